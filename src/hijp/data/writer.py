@@ -1,0 +1,244 @@
+"""Writing a dataset folder, one episode at a time, in a way that survives a crash."""
+
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from hijp.core.errors import HijpError, check_range
+from hijp.core.files import claim_folder, require_same_settings, write_error
+from hijp.core.groups import group_of
+from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, as_frames, resize
+from hijp.data.dataset import Dataset
+from hijp.data.layout import ARRAYS, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
+
+_COMMIT_SECONDS = 3.0
+_LEARNT_FIELDS = ("action_size", "state_size", "position_size", "episodes", "complete", "notes")
+
+
+class DatasetWriter:
+    """Appends episodes to a dataset folder. Use it in a `with` block, which finishes the dataset on a clean exit.
+
+    Arrays only grow, and `dataset.json` counts the episodes that are safely on disk. With `resume`, a folder with
+    the same settings is reopened and `len(writer)` tells how many episodes to skip.
+
+    Args:
+        path: The folder to write.
+        image_size: Frames are scaled to this many pixels a side.
+        chunk_steps: k, the environment steps in one action chunk.
+        frame_stride_steps: The steps from one stored frame to the next. It must divide `chunk_steps`.
+        task: The built-in task whose states and actions these are, if any.
+        render_quality: The quality at which that task drew the frames.
+        action_limit: Actions lie within ± this. Without it, planners keep to the range seen in training.
+        state_names: A name for each state dimension.
+        angle_names: Those of the names that are periodic in 2π.
+        origin: JSON that says where the episodes come from.
+        resume: Carry on with the dataset in the folder, if there is one.
+        overwrite: Discard the dataset in the folder, if there is one.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        image_size: int = 64,
+        chunk_steps: int = 5,
+        frame_stride_steps: int = 1,
+        task: str | None = None,
+        render_quality: str | None = None,
+        action_limit: float | None = None,
+        state_names: Sequence[str] = (),
+        angle_names: Sequence[str] = (),
+        origin: dict[str, Any] | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+        check_range("The chunk length", chunk_steps, 1, 1000)
+        if frame_stride_steps < 1 or chunk_steps % frame_stride_steps:
+            raise HijpError(f"The frame stride ({frame_stride_steps}) must divide the chunk length ({chunk_steps}).")
+        self.folder = Path(path)
+        self.metadata = Metadata(
+            image_size=image_size,
+            chunk_steps=chunk_steps,
+            frame_stride_steps=frame_stride_steps,
+            task=task,
+            render_quality=render_quality,
+            action_limit=action_limit,
+            state_names=list(state_names),
+            angle_names=list(angle_names),
+            origin=origin or {"source": "python"},
+        )
+        with ExitStack() as stack:
+            own_files = [array_path(Path(), name).name for name in ARRAYS]
+            stack.enter_context(claim_folder(self.folder, METADATA, own_files, overwrite))
+            if not (self.folder / METADATA).exists():
+                self.metadata.save(self.folder)
+            elif resume:
+                self._reopen()
+            else:
+                raise HijpError(f"{self.folder} already holds a dataset. Pass resume=True or overwrite=True.")
+            self._stack = stack.pop_all()
+        self._committed_at = time.monotonic()
+        self._torn = False
+
+    def __len__(self) -> int:
+        return self.metadata.episodes
+
+    def add_episode(
+        self,
+        frames: np.ndarray,
+        actions: np.ndarray,
+        states: np.ndarray | None = None,
+        *,
+        positions: np.ndarray | None = None,
+        group: int | str | None = None,
+        first_frame_step: int = 0,
+        augmented: bool = False,
+    ) -> None:
+        """Store one episode of T steps.
+
+        Args:
+            frames: uint8 RGB (F, H, W, 3), from `first_frame_step` to step T at the frame stride: T + 1 by default.
+            actions: (T, A). `actions[t]` is taken at step t.
+            states: (T + 1, S), for evaluation and probes. Training never learns from them.
+            positions: (T + 1, A), the robot's own position in the units of absolute actions.
+            group: Episodes with the same group share a split. By default each has its own.
+            first_frame_step: The step that the first frame shows.
+            augmented: Marks a noisy or moved copy, which gives no held-out problems.
+        """
+        name = f"episode {len(self)}"
+        frames = as_frames(frames, f"video of {name}")
+        actions = _column(actions, "<f4", f"actions of {name}", None)
+        steps = len(actions)
+        expected = len(range(first_frame_step, steps + 1, self.metadata.frame_stride_steps))
+        if len(frames) != expected or first_frame_step < 0:
+            raise HijpError(
+                f"In {name}, {steps} actions need {expected} frames, but there are {len(frames)}. "
+                "Each action needs a frame after it: drop a last action that has none."
+            )
+        columns = {
+            "actions": actions,
+            "states": _column(states, "<f8", f"states of {name}", steps + 1),
+            "positions": _column(positions, "<f4", f"positions of {name}", steps + 1),
+        }
+        self._match_widths(name, *(column.shape[1] for column in columns.values()))
+        if not isinstance(group, int | np.integer):
+            group = group_of(actions if group is None else group)
+        elif not 0 <= group < 2**64:
+            raise HijpError(f"The group of {name} is {group}. Pass a string, or an integer from 0 to 2**64 - 1.")
+        row = np.array([(group, steps, first_frame_step, len(frames), augmented)], EPISODE_ROW)
+        self._append({"frames": resize(frames, self.metadata.image_size), **columns, "episodes": row})
+        if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
+            self._commit()
+
+    def note(self, text: str) -> None:
+        """Record a remark on the data, which `inspect` shows."""
+        if text not in self.metadata.notes:
+            self.metadata.notes.append(text)
+
+    def require_space(self, needed_bytes: int) -> None:
+        """Refuse at once if the disk cannot take this much more."""
+        free = shutil.disk_usage(self.folder).free
+        if needed_bytes > free:
+            raise HijpError(
+                f"{self.folder} needs {needed_bytes / 1e9:,.1f} GB more, but its disk has {free / 1e9:,.1f} GB free. "
+                "Free some space, or ask for fewer episodes or smaller frames."
+            )
+
+    def close(self) -> None:
+        """Mark the dataset finished and release the folder."""
+        with self._stack:
+            if not len(self):
+                raise HijpError(f"No episode was written to {self.folder}. Add at least one.")
+            self.metadata.complete = True
+            self._commit()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if kind is None:
+            self.close()
+        else:
+            with self._stack:
+                if not self._torn:
+                    self._commit()
+
+    def _reopen(self) -> None:
+        stored = Metadata.load(self.folder)
+        before, wanted = (
+            {key: value for key, value in asdict(each).items() if key not in _LEARNT_FIELDS}
+            for each in (stored, self.metadata)
+        )
+        require_same_settings(self.folder, before, wanted)
+        self.metadata = stored
+        self._drop_uncounted_rows()
+
+    def _drop_uncounted_rows(self) -> None:
+        index = Dataset(self.folder, self.metadata).index
+        for name, (dtype, shape) in {
+            "episodes": (EPISODE_ROW, index.shape),
+            **array_layouts(self.metadata, index),
+        }.items():
+            path, size = array_path(self.folder, name), int(np.prod(shape)) * dtype.itemsize
+            if path.exists() and path.stat().st_size > size:
+                os.truncate(path, size)
+
+    def _match_widths(self, name: str, actions: int, states: int, positions: int) -> None:
+        metadata = self.metadata
+        if positions not in (0, actions):
+            raise HijpError(f"In {name}, positions have {positions} dimensions and actions {actions}. They must match.")
+        if metadata.state_names and states != len(metadata.state_names):
+            raise HijpError(f"In {name}, states have {states} dimensions but {len(metadata.state_names)} names.")
+        if not len(self):
+            metadata.action_size, metadata.state_size, metadata.position_size = actions, states, positions
+        for column, found, size in (
+            ("actions", actions, metadata.action_size),
+            ("states", states, metadata.state_size),
+            ("positions", positions, metadata.position_size),
+        ):
+            if found != size:
+                raise HijpError(f"In {name}, {column} have {found} dimensions, but earlier episodes have {size}.")
+
+    def _append(self, arrays: dict[str, np.ndarray]) -> None:
+        if self._torn:
+            self._drop_uncounted_rows()
+        self._torn = True
+        for name, array in arrays.items():
+            if array.size:
+                path = array_path(self.folder, name)
+                try:
+                    with path.open("ab") as file:
+                        file.write(np.ascontiguousarray(array).view(np.uint8).data)
+                except OSError as error:
+                    raise write_error(path, error) from error
+        self.metadata.episodes += 1
+        self.metadata.complete = False
+        self._torn = False
+
+    def _commit(self) -> None:
+        for name in ARRAYS:
+            if (path := array_path(self.folder, name)).exists():
+                with path.open("ab") as file:
+                    os.fsync(file.fileno())
+        self.metadata.save(self.folder)
+        self._committed_at = time.monotonic()
+
+
+def _column(values: np.ndarray | None, dtype: str, name: str, rows: int | None) -> np.ndarray:
+    if values is None and rows is not None:
+        return np.empty((rows, 0), dtype)
+    column = np.asarray(values, dtype)
+    if column.ndim != 2 or column.size == 0 or rows not in (None, len(column)):
+        raise HijpError(f"The {name} have shape {column.shape}. Pass {rows or 'one or more'} rows of numbers, in 2-D.")
+    if len(bad := np.flatnonzero(~np.isfinite(column).all(axis=1))):
+        raise HijpError(f"The {name} hold NaN or infinity, first at step {bad[0]}. Repair or leave out the episode.")
+    return column

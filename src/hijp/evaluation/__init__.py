@@ -1,0 +1,1 @@
+"""The evaluator that serves every method."""

@@ -1,0 +1,1 @@
+"""The networks and the regulariser that methods are built from."""

@@ -1,0 +1,1 @@
+"""Planners, and the controller that runs one in a loop."""

@@ -1,0 +1,1 @@
+"""Simulated tasks: physics, pictures, success tests and collection policies."""

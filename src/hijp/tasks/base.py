@@ -1,0 +1,160 @@
+"""What a task provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hijp.core.errors import HijpError, check_range, look_up
+from hijp.core.groups import group_of
+from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """One simulated episode: `actions[t]` (T, A) leads from `states[t]` to `states[t + 1]` (T + 1, S)."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    group: int
+    augmented: bool = False
+    """True for noisy or moved copies, which are trained on but give no held-out problems."""
+
+
+class EpisodeSource(ABC):
+    """Makes the episodes of a dataset. An episode depends on its index and its generator alone."""
+
+    default_episodes: int
+    origin: dict[str, Any]
+    """JSON that identifies what this source makes. It holds no path."""
+
+    @abstractmethod
+    def episode(self, index: int, rng: np.random.Generator) -> Trajectory: ...
+
+
+class Simulator(ABC):
+    """`count` independent copies of a task's physics. Subclasses write the three underscored methods."""
+
+    def __init__(self, task: "Task", count: int) -> None:
+        check_range("The number of simulators", count, 1, 1_000_000)
+        self.task = task
+        self.count = count
+        self._restored = False
+
+    def restore(self, states: np.ndarray) -> None:
+        """Put each copy in a state (B, S), carrying nothing over from the earlier one."""
+        self._restore(_rows(states, len(self.task.state_names), "states", self.count))
+        self._restored = True
+
+    def step(self, actions: np.ndarray, active: np.ndarray | None = None) -> np.ndarray:
+        """Apply actions (B, A) and return the new states (B, S). Copies where `active` (B,) is false stay put."""
+        actions = _rows(actions, self.task.action_size, "actions", self.count)
+        self._require_state()
+        self._step(actions, np.arange(self.count) if active is None else np.flatnonzero(active))
+        return self._read()
+
+    @property
+    def states(self) -> np.ndarray:
+        """The present states (B, S)."""
+        self._require_state()
+        return self._read()
+
+    def _require_state(self) -> None:
+        if not self._restored:
+            raise HijpError("The simulator has no state yet. Call restore(states) first.")
+
+    @abstractmethod
+    def _restore(self, states: np.ndarray) -> None:
+        """Take checked float64 states (B, S), which the caller may still own."""
+
+    @abstractmethod
+    def _step(self, actions: np.ndarray, rows: np.ndarray) -> None:
+        """Advance the copies numbered `rows` by their rows of `actions` (B, A)."""
+
+    @abstractmethod
+    def _read(self) -> np.ndarray:
+        """A new float64 array of the states (B, S)."""
+
+
+class Task(ABC):
+    """Physics, a camera, a success test and a collection policy. States are float64 and actions float32."""
+
+    name: ClassVar[str]
+    state_names: ClassVar[tuple[str, ...]]
+    angle_names: ClassVar[tuple[str, ...]] = ()
+    """The state dimensions that are periodic in 2π."""
+    action_size: ClassVar[int]
+    action_limit: ClassVar[float | None] = 1.0
+    """Actions lie within ± this. None where the task has no bound."""
+    default_episodes: ClassVar[int]
+
+    def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
+        check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+        look_up(dict.fromkeys(("fast", "reference")), quality, "render quality")
+        self.image_size = image_size
+        self.quality = quality
+
+    def render(self, states: np.ndarray, image_size: int | None = None) -> np.ndarray:
+        """Draw states (B, S) as uint8 RGB (B, size, size, 3), at the task's image size unless given another."""
+        size = self.image_size if image_size is None else image_size
+        check_range("The image size", size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+        states = _rows(states, len(self.state_names), "states")
+        return self._render(states, size) if len(states) else np.empty((0, size, size, 3), np.uint8)
+
+    def success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        """Whether each state (B, S) counts as reaching its goal (B, S), as bool (B,)."""
+        states = _rows(states, len(self.state_names), "states")
+        return self._success(states, _rows(goal_states, len(self.state_names), "goal states", len(states)))
+
+    def diagnostics(self, states: np.ndarray, goal_states: np.ndarray) -> dict[str, np.ndarray]:
+        """Figures (B,) on how episodes ended that the success test ignores, with the unit in each name."""
+        return {}
+
+    def source(self, demos: Path | None = None) -> EpisodeSource:
+        """The episodes that `collect` stores: the task's own policy, or replays of `demos` where it has those."""
+        if demos is not None:
+            raise HijpError(f"The task {self.name} has no demonstrations to replay. Leave out --demos.")
+        return PolicySource(self)
+
+    @abstractmethod
+    def simulator(self, count: int) -> Simulator:
+        """`count` copies of the physics, awaiting `restore`."""
+
+    @abstractmethod
+    def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """One episode of the collection policy, drawn from `rng` alone: states (T + 1, S) and actions (T, A)."""
+
+    @abstractmethod
+    def _render(self, states: np.ndarray, size: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray: ...
+
+
+class PolicySource(EpisodeSource):
+    """Episodes of a task's own collection policy, each a group of its own."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.default_episodes = task.default_episodes
+        self.origin = {"source": "policy"}
+
+    def episode(self, index: int, rng: np.random.Generator) -> Trajectory:
+        states, actions = self.task.rollout(rng)
+        return Trajectory(states, actions, group_of(actions))
+
+
+def wrap_angle(radians: np.ndarray) -> np.ndarray:
+    """The same angles within [-π, π)."""
+    return (radians + np.pi) % (2 * np.pi) - np.pi
+
+
+def _rows(values: np.ndarray, width: int, name: str, count: int | None = None) -> np.ndarray:
+    rows = np.asarray(values, np.float64)
+    if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
+        raise HijpError(f"The {name} have shape {rows.shape}. Pass ({'B' if count is None else count}, {width}).")
+    if not np.isfinite(rows).all():
+        raise HijpError(f"The {name} hold NaN or infinity. Pass finite numbers.")
+    return rows
