@@ -1,0 +1,120 @@
+"""Importing MuJoCo and opening an OpenGL context, with or without a display."""
+
+import ctypes
+import functools
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from hijp.core.errors import HijpError, import_extra
+
+_OFF = ("off", "disable", "disabled", "false", "0")
+_HEADLESS = ("egl", "osmesa")
+_INSTALL = (
+    "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1-mesa-dri libopengl0 "
+    "(or libosmesa6 in their place). On Fedora: sudo dnf install mesa-libEGL mesa-dri-drivers libglvnd-opengl."
+)
+
+
+def import_simulator(module: str) -> ModuleType:
+    """Import MuJoCo or a package built on it. This succeeds where there is no OpenGL, since physics needs none.
+
+    These packages read MUJOCO_GL once, as they are imported, and fail if its library is missing.
+    """
+    backend = _backend()
+    chosen = {"MUJOCO_GL": backend if _installed(backend) else "off"} if backend else {}
+    with _environment(chosen), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="glfw")  # It complains of a missing display on import.
+        try:
+            return import_extra(module, "mujoco")
+        except RuntimeError as error:
+            if "MUJOCO_GL" not in str(error):
+                raise
+            raise HijpError(f"MUJOCO_GL is {backend!r}, which the simulator does not accept. Unset it.") from error
+
+
+def open_context() -> Any:
+    """A new `mujoco.GLContext` for drawing off screen."""
+    backend = _backend()
+    if backend in _OFF or not _installed(backend):
+        raise _no_gl("no library for it was found" if backend not in _OFF or not _requested() else "it is turned off")
+    mujoco = import_simulator("mujoco")
+    # llvmpipe starts a thread for each core. On small frames these gain little, and they crowd out other workers.
+    with _environment({"LP_NUM_THREADS": os.environ.get("LP_NUM_THREADS", "0")}), warnings.catch_warnings():
+        warnings.filterwarnings("error", module="glfw")  # It reports its failures as warnings.
+        try:
+            # mujoco.GLContext is of no use for these two if the caller imported mujoco first.
+            return (importlib.import_module(f"mujoco.{backend}") if backend in _HEADLESS else mujoco).GLContext(1, 1)
+        except Exception as error:  # Each backend and each version of PyOpenGL raises a different kind.
+            raise _no_gl(f"it did not start ({error})") from error
+
+
+def _no_gl(cause: str) -> HijpError:
+    setting = f" MUJOCO_GL is {_requested()!r}: unset it to let hijp choose." if _requested() else ""
+    remedy = _INSTALL if sys.platform == "linux" else "Install or update the graphics driver."
+    return HijpError(f"Drawing this task needs OpenGL, but {cause}.{setting} {remedy}")
+
+
+def _requested() -> str:
+    return os.environ.get("MUJOCO_GL", "").strip().lower()
+
+
+def _backend() -> str:
+    """The user's MUJOCO_GL, or else the best that works here. Empty where MuJoCo's own default will do."""
+    if _requested() or sys.platform != "linux":
+        return _requested()
+    platform = os.environ.get("PYOPENGL_PLATFORM", "").lower()  # PyOpenGL serves one platform in a process.
+    for backend in _HEADLESS:
+        if platform in ("", backend) and _installed(backend):
+            return backend
+    return "glfw" if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") else "off"
+
+
+@functools.cache
+def _installed(backend: str) -> bool:
+    """Whether a headless backend has its libraries. Any other backend is left for MuJoCo to judge."""
+    if backend == "osmesa":
+        return _library("libOSMesa.so.8", "libOSMesa.so.6", "libOSMesa.so") is not None
+    if backend == "egl":
+        egl = _library("libEGL.so.1")
+        return egl is not None and _library("libOpenGL.so.0", "libGL.so.1") is not None and _has_device(egl)
+    return True
+
+
+def _library(*names: str) -> ctypes.CDLL | None:
+    for name in names:
+        try:
+            return ctypes.CDLL(name)
+        except OSError:
+            continue
+    return None
+
+
+def _has_device(egl: ctypes.CDLL) -> bool:
+    """libEGL only dispatches to drivers, and can be installed without any."""
+    egl.eglGetProcAddress.restype = ctypes.c_void_p
+    address = egl.eglGetProcAddress(b"eglQueryDevicesEXT")
+    if not address:
+        return False
+    query = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int))(address)
+    count = ctypes.c_int()
+    return bool(query(0, None, ctypes.byref(count))) and count.value > 0
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,1 @@
+"""Reacher: the two-link arm of dm_control."""

@@ -1,0 +1,44 @@
+"""Reacher: bring both joints of a planar arm to the angles in the goal picture."""
+
+import numpy as np
+
+from hijp.tasks.base import Simulator, Task, wrap_angle
+from hijp.tasks.markov import MarkovSimulator
+from hijp.tasks.reacher.physics import Physics
+from hijp.tasks.reacher.render import draw_fast, draw_reference
+
+EPISODE_STEPS = 200
+TOLERANCE_RAD = 0.05
+
+
+class Reacher(Task):
+    """dm_control's two-link arm without its target ball. Actions are the shoulder's and the wrist's torques."""
+
+    name = "reacher"
+    state_names = ("shoulder_rad", "wrist_rad", "shoulder_rad_per_s", "wrist_rad_per_s")
+    angle_names = ("shoulder_rad", "wrist_rad")
+    action_size = 2
+    default_episodes = 1500
+
+    def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
+        super().__init__(image_size, quality)
+        self._physics = Physics()
+
+    def simulator(self, count: int) -> Simulator:
+        return MarkovSimulator(self, count, self._physics.advance)
+
+    def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Uniform random torques, from rest in a uniform random pose."""
+        states = np.zeros((EPISODE_STEPS + 1, 4))
+        states[0, :2] = rng.uniform(-np.pi, np.pi), rng.uniform(*self._physics.model.joint("wrist").range)
+        actions = rng.uniform(-1, 1, (EPISODE_STEPS, self.action_size)).astype(np.float32)
+        for step, action in enumerate(actions):
+            states[step + 1] = self._physics.advance(states[step], action)
+        return states, actions
+
+    def _render(self, states: np.ndarray, size: int) -> np.ndarray:
+        return draw_fast(states, size) if self.quality == "fast" else draw_reference(states, size)
+
+    def _success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        # The shoulder turns without limit, and a whole turn gives the same picture.
+        return (np.abs(wrap_angle(states[:, :2] - goal_states[:, :2])) < TOLERANCE_RAD).all(axis=1)
