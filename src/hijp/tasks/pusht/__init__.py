@@ -1,0 +1,1 @@
+"""PushT: a round pusher moves a T-shaped block."""

@@ -1,0 +1,46 @@
+"""The PushT task."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hijp.tasks.base import EpisodeSource, Simulator, Task, wrap_angle
+from hijp.tasks.pusht.demonstrations import read_demonstrations
+from hijp.tasks.pusht.render import render
+from hijp.tasks.pusht.replay import ReplaySettings, ReplaySource
+from hijp.tasks.pusht.scripted import scripted_episode
+from hijp.tasks.pusht.simulator import PushTSimulator
+
+SUCCESS_DISTANCE_PX = 20.0
+SUCCESS_ANGLE_RAD = np.pi / 9
+
+
+class PushT(Task):
+    """Bring the block, and the pusher too, to where the goal picture shows them."""
+
+    name = "pusht"
+    state_names = ("pusher_x", "pusher_y", "block_x", "block_y", "block_angle", "pusher_vx", "pusher_vy")
+    angle_names = ("block_angle",)
+    action_size = 2
+    action_limit = None
+    default_episodes = 4000
+
+    def simulator(self, count: int) -> Simulator:
+        return PushTSimulator(self, count)
+
+    def source(self, demos: Path | None = None, settings: ReplaySettings | None = None) -> EpisodeSource:
+        """Replays of Diffusion Policy's demonstrations at `demos`, varied by `settings`, or else scripted pushing."""
+        if demos is None:
+            return super().source()
+        return ReplaySource(read_demonstrations(Path(demos)), settings or ReplaySettings())
+
+    def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        return scripted_episode(rng)
+
+    def _render(self, states: np.ndarray, size: int) -> np.ndarray:
+        return render(states, size)
+
+    def _success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        error = states - goal_states
+        near = np.linalg.norm(error[:, :4], axis=1) < SUCCESS_DISTANCE_PX
+        return near & (np.abs(wrap_angle(error[:, 4])) < SUCCESS_ANGLE_RAD)
