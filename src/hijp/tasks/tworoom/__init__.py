@@ -1,0 +1,1 @@
+"""TwoRoom: a dot walks between two rooms through a door."""
