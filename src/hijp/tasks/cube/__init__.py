@@ -1,0 +1,1 @@
+"""Cube: the single-cube pick and place of OGBench."""

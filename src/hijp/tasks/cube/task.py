@@ -1,0 +1,50 @@
+"""Cube: pick up a cube with a UR5e arm and bring it to its place in the goal picture."""
+
+import numpy as np
+
+from hijp.tasks.base import Simulator, Task
+from hijp.tasks.cube.physics import shared_physics
+from hijp.tasks.cube.policy import pick_and_place
+from hijp.tasks.cube.render import draw_fast, draw_reference
+from hijp.tasks.markov import MarkovSimulator
+
+TOLERANCE_M = 0.04
+CUBE_POSITION = slice(14, 17)
+
+_ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+_FINGER_JOINTS = ("driver", "coupler", "spring_link", "follower")
+_JOINTS = (*_ARM_JOINTS, *(f"{side}_{joint}" for side in ("right", "left") for joint in _FINGER_JOINTS))
+
+
+class Cube(Task):
+    """OGBench's single-cube task. Actions are changes in the gripper's x, y, z and yaw, and in how closed it is."""
+
+    name = "cube"
+    state_names = (
+        *(f"{joint}_rad" for joint in _JOINTS),
+        *(f"cube_{axis}_m" for axis in "xyz"),
+        *(f"cube_quaternion_{part}" for part in "wxyz"),
+        *(f"{joint}_rad_per_s" for joint in _JOINTS),
+        *(f"cube_{axis}_m_per_s" for axis in "xyz"),
+        *(f"cube_spin_{axis}_rad_per_s" for axis in "xyz"),
+    )
+    angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
+    action_size = 5
+    default_episodes = 2000
+
+    def simulator(self, count: int) -> Simulator:
+        return MarkovSimulator(self, count, shared_physics().advance)
+
+    def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        return pick_and_place(shared_physics(), rng)
+
+    def diagnostics(self, states: np.ndarray, goal_states: np.ndarray) -> dict[str, np.ndarray]:
+        """How far the gripper is from its place in the goal, since success looks at the cube alone."""
+        here, there = (shared_physics().gripper_positions_m(rows) for rows in (states, goal_states))
+        return {"gripper_distance_m": np.linalg.norm(here - there, axis=1)}
+
+    def _render(self, states: np.ndarray, size: int) -> np.ndarray:
+        return draw_fast(states, size) if self.quality == "fast" else draw_reference(states, size)
+
+    def _success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(states[:, CUBE_POSITION] - goal_states[:, CUBE_POSITION], axis=1) <= TOLERANCE_M
