@@ -24,9 +24,11 @@ _TURN_PX = math.sqrt(BLOCK_MOMENT / BLOCK_MASS)  # A radian of error counts as t
 _STAND_OFF_PX = PUSHER_RADIUS_PX + 13
 _CLEAR_PX = PUSHER_RADIUS_PX + 6
 _WALK_LEAD_PX, _PUSH_LEAD_PX = 48.0, 24.0
-_WALK_COST_PX = 500.0
-_KEEP_SHARE = 0.55
-_COAST_S = 0.06
+_ALIGNED_PX = 10.0
+_WALK_COST_PX = 500.0  # A walk this long halves a push's worth.
+_KEEP_SHARE = 0.55  # A push goes on while it gains this share of what the best one would.
+_COAST_S = 0.1  # Walks are planned from where the pusher's velocity carries it in this time.
+_RESPONSE = 0.6  # The share of a change of course made in one step: a hand does not turn at once.
 _NOISE_PX = 2.0
 
 # Points on the right half of the outline, with their inward normals.
@@ -89,8 +91,12 @@ class ScriptedPusher:
     def __init__(self, rng: np.random.Generator) -> None:
         self.reached = 0
         self.abandoned = 0
+        self.pushing = False
         self._rng = rng
-        self._pace = rng.uniform(0.75, 1.25)
+        self._pace = rng.uniform(0.6, 1.3)
+        self._lead = 0j
+        self._contact: int | None = None
+        self._steps = 0
         self._draw_goal()
 
     def target(self, state: State) -> complex:
@@ -115,19 +121,20 @@ class ScriptedPusher:
 
         touch, normal = complex(chart.touches[self._contact]), complex(chart.normals[self._contact])
         offset = (pusher - touch) / normal
-        if abs(offset.imag) < 10 and -30 < offset.real < 5:
+        self.pushing = abs(offset.imag) < _ALIGNED_PX and -2 * PUSHER_RADIUS_PX < offset.real < _ALIGNED_PX / 2
+        if self.pushing:
             local = touch + normal * min(_PUSH_LEAD_PX * self._pace, 3 + 0.7 * gains[self._contact])
         else:
             coasted = pusher + _COAST_S * complex(*state[5:]) / heading
             way = self._next_waypoint(coasted if _distance(coasted) > PUSHER_RADIUS_PX else pusher) - pusher
             local = pusher + way * min(1, _WALK_LEAD_PX * self._pace / max(abs(way), 1))
-        return centre + local * heading
+        self._lead += _RESPONSE * ((local - pusher) * heading - self._lead)
+        return complex(*state[:2]) + self._lead
 
     def _draw_goal(self) -> None:
         self.goal_centre = complex(*self._rng.uniform(140, 371, 2))
         self.goal_angle = self._rng.uniform(0, math.tau)
-        self._contact: int | None = None
-        self._steps = 0
+        self._contact, self._steps = None, 0
 
     def _error(self, centre: complex, angle: float) -> tuple[complex, float]:
         """The shift, in the block's frame, and the turn that lead to the goal."""
