@@ -1,1 +1,58 @@
-"""HIJP: controllers that reach a goal picture, learnt from offline video and actions."""
+"""HIJP: controllers that reach a goal picture, learnt from offline video and actions.
+
+Names are imported on first use, so `import hijp` loads neither torch nor a simulator.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hijp.core.errors import HijpError
+from hijp.core.version import __version__
+
+if TYPE_CHECKING:
+    from hijp.api.demo import demo
+    from hijp.api.inspection import inspect
+    from hijp.api.models import load, plan
+    from hijp.collection.collect import collect
+    from hijp.data.dataset import Dataset, Episode, open_dataset
+    from hijp.data.writer import DatasetWriter
+    from hijp.evaluation.evaluate import evaluate
+    from hijp.methods.model import Model
+    from hijp.planning.controller import Controller, Plan
+    from hijp.results.record import load_record
+    from hijp.tasks.base import Simulator, Task
+    from hijp.tasks.registry import make_task
+    from hijp.training.train import train
+
+_MODULES = {
+    "api.demo": ("demo",),
+    "api.inspection": ("inspect",),
+    "api.models": ("load", "plan"),
+    "collection.collect": ("collect",),
+    "data.dataset": ("Dataset", "Episode", "open_dataset"),
+    "data.writer": ("DatasetWriter",),
+    "evaluation.evaluate": ("evaluate",),
+    "methods.model": ("Model",),
+    "planning.controller": ("Controller", "Plan"),
+    "results.record": ("load_record",),
+    "tasks.base": ("Simulator", "Task"),
+    "tasks.registry": ("make_task",),
+    "training.train": ("train",),
+}
+
+__all__ = [
+    "Controller", "Dataset", "DatasetWriter", "Episode", "HijpError", "Model", "Plan", "Simulator", "Task",
+    "__version__", "collect", "demo", "evaluate", "inspect", "load", "load_record", "make_task", "open_dataset",
+    "plan", "train",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"hijp.{module}"), name)
+    raise AttributeError(f"module 'hijp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -38,10 +38,10 @@ def write_error(path: Path, error: OSError) -> HijpError:
     )
 
 
-def write_document(path: Path, kind: str, version: int, body: Mapping[str, Any]) -> None:
+def write_document(path: Path, kind: str, version: int, body: Mapping[str, Any], indent: int | None = 1) -> None:
     """Write JSON that states its format and version."""
     document = {"format": f"hijp-{kind}", "version": version, **body}
-    write_atomic(path, (json.dumps(document, indent=1) + "\n").encode())
+    write_atomic(path, (json.dumps(document, indent=indent) + "\n").encode())
 
 
 def read_document(path: Path, kind: str, version: int, required: Iterable[str] = ()) -> dict[str, Any]:
@@ -99,6 +99,14 @@ def claim_folder(folder: Path, marker: str, own_files: Iterable[str], overwrite:
         yield
     finally:
         lock.release()
+
+
+def require_unused(path: Path, overwrite: bool) -> None:
+    """Refuse, before any work is done, to replace an output file."""
+    if path.is_dir():
+        raise HijpError(f"{path} is a folder. Give a file name for the output.")
+    if path.exists() and not overwrite:
+        raise HijpError(f"{path} already exists. Choose another name, or pass --overwrite.")
 
 
 def require_same_settings(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:

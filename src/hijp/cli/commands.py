@@ -1,0 +1,209 @@
+"""The commands. Their signatures are the flags, and their docstrings the help."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import UseAppendAction, arg
+
+import hijp
+from hijp.cli import printing
+from hijp.core.errors import HijpError
+
+
+def demo(
+    *,
+    task: str = "tworoom",
+    out: Path | None = None,
+    demos: Path | None = None,
+    method: str = "hijp",
+    preset: str = "cpu",
+    seed: int = 0,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> None:
+    """Collect, train, evaluate and show, from nothing.
+
+    Args:
+        task: tworoom, pusht, reacher or cube.
+        out: The folder for everything, by default runs/demo-TASK.
+        demos: Human demonstrations to replay (PushT).
+        method: The learning method.
+        preset: cpu, or smoke for a quick check of the installation.
+        seed: Decides the data, the training and the problems.
+        device: auto, cpu, cuda or mps.
+        overwrite: Discard an earlier demo in the folder.
+    """
+    result = hijp.demo(**locals())
+    printing.print_comparison(result.records)
+    print(f"Clips: {result.video}\nModel: {result.folder / 'model'}\nData:  {result.folder / 'data'}")
+
+
+def collect(
+    task: str,
+    /,
+    *,
+    out: Path,
+    episodes: int | None = None,
+    seed: int = 0,
+    demos: Path | None = None,
+    image_size: int = 64,
+    quality: str = "fast",
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Simulate and render a dataset.
+
+    Args:
+        task: tworoom, pusht, reacher or cube.
+        out: The folder for the dataset.
+        episodes: How many. The default depends on the task.
+        seed: Decides every episode.
+        demos: Human demonstrations to replay with noise (PushT: the Diffusion Policy zip or folder).
+        image_size: Pixels a side.
+        quality: fast, or reference to match the published frames.
+        workers: Processes to use, by default one a core. The data is the same for any number.
+        overwrite: Discard an earlier dataset in the folder.
+    """
+    dataset = hijp.collect(**locals())
+    print(f"{out}: {len(dataset):,} episodes, {len(dataset.actions):,} steps, {len(dataset.frames):,} frames")
+
+
+def inspect(path: Path, /, *, json: bool = False) -> None:
+    """Describe a dataset, a model or a result record.
+
+    Args:
+        path: Its folder or file.
+        json: Print one JSON object.
+    """
+    summary = hijp.inspect(path)
+    if json:
+        printing.print_json(summary)
+    elif summary["kind"] == "result":
+        printing.print_record(summary)
+    else:
+        printing.print_summary(summary)
+
+
+def train(
+    data: Path,
+    /,
+    *,
+    out: Path,
+    method: str = "hijp",
+    preset: str = "cpu",
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Annotated[tuple[list[str], ...], UseAppendAction, arg(name="set", metavar="NAME=VALUE")] = (),
+    device: str = "auto",
+    precision: str = "auto",
+    tensorboard: bool = False,
+    checkpoint_seconds: float = 20.0,
+    overwrite: bool = False,
+) -> None:
+    """Train a model on a dataset. Repeat the command to resume.
+
+    Args:
+        data: The dataset's folder.
+        out: The folder for the model, its log and its checkpoint.
+        method: The learning method.
+        preset: The sizes and the schedule: smoke or cpu.
+        steps: Training steps, in place of the preset's.
+        seed: Decides the first weights and every batch.
+        settings: Changes to the method's config, such as consistency_weight=0.
+        device: auto, cpu, cuda or mps.
+        precision: float32, bfloat16, or auto for bfloat16 where the hardware is fast at it.
+        tensorboard: Also log for TensorBoard.
+        checkpoint_seconds: The time between checkpoints.
+        overwrite: Discard an earlier run in the folder.
+    """
+    training = hijp.train(**locals() | {"settings": _named_values(settings)}).training
+    print(f"{out}: {training['steps']:,} steps in {training['seconds']:.0f} s")
+
+
+def evaluate(
+    model: str,
+    /,
+    *,
+    data: Path | None = None,
+    planner: str | None = None,
+    protocol: str = "held-out",
+    split: str = "test",
+    tiers: str = "easy,default,hard,extreme",
+    execute_chunks: int | None = None,
+    episodes: int = 200,
+    seed: int = 0,
+    video: Path | None = None,
+    out: Path | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Score a model in its task's simulator.
+
+    Args:
+        model: The model's folder.
+        data: The dataset to draw problems from. Without one they come from fresh episodes of the task's policy.
+        planner: inverse, cem, random, still, or replay for the recorded actions. By default the model's own.
+        protocol: held-out, or paper for unfiltered problems from the training episodes.
+        split: test or validation.
+        tiers: Tier names or goal offsets in steps, separated by commas.
+        execute_chunks: Replan after this many chunks.
+        episodes: Problems per tier.
+        seed: Decides the problems, and the noise of planners that sample.
+        video: A GIF file for clips beside their goal pictures.
+        out: A JSON file for the result record.
+        device: auto, cpu, cuda or mps.
+        overwrite: Replace the video and the record if they exist.
+        json: Print the result record in place of a table.
+    """
+    options = {name: value for name, value in locals().items() if name != "json"}
+    record = hijp.evaluate(**options | {"tiers": tiers.replace(",", " ").split()})
+    (printing.print_json if json else printing.print_record)(record)
+
+
+def plan(
+    model: str,
+    /,
+    *,
+    observation: Path,
+    goal: Path,
+    planner: str | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    json: bool = False,
+) -> None:
+    """Plan once, from one picture to another.
+
+    Args:
+        model: The model's folder.
+        observation: A picture of the present.
+        goal: A picture of the goal.
+        planner: By default the model's own.
+        seed: For planners that sample.
+        device: auto, cpu, cuda or mps.
+        json: Print one JSON object.
+    """
+    result = hijp.plan(**{name: value for name, value in locals().items() if name != "json"})
+    if json:
+        printing.print_json({"actions": result.actions.tolist(), "execute_steps": result.execute_steps})
+    else:
+        printing.print_plan(result.actions, result.execute_steps)
+
+
+def _named_values(groups: tuple[list[str], ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in itertools.chain(*groups)]
+    if bare := [name for name, equals, _ in pairs if not equals]:
+        raise HijpError(f"--set takes NAME=VALUE, not {bare[0]!r}.")
+    return {name: value for name, _, value in pairs}
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "collect": collect,
+    "inspect": inspect,
+    "train": train,
+    "eval": evaluate,
+    "plan": plan,
+}

@@ -1,0 +1,111 @@
+"""Results on standard output."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+Record = Mapping[str, Any]
+
+
+def print_json(document: Record) -> None:
+    print(json.dumps(document))
+
+
+def print_record(record: Record) -> None:
+    """One evaluation, a row for each tier."""
+    tiers = record["tiers"]
+    diagnostics = list(next(iter(tiers.values()))["diagnostics"])
+    rows = [
+        [
+            name,
+            f"{tier['goal_offset_steps']}/{tier['budget_steps']}",
+            f"{tier['successes']}/{tier['episodes']}",
+            _rate(tier),
+            str(tier["groups"]),
+            f"{tier['solved_at_start_share']:.0%}",
+            "-" if tier["jerk"] is None else f"{tier['jerk']:.3f}",
+            f"{tier['planning_seconds']:.2f}",
+            f"{tier['simulation_seconds']:.2f}",
+            *(f"{tier['diagnostics'][each]:.3f}" for each in diagnostics),
+        ]
+        for name, tier in tiers.items()
+    ]
+    header = ["tier", "K/budget", "solved", "% (95% interval)", "groups", "at start", "jerk", "plan s", "sim s"]
+    _print_table(f"{_label(record)} on {_setting(record)}", header + diagnostics, rows)
+    left_out = ", which this protocol leaves out" if record["protocol"] == "held-out" else ""
+    print(f"'at start' is the share of candidate problems solved before any action{left_out}.")
+
+
+def print_comparison(records: Sequence[Record]) -> None:
+    """Several evaluations on the same problems, a row for each."""
+    rows = []
+    for record in records:
+        tiers = record["tiers"].values()
+        seconds, replans = (sum(tier[name] for tier in tiers) for name in ("planning_seconds", "replans"))
+        problems = "/".join(dict.fromkeys(str(tier["episodes"]) for tier in tiers))
+        rows.append(
+            [_label(record), *map(_rate, tiers), problems, f"{1e3 * seconds / replans:.2f}" if replans else "-"]
+        )
+    header = ["planner", *records[0]["tiers"], "problems", "ms/replan"]
+    _print_table(f"Success in % (95% interval) on {_setting(records[0])}", header, rows)
+    print("Problems are per tier. Planning time is per episode, in batches, without simulation.")
+
+
+def print_summary(summary: Record) -> None:
+    """Nested facts, one a line."""
+    for line in _lines(summary, 0):
+        print(line)
+
+
+def print_plan(actions: np.ndarray, execute_steps: int) -> None:
+    rows = [[str(step), *(f"{value:.4f}" for value in action)] for step, action in enumerate(actions)]
+    header = ["step", *(f"a[{i}]" for i in range(actions.shape[1]))]
+    _print_table(f"Execute the first {execute_steps} of {len(actions)} actions, then plan again", header, rows)
+
+
+def _label(record: Record) -> str:
+    planner = record["planner"]
+    return planner if planner in ("random", "still", "replay") else f"{record['method'].upper()} {planner}"
+
+
+def _setting(record: Record) -> str:
+    source = "fresh problems" if record["problems"]["source"] == "fresh" else f"{record['split']} split"
+    return f"{record['task']}, {record['protocol']} protocol, {source}"
+
+
+def _rate(tier: Record) -> str:
+    low, high = tier["interval"]
+    return f"{100 * tier['successes'] / tier['episodes']:.1f} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def _print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*row)
+    print(title)
+    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)  # Never squeeze a number.
+
+
+def _lines(facts: Record, depth: int) -> Iterator[str]:
+    for name, value in facts.items():
+        label = f"{'  ' * depth}{name}:"
+        if isinstance(value, Mapping):
+            yield label
+            yield from _lines(value, depth + 1)
+        elif name in ("warnings", "notes"):
+            yield from (f"{name[:-1]}: {text}" for text in value)
+        else:
+            yield f"{label} {_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text, value))
+    return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else str(value)

@@ -1,0 +1,71 @@
+"""Simulating and rendering a dataset on every core."""
+
+from pathlib import Path
+
+from hijp.collection.workers import CHUNK_STEPS, Recipe, make_episodes
+from hijp.core.errors import check_range
+from hijp.core.hardware import usable_cores
+from hijp.core.progress import log, progress
+from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.writer import DatasetWriter
+
+MAX_EPISODES = 10_000_000
+_SIZING_EPISODES = 32
+
+
+def collect(
+    task: str,
+    out: str | Path,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    demos: str | Path | None = None,
+    image_size: int = 64,
+    quality: str = "fast",
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Dataset:
+    """Collect a dataset, or resume the same collection, and return it.
+
+    Args:
+        task: The task's name.
+        out: The folder for the dataset.
+        episodes: How many. The default depends on the task.
+        seed: Decides every episode.
+        demos: Human demonstrations to replay with noise (PushT: the Diffusion Policy zip or folder).
+        image_size: Pixels a side.
+        quality: `fast`, or `reference` to match the published frames.
+        workers: Processes to use, by default one a core. The data is the same for any number.
+        overwrite: Discard an earlier dataset in `out`.
+    """
+    recipe = Recipe(task, image_size, quality, None if demos is None else Path(demos), seed)
+    simulation, source = recipe.open()
+    episodes = source.default_episodes if episodes is None else episodes
+    workers = usable_cores() if workers is None else workers
+    check_range("The number of episodes", episodes, 1, MAX_EPISODES)
+    check_range("The number of workers", workers, 1, 1024)
+    with DatasetWriter(
+        out,
+        image_size=image_size,
+        chunk_steps=CHUNK_STEPS,
+        frame_stride_steps=CHUNK_STEPS,
+        task=task,
+        render_quality=quality,
+        action_limit=simulation.action_limit,
+        state_names=simulation.state_names,
+        angle_names=simulation.angle_names,
+        origin={**source.origin, "seed": seed, "episodes": episodes},
+        resume=True,
+        overwrite=overwrite,
+    ) as writer:
+        first, written_bytes = len(writer), 0
+        if first:
+            log.info(f"{out} already holds {first:,} of its {episodes:,} episodes.")
+        with progress(f"collecting {task}", episodes, first) as update:
+            for episode in make_episodes(recipe, range(first, episodes), workers):
+                writer.add_episode(**episode)
+                written_bytes += episode["frames"].nbytes
+                if len(writer) - first == _SIZING_EPISODES:
+                    writer.require_space(written_bytes * (episodes - len(writer)) // _SIZING_EPISODES)
+                update(len(writer))
+    return open_dataset(out)

@@ -1,0 +1,93 @@
+"""Making episodes in worker processes, in order."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from loky import ProcessPoolExecutor
+
+from hijp.core.seeding import stream
+from hijp.tasks.base import EpisodeSource, Task
+from hijp.tasks.registry import make_task
+
+CHUNK_STEPS = 5
+_EPISODES_PER_JOB = 8
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a process needs to make any episode of a dataset."""
+
+    task: str
+    image_size: int
+    quality: str
+    demos: Path | None
+    seed: int
+
+    def open(self) -> tuple[Task, EpisodeSource]:
+        task = make_task(self.task, self.image_size, self.quality)
+        return task, task.source(self.demos)
+
+
+def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict[str, Any]]:
+    """The arguments of `DatasetWriter.add_episode` for each episode. Only a few wait in memory at a time."""
+    jobs = (numbers[start : start + _EPISODES_PER_JOB] for start in range(0, len(numbers), _EPISODES_PER_JOB))
+    if workers == 1 or len(numbers) <= _EPISODES_PER_JOB:
+        opened = recipe.open()
+        yield from (_make_episode(*opened, recipe.seed, number) for number in numbers)
+        return
+    # loky starts fresh processes, which a GL context needs, without running the user's script again in each.
+    pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
+    waiting: deque[Future] = deque()
+    try:
+        for job in jobs:
+            waiting.append(pool.submit(_run_job, recipe, job))
+            if len(waiting) > 2 * workers:
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+        pool.shutdown()
+
+
+def _make_episode(task: Task, source: EpisodeSource, seed: int, number: int) -> dict[str, Any]:
+    trajectory = source.episode(number, stream(seed, "episode", number))
+    phase = int(stream(seed, "phase", number).integers(min(CHUNK_STEPS, len(trajectory.states))))
+    return {
+        "frames": task.render(trajectory.states[phase::CHUNK_STEPS]),
+        "actions": trajectory.actions,
+        "states": trajectory.states,
+        "group": trajectory.group,
+        "first_frame_step": phase,
+        "augmented": trajectory.augmented,
+    }
+
+
+_open_once = lru_cache(maxsize=1)(Recipe.open)
+
+
+def _run_job(recipe: Recipe, numbers: range) -> list[dict[str, Any]]:
+    return [_make_episode(*_open_once(recipe), recipe.seed, number) for number in numbers]
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and exit if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

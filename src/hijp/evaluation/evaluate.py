@@ -1,0 +1,185 @@
+"""Scoring a model and a planner on a task's problems."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hijp.core.errors import HijpError, check_range, look_up
+from hijp.core.files import require_unused
+from hijp.core.hardware import describe_machine
+from hijp.core.progress import log, progress
+from hijp.core.version import __version__
+from hijp.data.dataset import Dataset, open_dataset
+from hijp.evaluation.problems import Problems, draw_problems, fresh_pools, recorded_pool
+from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
+from hijp.evaluation.summary import summarise
+from hijp.evaluation.tiers import TIERS, tier_named
+from hijp.evaluation.video import CLIPS_PER_TIER, Clip, write_video
+from hijp.methods.model import Model
+from hijp.methods.store import load_model
+from hijp.results.record import new_record, save_record
+from hijp.tasks.base import Task
+from hijp.tasks.registry import make_task
+
+MAX_EPISODES = 100_000
+REPLAY = "replay"
+_BATCH_EPISODES = 50
+
+
+def evaluate(
+    model: Model | str | Path,
+    data: str | Path | None = None,
+    *,
+    planner: str | None = None,
+    protocol: str = "held-out",
+    split: str = "test",
+    tiers: Sequence[str | int] = tuple(TIERS),
+    episodes: int = 200,
+    execute_chunks: int | None = None,
+    seed: int = 0,
+    video: str | Path | None = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Run problems in the simulator and return the result record.
+
+    Args:
+        model: A model, or its folder.
+        data: The dataset to draw problems from. Without one they come from fresh episodes of the task's own policy.
+        planner: One of the model's planners, or `replay` for the recorded actions. By default the model's own.
+        protocol: `held-out` (groups never trained on, unsolved at the start) or `paper` (training episodes).
+        split: `test` or `validation`, under the held-out protocol.
+        tiers: Tier names, or goal offsets K that get a budget of 2K.
+        episodes: Problems per tier.
+        execute_chunks: Replan after this many chunks, in place of the planner's own number.
+        seed: Decides the problems, and the noise of planners that sample.
+        video: A GIF file for each tier's first episodes beside their goal pictures.
+        out: A JSON file for the record.
+        device: Where to load the model: `auto`, `cpu`, `cuda` or `mps`.
+        overwrite: Replace `video` and `out` if they exist.
+    """
+    model = model if isinstance(model, Model) else load_model(model, device)
+    planner = planner or model.default_planner
+    look_up(dict.fromkeys([*model.planners, REPLAY]), planner, "planner")
+    look_up(dict.fromkeys(("held-out", "paper")), protocol, "protocol")
+    look_up(dict.fromkeys(("test", "validation")), split, "split")
+    check_range("The number of episodes", episodes, 1, MAX_EPISODES)
+    check_range("The number of tiers", len(tiers), 1, 100)
+    if video is not None and Path(video).suffix.lower() != ".gif":
+        raise HijpError(f"The video is a GIF, so {video} must end in .gif.")
+    for path in (video, out):
+        if path is not None:
+            require_unused(Path(path), overwrite)
+    task = task_of(model)
+    problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
+
+    results, clips = {}, []
+    with progress(f"evaluating {planner}", sum(map(len, problem_lists))) as update:
+        done = 0
+        for problems in problem_lists:
+            batches = []
+            for first in range(0, len(problems), _BATCH_EPISODES):
+                rows = slice(first, first + _BATCH_EPISODES)
+                batches.append(_run_batch(task, model, problems, rows, planner, execute_chunks, seed))
+                done += len(batches[-1].steps)
+                update(done)
+            results[problems.tier.name] = summarise(task, problems, batches)
+            clips.append(_first_clips(problems, batches[0]))
+
+    record = new_record(
+        {
+            "task": task.name,
+            "method": model.method.name,
+            "planner": planner,
+            "execute_chunks": execute_chunks,
+            "protocol": protocol,
+            "split": split if protocol == "held-out" else "train",
+            "seed": seed,
+            "problems": source,
+            "model": {"config": asdict(model.method.config), "data": asdict(model.spec), "training": model.training},
+            "hijp": __version__,
+            "hardware": describe_machine() | {"device": model.method.device.type, "threads": torch.get_num_threads()},
+            "tiers": results,
+        }
+    )
+    if out is not None:
+        save_record(record, out)
+    if video is not None:
+        write_video(Path(video), task, clips)
+    return record
+
+
+def task_of(model: Model) -> Task:
+    """The model's task, drawing frames at the size and quality that it was trained on."""
+    if model.spec.task is None:
+        raise HijpError("The model's data names no task, so there is no simulator to evaluate it in.")
+    return make_task(model.spec.task, model.spec.image_size, model.spec.render_quality or "reference")
+
+
+def choose_problems(
+    model: Model,
+    task: Task,
+    data: str | Path | None,
+    protocol: str,
+    split: str,
+    tier_names: Sequence[str | int],
+    count: int,
+    seed: int,
+) -> tuple[list[Problems], dict[str, Any]]:
+    """Each tier's problems, and a description of where they come from."""
+    tiers = list(dict.fromkeys(map(tier_named, tier_names)))
+    if data is None:
+        if protocol == "paper":
+            raise HijpError("The paper's protocol draws problems from the training episodes. Pass them with --data.")
+        log.warning(f"No --data: drawing fresh problems from {task.name}'s own collection policy.")
+        pools, source = fresh_pools(task, tiers, count, seed, split), {"source": "fresh"}
+    else:
+        dataset = _open_for(task, data)
+        if protocol == "paper" and dataset.fingerprint != model.training["dataset"]["fingerprint"]:
+            log.warning(f"The paper's protocol uses training episodes, but the model was not trained on {data}.")
+        pools = [recorded_pool(dataset, protocol, split)] * len(tiers)
+        source = {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin}
+    lists = [
+        draw_problems(task, pool, tier, count, seed, skip_solved=protocol == "held-out")
+        for pool, tier in zip(pools, tiers, strict=True)
+    ]
+    for problems in lists:
+        if len(problems) < count:
+            log.warning(f"The {problems.tier.name} tier has only {len(problems):,} distinct problems. Using them all.")
+    return lists, source
+
+
+def _open_for(task: Task, data: str | Path) -> Dataset:
+    dataset = open_dataset(data)
+    if dataset.metadata.task != task.name or dataset.states is None:
+        raise HijpError(f"{data} holds no states of {task.name}, the model's task. Pass a dataset of that task.")
+    if dataset.splits.note:
+        log.warning(dataset.splits.note)
+    return dataset
+
+
+def _run_batch(
+    task: Task, model: Model, problems: Problems, rows: slice, planner: str, execute_chunks: int | None, seed: int
+) -> Rollouts:
+    budget_steps = problems.tier.budget_steps
+
+    def make_actor(goal_frames: np.ndarray) -> Actor:
+        if planner == REPLAY:
+            return Replay(problems.recorded_actions[rows])
+        return model.controller(
+            goal_frames, planner, budget_steps=budget_steps, execute_chunks=execute_chunks, seed=seed
+        )
+
+    return roll_out(task, model, make_actor, problems.starts[rows], problems.goals[rows], budget_steps)
+
+
+def _first_clips(problems: Problems, rollouts: Rollouts) -> list[Clip]:
+    return [
+        Clip(problems.tier.name, rollouts.states[i, : rollouts.steps[i] + 1], problems.goals[i], rollouts.success[i])
+        for i in range(min(CLIPS_PER_TIER, len(problems)))
+    ]

@@ -1,0 +1,110 @@
+"""Running a batch of problems in the simulator."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hijp.methods.model import Model
+from hijp.tasks.base import Task
+
+
+class Actor(Protocol):
+    """What the evaluator drives: a `Controller`, or the replay of recorded actions."""
+
+    replans: int
+    transitions: int
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray: ...
+
+    def keep(self, rows: np.ndarray) -> None: ...
+
+
+class Replay:
+    """Plays recorded actions (N, K, A), then zeros. It is no planner: it shows the ceiling that the simulator sets."""
+
+    replans = transitions = 0
+
+    def __init__(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        action = self._actions[:, :1].sum(1)
+        self._actions = self._actions[:, 1:]
+        return action
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._actions = self._actions[rows]
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """N episodes. One that succeeds stops there, and its later states repeat its last."""
+
+    success: np.ndarray  # (N,)
+    steps: np.ndarray  # (N,)
+    states: np.ndarray  # (N, budget + 1, S)
+    actions: np.ndarray  # (N, budget, A)
+    latent_distances: np.ndarray  # (N, chunks + 1), to the goal at each chunk boundary up to the episode's end
+    replans: int
+    transitions: int
+    planning_seconds: float
+    simulation_seconds: float
+
+
+def roll_out(
+    task: Task,
+    model: Model,
+    make_actor: Callable[[np.ndarray], Actor],
+    starts: np.ndarray,
+    goals: np.ndarray,
+    budget_steps: int,
+) -> Rollouts:
+    """Drive an actor, made from the goal pictures alone, from `starts` (N, S) until it succeeds or the budget ends.
+
+    Actors replan only at chunk boundaries, so only those steps are rendered.
+    """
+    count, chunk_steps = len(starts), model.spec.actions.chunk_steps
+    seconds = {"planning": 0.0, "simulation": 0.0}
+
+    def timed(kind: str, function: Callable, *arguments: object) -> np.ndarray:
+        started = time.perf_counter()
+        result = function(*arguments)
+        seconds[kind] += time.perf_counter() - started
+        return result
+
+    simulator = task.simulator(count)
+    simulator.restore(starts)
+    goal_frames = timed("simulation", task.render, goals)
+    goal_latents = model.encode(goal_frames)
+    actor: Actor = timed("planning", make_actor, goal_frames)  # type: ignore[assignment]
+
+    states = np.repeat(starts[:, None], budget_steps + 1, 1)
+    actions = np.zeros((count, budget_steps, task.action_size), np.float32)
+    distances = np.full((count, -(-budget_steps // chunk_steps) + 1), np.nan)
+    steps = np.zeros(count, int)
+    running = ~task.success(starts, goals)
+    actor.keep(running)
+
+    def observe(rows: np.ndarray, step: int, boundary: np.ndarray | int) -> np.ndarray:
+        frames = timed("simulation", task.render, states[rows, step])
+        distances[rows, boundary] = np.linalg.norm(model.encode(frames) - goal_latents[rows], axis=1)
+        return frames
+
+    for step in range(budget_steps):
+        if not running.any():
+            break
+        if step % chunk_steps == 0:
+            frames = observe(running, step, step // chunk_steps)
+        actions[running, step] = timed("planning", actor, frames)
+        states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
+        steps += running
+        unsolved = ~task.success(states[running, step + 1], goals[running])
+        if not unsolved.all():
+            actor.keep(unsolved)
+            frames = frames[unsolved]
+            running[running] = unsolved
+    observe(np.arange(count), budget_steps, -(-steps // chunk_steps))
+    return Rollouts(~running, steps, states, actions, distances, actor.replans, actor.transitions, *seconds.values())

@@ -1,0 +1,67 @@
+"""A trained model: what a user plans with."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hijp.core.errors import look_up
+from hijp.core.images import as_frames, resize
+from hijp.methods.base import Method
+from hijp.planning.controller import Controller, Plan
+
+_FRAMES_AT_ONCE = 256
+
+
+class Model:
+    """Plans from a picture to a goal picture. Pictures are uint8 RGB (H, W, 3) of any size, or batches of them."""
+
+    def __init__(self, method: Method, training: dict[str, Any]) -> None:
+        self.method = method.eval()
+        self.spec = method.spec
+        self.training = training
+        """How the model was trained: its data, seed, steps, time and last validation."""
+        self.planners = method.planners() | method.floors()
+        self.default_planner = next(iter(self.planners))
+
+    def plan(self, observation: np.ndarray, goal: np.ndarray, planner: str | None = None, *, seed: int = 0) -> Plan:
+        """Plan once. `planner` names one of `self.planners`, and `seed` matters to those that sample."""
+        return self.controller(goal, planner, seed=seed).plan(observation)
+
+    def controller(
+        self,
+        goal: np.ndarray,
+        planner: str | None = None,
+        *,
+        budget_steps: int | None = None,
+        execute_chunks: int | None = None,
+        seed: int = 0,
+    ) -> Controller:
+        """A function to call with the observation at every step, which returns that step's action.
+
+        Args:
+            goal: The picture to reach. A batch of goals gives a batch controller.
+            planner: One of `self.planners`.
+            budget_steps: The steps that the episode may take, for planners that weigh short ways against long.
+            execute_chunks: Replan after this many chunks, in place of the planner's own number.
+            seed: For planners that sample.
+        """
+        chosen = look_up(self.planners, planner or self.default_planner, "planner")
+        return Controller(
+            self._latents, chosen, self.spec, goal, budget_steps=budget_steps, execute_chunks=execute_chunks, seed=seed
+        )
+
+    def encode(self, pictures: np.ndarray) -> np.ndarray:
+        """The latent (D,) of a picture, or the latents (B, D) of a batch."""
+        latents = self._latents(resize(as_frames(pictures, "picture"), self.spec.image_size)).cpu().numpy()
+        return latents if np.ndim(pictures) == 4 else latents[0]
+
+    def _latents(self, frames: np.ndarray) -> torch.Tensor:
+        return encode_frames(self.method, frames)
+
+
+@torch.inference_mode()
+def encode_frames(method: Method, frames: np.ndarray) -> torch.Tensor:
+    """Encode any number of frames (N, H, W, 3) of the model's size, a cache-sized slice at a time."""
+    slices = (frames[start : start + _FRAMES_AT_ONCE] for start in range(0, len(frames), _FRAMES_AT_ONCE))
+    return torch.cat([method.encoder(torch.from_numpy(each.copy()).to(method.device)) for each in slices])

@@ -1,0 +1,59 @@
+"""What a planner receives and returns. It works on latents alone, and knows nothing of states or tasks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hijp.core.specs import ActionSpace
+
+HORIZON_CHUNKS = 5
+
+Dynamics = Callable[[Tensor, Tensor], Tensor]
+"""g: latents (N, D) and chunks (N, C) to the next latents."""
+Policy = Callable[[Tensor, Tensor], Tensor]
+"""h: latents and goal latents (N, D) to chunks (N, C)."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """A batch of situations to plan for."""
+
+    latent: Tensor  # (B, D)
+    goal: Tensor  # (B, D)
+    seeds: Sequence[int]  # (B,), so that a row's noise does not depend on the rest of the batch
+    chunks_left: int | None = None  # in the step budget, where there is one
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A planner's answer."""
+
+    chunks: Tensor  # (B, H, C), normalised
+    execute_chunks: int
+    transitions: int  # calls of the predictor for one row
+    latents: Tensor | None = None  # (B, H + 1, D), as imagined
+
+
+Planner = Callable[[Query], Proposal]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The action bounds, as normalised chunks (C,)."""
+
+    low: Tensor
+    high: Tensor
+
+    @classmethod
+    def of(cls, actions: ActionSpace, device: torch.device) -> "Bounds":
+        return cls(*(torch.from_numpy(actions.held(edge)).to(device) for edge in (actions.low, actions.high)))
+
+    def clip(self, chunks: Tensor) -> Tensor:
+        return chunks.clamp(self.low, self.high)
+
+
+def row_generators(query: Query) -> list[torch.Generator]:
+    """One random stream for each row, on the CPU so that every device draws the same numbers."""
+    return [torch.Generator().manual_seed(seed) for seed in query.seeds]

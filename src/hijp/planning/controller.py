@@ -1,0 +1,107 @@
+"""Running a planner on pictures: once, or in a control loop."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from hijp.core.errors import HijpError, check_range
+from hijp.core.images import as_frames, resize
+from hijp.core.seeding import derive_seed
+from hijp.core.specs import DataSpec
+from hijp.planning.base import Planner, Query
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Actions towards a goal. Arrays have a leading batch axis if the pictures had one."""
+
+    actions: np.ndarray
+    """(n, A), in the dataset's units."""
+    execute_steps: int
+    """How many of the actions to execute before planning again."""
+    latents: np.ndarray | None
+    """(H + 1, D): the observation's latent, then the imagined one after each chunk."""
+    transitions: int
+    """The predictor calls that this plan took, for one episode."""
+
+
+class Controller:
+    """Returns one action a call, and replans when its last plan is used up. The goal is encoded once."""
+
+    def __init__(
+        self,
+        encode: Callable[[np.ndarray], torch.Tensor],
+        planner: Planner,
+        spec: DataSpec,
+        goal: np.ndarray,
+        *,
+        budget_steps: int | None = None,
+        execute_chunks: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        for name, value in (("budget_steps", budget_steps), ("execute_chunks", execute_chunks)):
+            if value is not None:
+                check_range(name, value, 1, 1_000_000)
+        goals = resize(as_frames(goal, "goal"), spec.image_size)
+        self._encode, self._planner, self._spec = encode, planner, spec
+        self._budget_steps, self._execute_chunks, self._seed = budget_steps, execute_chunks, seed
+        self._goal_is_batch = np.ndim(goal) == 4
+        self._goal_latents = encode(goals)
+        self._goal_hashes = np.array([zlib.crc32(np.ascontiguousarray(each)) for each in goals])
+        self._pending = np.empty((len(goals), 0, spec.actions.size), np.float32)
+        self.steps = 0
+        self.replans = 0
+        """Plans made so far, summed over the batch."""
+        self.transitions = 0
+        """Predictor calls so far, summed over the batch."""
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        """The action (A,) for this step's picture, or (B, A) for a batch."""
+        frames, is_batch = self._check(observation)
+        if not self._pending.shape[1]:
+            plan = self.plan(frames)
+            self._pending = plan.actions[:, : plan.execute_steps]
+        action, self._pending = self._pending[:, 0], self._pending[:, 1:]
+        self.steps += 1
+        return action if is_batch else action[0]
+
+    def plan(self, observation: np.ndarray) -> Plan:
+        """Plan from this picture, without executing anything."""
+        frames, is_batch = self._check(observation)
+        chunk_steps = self._spec.actions.chunk_steps
+        seeds = [derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes]
+        left = None if self._budget_steps is None else max(1, -((self.steps - self._budget_steps) // chunk_steps))
+        with torch.inference_mode():
+            latents = self._encode(resize(frames, self._spec.image_size))
+            proposal = self._planner(Query(latents, self._goal_latents, seeds, left))
+        self.replans += len(frames)
+        self.transitions += len(frames) * proposal.transitions
+        execute_chunks = self._execute_chunks or proposal.execute_chunks
+        if execute_chunks > proposal.chunks.shape[1]:
+            raise HijpError(
+                f"This planner plans {proposal.chunks.shape[1]} chunks, so it cannot execute {execute_chunks}."
+            )
+        rows = slice(None) if is_batch else 0
+        return Plan(
+            actions=self._spec.actions.to_actions(proposal.chunks.cpu().numpy())[rows],
+            execute_steps=execute_chunks * chunk_steps,
+            latents=None if proposal.latents is None else proposal.latents.cpu().numpy()[rows],
+            transitions=proposal.transitions,
+        )
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
+        self._goal_latents = self._goal_latents[torch.from_numpy(rows)]
+        self._goal_hashes = self._goal_hashes[rows]
+        self._pending = self._pending[rows]
+
+    def _check(self, observation: np.ndarray) -> tuple[np.ndarray, bool]:
+        frames = as_frames(observation, "observation")
+        if len(frames) != len(self._goal_hashes):
+            raise HijpError(
+                f"There are {len(frames)} observations for {len(self._goal_hashes)} goals. Pass one for each goal."
+            )
+        return frames, self._goal_is_batch or np.ndim(observation) == 4

@@ -1,0 +1,26 @@
+"""Result records: one evaluation with each episode's outcome, as docs/formats.md describes them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hijp.core.files import read_document, write_document
+
+VERSION = 1
+_REQUIRED = ("task", "planner", "protocol", "tiers")
+
+
+def new_record(body: Mapping[str, Any]) -> dict[str, Any]:
+    """A record as it is printed, returned and stored."""
+    return {"format": "hijp-result", "version": VERSION, **body}
+
+
+def save_record(record: Mapping[str, Any], path: str | Path) -> None:
+    """Write a record as JSON, atomically."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    write_document(Path(path), "result", VERSION, record, indent=None)
+
+
+def load_record(path: str | Path) -> dict[str, Any]:
+    """Read a result record of this or any earlier release."""
+    return new_record(read_document(Path(path), "result", VERSION, _REQUIRED))

@@ -1,0 +1,49 @@
+"""The state that lets a run resume exactly, in one atomic file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from hijp.core.files import check_version, damaged
+from hijp.methods.base import Method
+from hijp.methods.store import read_tensors, write_tensors
+
+VERSION = 1
+CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass
+class Tally:
+    """How far a run has come, over all its stages."""
+
+    steps_done: int = 0
+    frames_encoded: int = 0
+    seconds: float = 0.0
+    processor_seconds: float = 0.0
+    log_bytes: int = 0
+    validation: dict[str, Any] = field(default_factory=dict)
+    """The latest report of each stage."""
+
+
+def save_checkpoint(folder: Path, method: Method, optimiser_state: dict[str, Tensor], tally: Tally) -> None:
+    tensors = {f"weights/{name}": each for name, each in method.state_dict().items()}
+    tensors |= {f"optimiser/{name}": each for name, each in optimiser_state.items()}
+    write_tensors(folder / CHECKPOINT, tensors, {"version": str(VERSION), "tally": json.dumps(asdict(tally))})
+
+
+def load_checkpoint(folder: Path, method: Method) -> tuple[dict[str, Tensor], Tally]:
+    """Put the saved weights into `method`, and return the optimiser's state and the tally."""
+    path = folder / CHECKPOINT
+    tensors, text = read_tensors(path)
+
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
+
+    if "version" not in text:
+        raise damaged(path, "it is not a checkpoint")
+    check_version(path, int(text["version"]), VERSION)
+    method.load_state_dict(part("weights/"))
+    return part("optimiser/"), Tally(**json.loads(text["tally"]))

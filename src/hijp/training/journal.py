@@ -1,0 +1,74 @@
+"""What training reports: JSON lines, optionally TensorBoard, and messages for the user."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hijp.core.errors import import_extra
+from hijp.core.files import write_error
+from hijp.core.progress import log
+
+LOG = "log.jsonl"
+
+
+class Journal:
+    """Appends to a run's log, after dropping the lines past `kept_bytes` that its checkpoint does not cover."""
+
+    def __init__(self, folder: Path, kept_bytes: int, steps_done: int, tensorboard: bool) -> None:
+        self._path = folder / LOG
+        self._path.touch()
+        if self.size_bytes > kept_bytes:
+            os.truncate(self._path, kept_bytes)
+        self._board = None
+        if tensorboard:
+            writer = import_extra("torch.utils.tensorboard", "tensorboard").SummaryWriter
+            self._board = writer(folder / "tensorboard", purge_step=steps_done + 1)
+
+    @property
+    def size_bytes(self) -> int:
+        return self._path.stat().st_size
+
+    def record(self, kind: str, stage: str, step: int, values: dict[str, Any]) -> None:
+        """Add one line of the kind `train` or `validation`."""
+        try:
+            with self._path.open("a") as file:
+                file.write(json.dumps({"kind": kind, "stage": stage, "step": step, **values}) + "\n")
+        except OSError as error:
+            raise write_error(self._path, error) from error
+        if self._board is not None:
+            for name, value in _numbers(values, f"{stage}/{kind}"):
+                self._board.add_scalar(name, value, step)
+            self._board.flush()
+
+
+def describe_losses(losses: dict[str, float]) -> str:
+    return "  ".join(f"{name} {value:.4f}" for name, value in losses.items())
+
+
+def announce_validation(step: int, report: dict[str, Any], final: bool) -> None:
+    """Tell the user how a validation went, with the state probes after the last one."""
+    log.info(
+        f"validation at step {step:,}: {describe_losses(report['losses'])}  latent rank {report['latent_rank']:.1f}"
+    )
+    if report["collapsed"]:
+        log.warning(
+            f"The latents have collapsed (spread {report['latent_spread']:.3f}, rank {report['latent_rank']:.1f}). "
+            "Check that the frames differ, or raise sigreg_weight."
+        )
+    if final and "state_r2" in report:
+        scores = {name: score for name, score in report["state_r2"].items() if score is not None}
+        log.info("R² of each state from the latents: " + ", ".join(f"{name} {r2:.3f}" for name, r2 in scores.items()))
+        if any(score < 0.5 for score in scores.values()):
+            log.info(
+                "A low R² is normal for what one frame cannot show, such as speed. Otherwise it is partial collapse."
+            )
+
+
+def _numbers(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _numbers(value, f"{prefix}/{name}")
+        elif value is not None:
+            yield f"{prefix}/{name}", float(value)

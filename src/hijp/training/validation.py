@@ -1,0 +1,85 @@
+"""Held-out checks of a model in training: its losses, its latents' rank, and what can be read from them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hijp.core.seeding import derive_seed, stream
+from hijp.data.windows import WindowSampler
+from hijp.methods.base import Method, Stage
+from hijp.methods.model import encode_frames
+from hijp.training.batches import Batches
+
+_LOSS_BATCHES = 8
+_FIT_FRAMES, _CHECK_FRAMES = 3000, 1000
+_PROBE_FEATURES = 384
+_COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.02, 1.2
+
+
+@torch.no_grad()
+def validate(
+    method: Method, stage: Stage, batches: Batches, train: WindowSampler, held_out: WindowSampler
+) -> dict[str, Any]:
+    """Measure the model on the same validation frames each time. Nothing here changes its weights."""
+    rng, generator = stream(0, "validation"), torch.Generator().manual_seed(derive_seed(0, "validation"))
+    losses = [stage.losses(batches(held_out, rng), generator) for _ in range(_LOSS_BATCHES)]
+    latents, states = _sample(method, held_out, _CHECK_FRAMES)
+    report: dict[str, Any] = {
+        "losses": {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]},
+        "latent_spread": float(latents.std(0).mean()),
+        "latent_rank": effective_rank(latents),
+    }
+    report["collapsed"] = report["latent_spread"] < _COLLAPSED_SPREAD or report["latent_rank"] < _COLLAPSED_RANK
+    if states is not None:
+        metadata = train.dataset.metadata
+        names = metadata.state_names or [f"state_{i}" for i in range(metadata.state_size)]
+        fit_latents, fit_states = _sample(method, train, _FIT_FRAMES)
+        assert fit_states is not None
+        scores = probe(fit_latents, fit_states, latents, states, np.isin(names, metadata.angle_names))
+        report["state_r2"] = dict(zip(names, scores, strict=True))
+    return report
+
+
+def effective_rank(latents: np.ndarray) -> float:
+    """The exponential of the entropy of the variance's shares along the principal axes: 1 to D, or 0 for none."""
+    variances = np.linalg.svd(latents - latents.mean(0), compute_uv=False) ** 2
+    shares = variances[variances > 0] / variances.sum()
+    return float(np.exp(-(shares * np.log(shares)).sum())) if len(shares) else 0.0
+
+
+def probe(
+    fit_latents: np.ndarray, fit_states: np.ndarray, latents: np.ndarray, states: np.ndarray, is_angle: np.ndarray
+) -> list[float | None]:
+    """R² of each state dimension under ridge regression on random ReLU features, or None where it is constant.
+
+    An angle is read as its sine and cosine.
+    """
+    rng = stream(0, "probe")
+    centre, scale = fit_latents.mean(0), fit_latents.std(0) + 1e-8
+    weights = rng.normal(size=(len(centre), _PROBE_FEATURES)) / np.sqrt(len(centre))
+    biases = rng.normal(size=_PROBE_FEATURES)
+
+    def features(rows: np.ndarray) -> np.ndarray:
+        rows = (rows - centre) / scale
+        return np.hstack([np.ones((len(rows), 1)), rows, np.maximum(rows @ weights + biases, 0)])
+
+    def targets(rows: np.ndarray) -> np.ndarray:
+        return np.where(is_angle, np.exp(1j * rows), rows)
+
+    inputs = features(fit_latents)
+    solution = np.linalg.solve(inputs.T @ inputs + 0.1 * np.eye(inputs.shape[1]), inputs.T @ targets(fit_states))
+    errors = np.mean(np.abs(features(latents) @ solution - targets(states)) ** 2, 0)
+    variances = targets(states).var(0)
+    return [
+        float(1 - error / variance) if variance > 1e-12 else None
+        for error, variance in zip(errors, variances, strict=True)
+    ]
+
+
+def _sample(method: Method, sampler: WindowSampler, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    dataset = sampler.dataset
+    rows = sampler.rows(stream(0, "validation frames"), count, 2)
+    slices = np.array_split(rows.frames[:, 0], 8)
+    latents = torch.cat([encode_frames(method, dataset.frames.take(each, 0)) for each in slices])
+    return latents.cpu().double().numpy(), None if dataset.states is None else dataset.states[rows.states[:, 0]]
