@@ -1,7 +1,7 @@
 """Drawing a MuJoCo model off screen."""
 
+import atexit
 import threading
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +14,10 @@ mujoco = import_simulator("mujoco")
 
 
 class Camera:
-    """A named camera of a model, with an OpenGL context of its own. Set `data.qpos`, then `draw` within `open`."""
+    """A named camera of a model. Set `data.qpos`, then `draw` within `open`.
+
+    Its OpenGL context lasts as long as the process, so make one for each model and keep it.
+    """
 
     def __init__(self, model: Any, name: str) -> None:
         self.model = model
@@ -25,10 +28,8 @@ class Camera:
         self._view.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._view.fixedcamid = model.camera(name).id
         self._lock = threading.RLock()
-        self._gl = open_context()
-        with self._gl.as_current():
-            self._buffers = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        weakref.finalize(self, _free, self._gl, self._buffers)
+        self._gl, self._buffers = open_context(model)
+        atexit.register(_free, self._gl, self._buffers)  # Before the libraries close the display.
 
     @contextmanager
     def open(self, size: int) -> Iterator[None]:

@@ -28,8 +28,7 @@ def import_simulator(module: str) -> ModuleType:
     """
     backend = _backend()
     chosen = {"MUJOCO_GL": backend if _installed(backend) else "off"} if backend else {}
-    with _environment(chosen), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="glfw")  # It complains of a missing display on import.
+    with _starting_gl(chosen):
         try:
             return import_extra(module, "mujoco")
         except RuntimeError as error:
@@ -38,20 +37,34 @@ def import_simulator(module: str) -> ModuleType:
             raise HijpError(f"MUJOCO_GL is {backend!r}, which the simulator does not accept. Unset it.") from error
 
 
-def open_context() -> Any:
-    """A new `mujoco.GLContext` for drawing off screen."""
+def open_context(model: Any) -> tuple[Any, Any]:
+    """A new `mujoco.GLContext` for drawing off screen, and an `MjrContext` that holds `model` within it."""
     backend = _backend()
     if backend in _OFF or not _installed(backend):
-        raise _no_gl("no library for it was found" if backend not in _OFF or not _requested() else "it is turned off")
+        raise _no_gl("it is turned off" if _requested() in _OFF else "no library for it was found")
     mujoco = import_simulator("mujoco")
-    # llvmpipe starts a thread for each core. On small frames these gain little, and they crowd out other workers.
-    with _environment({"LP_NUM_THREADS": os.environ.get("LP_NUM_THREADS", "0")}), warnings.catch_warnings():
-        warnings.filterwarnings("error", module="glfw")  # It reports its failures as warnings.
+    with _starting_gl({}):
         try:
-            # mujoco.GLContext is of no use for these two if the caller imported mujoco first.
-            return (importlib.import_module(f"mujoco.{backend}") if backend in _HEADLESS else mujoco).GLContext(1, 1)
+            context = _new_context(mujoco, backend)
+            with context.as_current():
+                return context, mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except Exception as error:  # Each backend and each version of PyOpenGL raises a different kind.
             raise _no_gl(f"it did not start ({error})") from error
+
+
+def _new_context(mujoco: ModuleType, backend: str) -> Any:
+    # mujoco.GLContext is of no use for a headless backend if the caller imported mujoco first.
+    module = importlib.import_module(f"mujoco.{backend}") if backend in _HEADLESS else mujoco
+    if backend != "egl":
+        return module.GLContext(1, 1)
+    # Making an EGL context releases the thread's current one, and dm_control would go on drawing without it.
+    egl = module.EGL
+    display, current = egl.eglGetCurrentDisplay(), egl.eglGetCurrentContext()
+    surfaces = egl.eglGetCurrentSurface(egl.EGL_DRAW), egl.eglGetCurrentSurface(egl.EGL_READ)
+    context = module.GLContext(1, 1)
+    if current:
+        egl.eglMakeCurrent(display, *surfaces, current)
+    return context
 
 
 def _no_gl(cause: str) -> HijpError:
@@ -107,11 +120,16 @@ def _has_device(egl: ctypes.CDLL) -> bool:
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
+def _starting_gl(variables: dict[str, str]) -> Iterator[None]:
+    """Set environment variables while a library starts, and afterwards put them back."""
+    # llvmpipe starts a thread for each core. On small frames these gain little, and they crowd out other workers.
+    variables = {"LP_NUM_THREADS": os.environ.get("LP_NUM_THREADS", "0"), **variables}
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="glfw")  # It complains of a missing display even when unused.
+            yield
     finally:
         for name, value in before.items():
             if value is None:

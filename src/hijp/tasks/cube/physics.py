@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hijp.tasks.cube.controller import PINCH_SITE, Controller
 from hijp.tasks.gl import import_simulator
 
 mujoco = import_simulator("mujoco")
@@ -25,20 +26,19 @@ class Physics:
         self.model: Any = self.env.model
         self.lock = threading.RLock()
         self._substeps = round(self.env.control_timestep() / self.env.physics_timestep())
-        self._pinch = self.model.site("ur5e/robotiq/pinch").id
+        self._pinch = self.model.site(PINCH_SITE).id
+        self._controller = Controller(self.model)
 
     def advance(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The state (41,) that follows `state` (41,) under `action` (5,), which is clipped to ±1.
 
-        This is the environment's own step, less its observations and rewards.
+        It agrees with the environment's own step, which also builds observations and rewards.
         """
         data = self.env.data
         with self.lock:
-            data.qpos = self.observed_qpos(state)
-            mujoco.mj_kinematics(self.model, data)
             data.qpos, data.qvel = state[:POSITIONS], state[POSITIONS:]
             data.qacc_warmstart.fill(0)
-            self.env.set_control(action.astype(np.float64).clip(-1, 1))
+            data.ctrl = self._controller.set_points(self.observed_qpos(state), data.qpos, action.clip(-1, 1))
             mujoco.mj_step(self.model, data, self._substeps)
             return np.concatenate([data.qpos, data.qvel])
 

@@ -45,7 +45,7 @@ def draw_fast(states: np.ndarray, size: int) -> np.ndarray:
     with camera.open(large):
         for frame, state in zip(frames, states, strict=True):
             camera.data.qpos = state[:POSITIONS]
-            solids = cv2.flip(camera.draw()[::-1], 0)
+            solids = camera.draw().copy()
             picture = cv2.copyTo(shaded, outlines.shadow(camera, large), lit.copy())
             # Every solid has some ambient light, so pure black is the empty space around them.
             cv2.copyTo(solids, cv2.bitwise_not(cv2.inRange(solids, (0, 0, 0), (0, 0, 0))), picture)

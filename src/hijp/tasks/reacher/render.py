@@ -78,7 +78,7 @@ def _photograph(angles: np.ndarray, size: int, arm: bool) -> np.ndarray:
             camera.model.geom(name).group = 0 if arm else 5
         for frame, qpos in zip(frames, angles, strict=True):
             camera.data.qpos = qpos
-            frame[:] = Image.fromarray(camera.draw()).resize((size, size), Image.Resampling.BILINEAR)
+            frame[:] = np.asarray(Image.fromarray(camera.draw()).resize((size, size), Image.Resampling.BILINEAR))
     return frames
 
 
