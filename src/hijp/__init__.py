@@ -11,39 +11,49 @@ from hijp.core.version import __version__
 
 if TYPE_CHECKING:
     from hijp.api.demo import demo
+    from hijp.api.export import export
     from hijp.api.inspection import inspect
     from hijp.api.models import load, plan
+    from hijp.api.swm import SwmPolicy
+    from hijp.api.training import train
     from hijp.collection.collect import collect
     from hijp.data.dataset import Dataset, Episode, open_dataset
     from hijp.data.writer import DatasetWriter
     from hijp.evaluation.evaluate import evaluate
+    from hijp.exporting.hdf5 import export_hdf5
+    from hijp.importing.importer import import_dataset
     from hijp.methods.model import Model
     from hijp.planning.controller import Controller, Plan
     from hijp.results.record import load_record
     from hijp.tasks.base import Simulator, Task
+    from hijp.tasks.gym import GymTask
     from hijp.tasks.registry import make_task
-    from hijp.training.train import train
 
 _MODULES = {
     "api.demo": ("demo",),
+    "api.export": ("export",),
     "api.inspection": ("inspect",),
     "api.models": ("load", "plan"),
+    "api.swm": ("SwmPolicy",),
+    "api.training": ("train",),
     "collection.collect": ("collect",),
     "data.dataset": ("Dataset", "Episode", "open_dataset"),
     "data.writer": ("DatasetWriter",),
     "evaluation.evaluate": ("evaluate",),
+    "exporting.hdf5": ("export_hdf5",),
+    "importing.importer": ("import_dataset",),
     "methods.model": ("Model",),
     "planning.controller": ("Controller", "Plan"),
     "results.record": ("load_record",),
     "tasks.base": ("Simulator", "Task"),
+    "tasks.gym": ("GymTask",),
     "tasks.registry": ("make_task",),
-    "training.train": ("train",),
 }
 
 __all__ = [
-    "Controller", "Dataset", "DatasetWriter", "Episode", "HijpError", "Model", "Plan", "Simulator", "Task",
-    "__version__", "collect", "demo", "evaluate", "inspect", "load", "load_record", "make_task", "open_dataset",
-    "plan", "train",
+    "Controller", "Dataset", "DatasetWriter", "Episode", "GymTask", "HijpError", "Model", "Plan", "Simulator",
+    "SwmPolicy", "Task", "__version__", "collect", "demo", "evaluate", "export", "export_hdf5", "import_dataset",
+    "inspect", "load", "load_record", "make_task", "open_dataset", "plan", "train",
 ]  # fmt: skip
 
 

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from hijp.collection.collect import collect
-from hijp.core.errors import look_up
 from hijp.core.files import claim_folder, write_document
 from hijp.evaluation.evaluate import evaluate
 from hijp.methods.registry import method_named
-from hijp.tasks.registry import TASKS
+from hijp.tasks.registry import make_task
 from hijp.training.train import train
 
 _MARKER, _VIDEO = "demo.json", "demo.gif"
@@ -30,7 +29,7 @@ def demo(
     out: str | Path | None = None,
     *,
     demos: str | Path | None = None,
-    method: str = "hijp",
+    method: str = "hijp-plus",
     preset: str = "cpu",
     seed: int = 0,
     device: str = "auto",
@@ -42,13 +41,13 @@ def demo(
         task: The task's name.
         out: The folder for everything, by default `runs/demo-TASK`. Repeating the call resumes.
         demos: Human demonstrations to replay (PushT).
-        method: The learning method.
+        method: `hijp-plus`, or `hijp` for the paper's objective and planner.
         preset: `cpu`, or `smoke` for a quick check of the installation.
         seed: Decides the data, the training and the problems.
         device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Discard an earlier demo in `out`.
     """
-    look_up(TASKS, task, "task")
+    make_task(task).source(None if demos is None else Path(demos))  # Refuse bad input before making a folder.
     method_named(method).configure(preset, task, {})
     folder, smoke = Path(f"runs/demo-{task}" if out is None else out), preset == "smoke"
     problems, search_problems = (10, 2) if smoke else (200, 20)
@@ -70,6 +69,6 @@ def demo(
                 out=folder / "results" / f"{planner}.json",
                 overwrite=True,
             )
-            for planner in dict.fromkeys([model.default_planner, "cem", "random", "still", "replay"])
+            for planner in dict.fromkeys([model.default_planner, "inverse", "cem", "random", "still", "replay"])
         ]
     return Demo(folder, folder / _VIDEO, records)

@@ -6,21 +6,36 @@ from typing import Any
 
 from hijp.core.errors import HijpError
 from hijp.data import layout
+from hijp.data.contact_sheet import write_contact_sheet
 from hijp.data.dataset import open_dataset
 from hijp.data.summary import summarise_dataset
+from hijp.importing.registry import recognises
 from hijp.results.record import load_record
 
 
-def inspect(path: str | Path) -> dict[str, Any]:
-    """Describe a dataset folder, a model folder or a result record as JSON, whose `kind` says which it is."""
+def inspect(path: str | Path, *, sheet: str | Path | None = None, overwrite: bool = False) -> dict[str, Any]:
+    """Describe a dataset folder, a model folder or a result record as JSON, whose `kind` says which it is.
+
+    Args:
+        path: Its folder or file.
+        sheet: A PNG file for a contact sheet of a dataset's frames.
+        overwrite: Replace the sheet if it exists.
+    """
     path = Path(path)
+    if (path / layout.METADATA).exists():
+        dataset = open_dataset(path)
+        if sheet is not None:
+            write_contact_sheet(dataset, Path(sheet), overwrite=overwrite)
+        return {"kind": "dataset", **summarise_dataset(dataset)}
+    if path.exists() and recognises(path):
+        raise HijpError(f"{path} is not a hijp dataset yet. Run `hijp import {path} --out DIR`, and inspect DIR.")
+    if sheet is not None and path.exists():
+        raise HijpError(f"Only a dataset has a contact sheet, and {path} is not one. Leave out --sheet.")
     if path.is_file() and path.suffix == ".json":
         return {"kind": "result", **load_record(path)}
-    if (path / layout.METADATA).exists():
-        return {"kind": "dataset", **summarise_dataset(open_dataset(path))}
     from hijp.methods import store  # It imports torch, which the other two kinds do without.
 
-    if not (path / store.METADATA).exists():
+    if not (store.model_folder(path) / store.METADATA).exists():
         cause = "is not a dataset folder, a model folder or a result record" if path.exists() else "does not exist"
         raise HijpError(f"{path} {cause}. Check the path.")
     model = store.load_model(path, "cpu")

@@ -11,7 +11,7 @@ from hijp.planning.controller import Plan
 
 
 def load(model: str | Path, device: str = "auto") -> Model:
-    """Load the folder that `train` wrote, on `auto`, `cpu`, `cuda` or `mps`."""
+    """Load a shipped model by its task's name, or the folder that `train` wrote, on `auto`, `cpu`, `cuda` or `mps`."""
     return load_model(model, device)
 
 
@@ -21,10 +21,11 @@ def plan(
     goal: np.ndarray | str | Path,
     *,
     planner: str | None = None,
+    position: np.ndarray | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> Plan:
     """Plan once from an observation to a goal, each a picture file or a uint8 RGB array."""
     pictures = [each if isinstance(each, np.ndarray) else read_image(Path(each)) for each in (observation, goal)]
     loaded = model if isinstance(model, Model) else load(model, device)
-    return loaded.plan(pictures[0], pictures[1], planner, seed=seed)
+    return loaded.plan(pictures[0], pictures[1], planner, position=position, seed=seed)

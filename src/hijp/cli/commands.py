@@ -8,7 +8,7 @@ from typing import Annotated
 from tyro.conf import UseAppendAction, arg
 
 import hijp
-from hijp.cli import printing
+from hijp.cli import data_commands, printing
 from hijp.core.errors import HijpError
 
 
@@ -17,7 +17,7 @@ def demo(
     task: str = "tworoom",
     out: Path | None = None,
     demos: Path | None = None,
-    method: str = "hijp",
+    method: str = "hijp-plus",
     preset: str = "cpu",
     seed: int = 0,
     device: str = "auto",
@@ -26,10 +26,10 @@ def demo(
     """Collect, train, evaluate and show, from nothing.
 
     Args:
-        task: tworoom, pusht, reacher or cube.
+        task: tworoom, pusht, reacher, cube, or your own as module:Class.
         out: The folder for everything, by default runs/demo-TASK.
         demos: Human demonstrations to replay (PushT).
-        method: The learning method.
+        method: hijp-plus, or hijp for the paper's objective and planner.
         preset: cpu, or smoke for a quick check of the installation.
         seed: Decides the data, the training and the problems.
         device: auto, cpu, cuda or mps.
@@ -48,6 +48,7 @@ def collect(
     episodes: int | None = None,
     seed: int = 0,
     demos: Path | None = None,
+    scripted_episodes: int = 0,
     image_size: int = 64,
     quality: str = "fast",
     workers: int | None = None,
@@ -56,11 +57,12 @@ def collect(
     """Simulate and render a dataset.
 
     Args:
-        task: tworoom, pusht, reacher or cube.
+        task: tworoom, pusht, reacher, cube, or your own as module:Class.
         out: The folder for the dataset.
         episodes: How many. The default depends on the task.
         seed: Decides every episode.
         demos: Human demonstrations to replay with noise (PushT: the Diffusion Policy zip or folder).
+        scripted_episodes: Episodes of the task's own policy to add to the replays, for training only.
         image_size: Pixels a side.
         quality: fast, or reference to match the published frames.
         workers: Processes to use, by default one a core. The data is the same for any number.
@@ -70,14 +72,16 @@ def collect(
     print(f"{out}: {len(dataset):,} episodes, {len(dataset.actions):,} steps, {len(dataset.frames):,} frames")
 
 
-def inspect(path: Path, /, *, json: bool = False) -> None:
+def inspect(path: Path, /, *, sheet: Path | None = None, overwrite: bool = False, json: bool = False) -> None:
     """Describe a dataset, a model or a result record.
 
     Args:
         path: Its folder or file.
+        sheet: A PNG file for a contact sheet of a dataset's frames.
+        overwrite: Replace the sheet if it exists.
         json: Print one JSON object.
     """
-    summary = hijp.inspect(path)
+    summary = hijp.inspect(path, sheet=sheet, overwrite=overwrite)
     if json:
         printing.print_json(summary)
     elif summary["kind"] == "result":
@@ -87,11 +91,11 @@ def inspect(path: Path, /, *, json: bool = False) -> None:
 
 
 def train(
-    data: Path,
+    data: str,
     /,
     *,
     out: Path,
-    method: str = "hijp",
+    method: str = "hijp-plus",
     preset: str = "cpu",
     steps: int | None = None,
     seed: int = 0,
@@ -105,9 +109,9 @@ def train(
     """Train a model on a dataset. Repeat the command to resume.
 
     Args:
-        data: The dataset's folder.
+        data: The dataset's folder, or logs that hijp import reads with no options.
         out: The folder for the model, its log and its checkpoint.
-        method: The learning method.
+        method: hijp-plus, or hijp for the paper's objective and planner.
         preset: The sizes and the schedule: smoke or cpu.
         steps: Training steps, in place of the preset's.
         seed: Decides the first weights and every batch.
@@ -135,17 +139,19 @@ def evaluate(
     episodes: int = 200,
     seed: int = 0,
     video: Path | None = None,
+    offline: bool = False,
+    strip: Path | None = None,
     out: Path | None = None,
     device: str = "auto",
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
-    """Score a model in its task's simulator.
+    """Score a model in its task's simulator, or against recordings if it has none.
 
     Args:
-        model: The model's folder.
+        model: A model's folder, or a shipped model: tworoom, pusht, reacher or cube.
         data: The dataset to draw problems from. Without one they come from fresh episodes of the task's policy.
-        planner: inverse, cem, random, still, or replay for the recorded actions. By default the model's own.
+        planner: horizon, guided, inverse, cem, random, still, or replay for the recorded actions. By default the model's own.
         protocol: held-out, or paper for unfiltered problems from the training episodes.
         split: test or validation.
         tiers: Tier names or goal offsets in steps, separated by commas.
@@ -153,9 +159,11 @@ def evaluate(
         episodes: Problems per tier.
         seed: Decides the problems, and the noise of planners that sample.
         video: A GIF file for clips beside their goal pictures.
+        offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
+        strip: Offline, a PNG file for the recorded frames nearest to imagined latents.
         out: A JSON file for the result record.
         device: auto, cpu, cuda or mps.
-        overwrite: Replace the video and the record if they exist.
+        overwrite: Replace the video, the strip and the record if they exist.
         json: Print the result record in place of a table.
     """
     options = {name: value for name, value in locals().items() if name != "json"}
@@ -170,6 +178,7 @@ def plan(
     observation: Path,
     goal: Path,
     planner: str | None = None,
+    position: tuple[float, ...] | None = None,
     seed: int = 0,
     device: str = "auto",
     json: bool = False,
@@ -177,10 +186,11 @@ def plan(
     """Plan once, from one picture to another.
 
     Args:
-        model: The model's folder.
+        model: A model's folder, or a shipped model: tworoom, pusht, reacher or cube.
         observation: A picture of the present.
         goal: A picture of the goal.
         planner: By default the model's own.
+        position: The robot's position, for a model whose actions are relative to it.
         seed: For planners that sample.
         device: auto, cpu, cuda or mps.
         json: Print one JSON object.
@@ -190,6 +200,18 @@ def plan(
         printing.print_json({"actions": result.actions.tolist(), "execute_steps": result.execute_steps})
     else:
         printing.print_plan(result.actions, result.execute_steps)
+
+
+def export(source: str, /, *, out: Path, planner: str | None = None, overwrite: bool = False) -> None:
+    """Write a model as ONNX or as a compact copy, or a dataset as HDF5.
+
+    Args:
+        source: A model's name or folder, or a dataset's folder.
+        out: FILE.onnx or a folder for a model, or FILE.h5 for a dataset.
+        planner: For ONNX: horizon or inverse. By default the model's own.
+        overwrite: Replace the output if it exists.
+    """
+    print(hijp.export(**locals()))
 
 
 def _named_values(groups: tuple[list[str], ...]) -> dict[str, str]:
@@ -202,8 +224,10 @@ def _named_values(groups: tuple[list[str], ...]) -> dict[str, str]:
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "collect": collect,
+    "import": data_commands.import_dataset,
     "inspect": inspect,
     "train": train,
     "eval": evaluate,
     "plan": plan,
+    "export": export,
 }

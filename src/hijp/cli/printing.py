@@ -18,6 +18,9 @@ def print_json(document: Record) -> None:
 
 def print_record(record: Record) -> None:
     """One evaluation, a row for each tier."""
+    if record["protocol"] == "offline":
+        _print_offline(record)
+        return
     tiers = record["tiers"]
     diagnostics = list(next(iter(tiers.values()))["diagnostics"])
     rows = [
@@ -68,9 +71,31 @@ def print_plan(actions: np.ndarray, execute_steps: int) -> None:
     _print_table(f"Execute the first {execute_steps} of {len(actions)} actions, then plan again", header, rows)
 
 
+def _print_offline(record: Record) -> None:
+    for part, steps, title in (
+        ("action_errors", "goal_offset_steps", "Error of the first chunk, in standard deviations of the actions"),
+        ("latent_errors", "steps", "Squared error after recorded actions, as a share of the latents' variance"),
+    ):
+        rows = [
+            [str(row[steps]), str(row["windows"]), str(row["groups"]), *(_error(row, name) for name in row["errors"])]
+            for row in record[part]
+        ]
+        header = [name.replace("_", " ") for name in (steps, "windows", "groups", *record[part][0]["errors"])]
+        _print_table(f"{title} ({record['split']} split)", header, rows)
+        print()
+    if record["strip"]:
+        print(f"Recorded frames nearest to each imagined latent: {record['strip']}")
+    print(record["notice"])
+
+
+def _error(row: Record, name: str) -> str:
+    interval = " ({:.3f}-{:.3f})".format(*row["intervals"][name]) if row["intervals"] else ""
+    return f"{row['errors'][name]:.3f}{interval}"
+
+
 def _label(record: Record) -> str:
     planner = record["planner"]
-    return planner if planner in ("random", "still", "replay") else f"{record['method'].upper()} {planner}"
+    return planner if planner in ("random", "still", "replay") else f"{record['method'].upper().replace('-PLUS', '+')} {planner}"
 
 
 def _setting(record: Record) -> str:

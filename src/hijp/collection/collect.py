@@ -1,9 +1,10 @@
 """Simulating and rendering a dataset on every core."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hijp.collection.workers import CHUNK_STEPS, Recipe, make_episodes
-from hijp.core.errors import check_range
+from hijp.core.errors import HijpError, check_range
 from hijp.core.hardware import usable_cores
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset, open_dataset
@@ -20,6 +21,7 @@ def collect(
     episodes: int | None = None,
     seed: int = 0,
     demos: str | Path | None = None,
+    scripted_episodes: int = 0,
     image_size: int = 64,
     quality: str = "fast",
     workers: int | None = None,
@@ -33,6 +35,7 @@ def collect(
         episodes: How many. The default depends on the task.
         seed: Decides every episode.
         demos: Human demonstrations to replay with noise (PushT: the Diffusion Policy zip or folder).
+        scripted_episodes: Episodes of the task's own policy to add to the replays, for training only.
         image_size: Pixels a side.
         quality: `fast`, or `reference` to match the published frames.
         workers: Processes to use, by default one a core. The data is the same for any number.
@@ -44,6 +47,13 @@ def collect(
     workers = usable_cores() if workers is None else workers
     check_range("The number of episodes", episodes, 1, MAX_EPISODES)
     check_range("The number of workers", workers, 1, 1024)
+    check_range("The number of scripted episodes", scripted_episodes, 0, MAX_EPISODES)
+    origin = {**source.origin, "seed": seed, "episodes": episodes}
+    if scripted_episodes:
+        if demos is None:
+            raise HijpError("--scripted-episodes adds to the replays of --demos. Without those, use --episodes.")
+        recipe, episodes = replace(recipe, scripted_from=episodes), episodes + scripted_episodes
+        origin["scripted_episodes"] = scripted_episodes
     with DatasetWriter(
         out,
         image_size=image_size,
@@ -54,7 +64,7 @@ def collect(
         action_limit=simulation.action_limit,
         state_names=simulation.state_names,
         angle_names=simulation.angle_names,
-        origin={**source.origin, "seed": seed, "episodes": episodes},
+        origin=origin,
         resume=True,
         overwrite=overwrite,
     ) as writer:

@@ -32,6 +32,8 @@ class Recipe:
     quality: str
     demos: Path | None
     seed: int
+    scripted_from: int | None = None
+    """Episodes from this number on come from the task's own policy, and give no held-out problems."""
 
     def open(self) -> tuple[Task, EpisodeSource]:
         task = make_task(self.task, self.image_size, self.quality)
@@ -43,7 +45,7 @@ def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict
     jobs = (numbers[start : start + _EPISODES_PER_JOB] for start in range(0, len(numbers), _EPISODES_PER_JOB))
     if workers == 1 or len(numbers) <= _EPISODES_PER_JOB:
         opened = recipe.open()
-        yield from (_make_episode(*opened, recipe.seed, number) for number in numbers)
+        yield from (_make_episode(*opened, recipe, number) for number in numbers)
         return
     # loky starts fresh processes, which a GL context needs, without running the user's script again in each.
     pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
@@ -61,16 +63,17 @@ def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict
         pool.shutdown()
 
 
-def _make_episode(task: Task, source: EpisodeSource, seed: int, number: int) -> dict[str, Any]:
-    trajectory = source.episode(number, stream(seed, "episode", number))
-    phase = int(stream(seed, "phase", number).integers(min(CHUNK_STEPS, len(trajectory.states))))
+def _make_episode(task: Task, source: EpisodeSource, recipe: Recipe, number: int) -> dict[str, Any]:
+    scripted = recipe.scripted_from is not None and number >= recipe.scripted_from
+    trajectory = (task.source() if scripted else source).episode(number, stream(recipe.seed, "episode", number))
+    phase = int(stream(recipe.seed, "phase", number).integers(min(CHUNK_STEPS, len(trajectory.states))))
     return {
         "frames": task.render(trajectory.states[phase::CHUNK_STEPS]),
         "actions": trajectory.actions,
         "states": trajectory.states,
         "group": trajectory.group,
         "first_frame_step": phase,
-        "augmented": trajectory.augmented,
+        "augmented": trajectory.augmented or scripted,
     }
 
 
@@ -78,7 +81,7 @@ _open_once = lru_cache(maxsize=1)(Recipe.open)
 
 
 def _run_job(recipe: Recipe, numbers: range) -> list[dict[str, Any]]:
-    return [_make_episode(*_open_once(recipe), recipe.seed, number) for number in numbers]
+    return [_make_episode(*_open_once(recipe), recipe, number) for number in numbers]
 
 
 def _follow_parent(parent: int) -> None:

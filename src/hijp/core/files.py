@@ -75,15 +75,17 @@ def damaged(path: Path, detail: str) -> HijpError:
 
 
 @contextmanager
-def claim_folder(folder: Path, marker: str, own_files: Iterable[str], overwrite: bool) -> Iterator[None]:
+def claim_folder(folder: Path, marker: str, own_files: Iterable[str], overwrite: bool, beside: str = "") -> Iterator[None]:
     """Lock an output folder, which must be empty or hold `marker` from an earlier run of the same kind.
 
     With `overwrite`, any folder will do. The files that match `own_files` are deleted, and no others.
+    An entry named `beside` may be there too, and is left alone.
     """
     if folder.exists() and not folder.is_dir():
         raise HijpError(f"{folder} is a file. Give a folder for the output.")
     folder.mkdir(parents=True, exist_ok=True)
-    foreign = [path for path in folder.iterdir() if not path.name.startswith(".") and path.suffix != _PARTIAL]
+    names = {path.name for path in folder.iterdir()} - {beside}
+    foreign = any(not name.startswith(".") and not name.endswith(_PARTIAL) for name in names)
     if foreign and not overwrite and not (folder / marker).exists():
         raise HijpError(f"{folder} already holds other files. Choose another --out, or pass --overwrite.")
     lock = FileLock(folder / _LOCK, timeout=0)

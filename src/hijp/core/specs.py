@@ -1,20 +1,32 @@
 """What a model knows about its data: picture size, chunk length and action units."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 
 @dataclass(frozen=True)
+class Relative:
+    """For absolute actions that the networks see as offsets from the robot's position at the chunk's start."""
+
+    low: list[float]
+    high: list[float]
+    """The range (A,) of the absolute actions."""
+    follow: list[list[float]]
+    """(k + 1, A): the position's change over a chunk, as a weight on each of its offsets and then a constant."""
+
+
+@dataclass(frozen=True)
 class ActionSpace:
-    """Per-dimension statistics and bounds in the dataset's units. Networks see flat, normalised chunks."""
+    """Per-dimension statistics and bounds of the actions, or of their offsets. Networks see flat, normalised chunks."""
 
     mean: list[float]
     scale: list[float]
     low: list[float]
     high: list[float]
     chunk_steps: int
+    relative: Relative | None = None
 
     @property
     def size(self) -> int:
@@ -24,23 +36,14 @@ class ActionSpace:
     def chunk_size(self) -> int:
         return self.chunk_steps * self.size
 
-    @cached_property
-    def _arrays(self) -> np.ndarray:
-        return np.array([self.mean, self.scale, self.low, self.high], np.float32)
-
     def to_chunks(self, actions: np.ndarray) -> np.ndarray:
-        """Actions (..., k, A) to normalised chunks (..., k·A)."""
-        mean, scale, _, _ = self._arrays
-        return ((actions - mean) / scale).reshape(*actions.shape[:-2], -1).astype(np.float32, copy=False)
-
-    def to_actions(self, chunks: np.ndarray) -> np.ndarray:
-        """Normalised chunks (B, H, k·A) to actions (B, H·k, A) within the bounds."""
-        mean, scale, low, high = self._arrays
-        return np.clip(chunks.reshape(len(chunks), -1, self.size) * scale + mean, low, high)
+        """Actions or offsets (..., k, A) to normalised chunks (..., k·A)."""
+        mean, scale = (np.array(each * self.chunk_steps, np.float32) for each in (self.mean, self.scale))
+        return (actions.reshape(*actions.shape[:-2], -1).astype(np.float32, copy=False) - mean) / scale
 
     def held(self, action: list[float]) -> np.ndarray:
-        """The normalised chunk (k·A,) that repeats one action."""
-        return self.to_chunks(np.tile(np.array(action, np.float32), (self.chunk_steps, 1)))
+        """The normalised chunk (k·A,) that repeats one action or offset."""
+        return self.to_chunks(np.tile(action, (self.chunk_steps, 1)))
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,9 @@ class DataSpec:
     actions: ActionSpace
     task: str | None = None
     render_quality: str | None = None
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "DataSpec":
+        relative = fields["actions"]["relative"]
+        actions = ActionSpace(**fields["actions"] | {"relative": relative and Relative(**relative)})
+        return cls(**fields | {"actions": actions})

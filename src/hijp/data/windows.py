@@ -13,6 +13,7 @@ from hijp.data.dataset import Dataset
 class WindowRows:
     """Where B windows lie in a dataset. A window shorter than W repeats its last frame and chunk."""
 
+    episodes: np.ndarray  # (B,)
     frames: np.ndarray  # (B, W) rows of Dataset.frames
     states: np.ndarray  # (B, W) rows of Dataset.states
     actions: np.ndarray  # (B, W - 1) the first row of each chunk in Dataset.actions
@@ -49,12 +50,18 @@ class WindowSampler:
         steps = dataset.index["first_frame_step"][episode, None] + frames * dataset.metadata.frame_stride_steps
         chunk_steps = np.minimum(steps[:, :-1], steps[:, -1:] - self.actions.chunk_steps)
         return WindowRows(
+            episodes=episode,
             frames=dataset.frame_starts[episode, None] + frames,
             states=dataset.state_starts[episode, None] + steps,
             actions=dataset.action_starts[episode, None] + chunk_steps,
             lengths=lengths,
         )
 
-    def chunks(self, first_rows: np.ndarray) -> np.ndarray:
-        """The normalised chunks (..., C) that begin at these rows of the actions."""
-        return self.actions.to_chunks(self.dataset.actions[first_rows[..., None] + np.arange(self.actions.chunk_steps)])
+    def chunks(self, rows: WindowRows, count: int | None = None) -> np.ndarray:
+        """The windows' normalised chunks (B, W - 1, C), or only the first `count` of each."""
+        first_rows = rows.actions[:, :count]
+        actions = self.dataset.actions.take(first_rows[..., None] + np.arange(self.actions.chunk_steps), 0)
+        if self.actions.relative:
+            assert self.dataset.positions is not None
+            actions -= self.dataset.positions[first_rows + rows.episodes[:, None]][:, :, None]
+        return self.actions.to_chunks(actions)

@@ -3,9 +3,10 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -94,7 +95,7 @@ class DatasetWriter:
 
     def add_episode(
         self,
-        frames: np.ndarray,
+        frames: np.ndarray | Iterator[np.ndarray],
         actions: np.ndarray,
         states: np.ndarray | None = None,
         *,
@@ -107,6 +108,7 @@ class DatasetWriter:
 
         Args:
             frames: uint8 RGB (F, H, W, 3), from `first_frame_step` to step T at the frame stride: T + 1 by default.
+                An iterator may give them in batches, which are written as they come.
             actions: (T, A). `actions[t]` is taken at step t.
             states: (T + 1, S), for evaluation and probes. Training never learns from them.
             positions: (T + 1, A), the robot's own position in the units of absolute actions.
@@ -115,15 +117,23 @@ class DatasetWriter:
             augmented: Marks a noisy or moved copy, which gives no held-out problems.
         """
         name = f"episode {len(self)}"
-        frames = as_frames(frames, f"video of {name}")
         actions = _column(actions, "<f4", f"actions of {name}", None)
         steps = len(actions)
         expected = len(range(first_frame_step, steps + 1, self.metadata.frame_stride_steps))
-        if len(frames) != expected or first_frame_step < 0:
-            raise HijpError(
-                f"In {name}, {steps} actions need {expected} frames, but there are {len(frames)}. "
-                "Each action needs a frame after it: drop a last action that has none."
-            )
+
+        def checked(batches: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+            count = 0
+            for batch in batches:
+                batch = as_frames(batch, f"video of {name}")
+                count += len(batch)
+                yield "frames", resize(batch, self.metadata.image_size)
+            if count != expected or first_frame_step < 0:
+                raise HijpError(
+                    f"In {name}, {steps} actions need {expected} frames, but there are {count}. "
+                    "Each action needs a frame after it: drop a last action that has none."
+                )
+
+        video = checked(frames) if isinstance(frames, Iterator) else list(checked([frames]))
         columns = {
             "actions": actions,
             "states": _column(states, "<f8", f"states of {name}", steps + 1),
@@ -134,8 +144,8 @@ class DatasetWriter:
             group = group_of(actions if group is None else group)
         elif not 0 <= group < 2**64:
             raise HijpError(f"The group of {name} is {group}. Pass a string, or an integer from 0 to 2**64 - 1.")
-        row = np.array([(group, steps, first_frame_step, len(frames), augmented)], EPISODE_ROW)
-        self._append({"frames": resize(frames, self.metadata.image_size), **columns, "episodes": row})
+        row = np.array([(group, steps, first_frame_step, expected, augmented)], EPISODE_ROW)
+        self._append(chain(video, columns.items(), [("episodes", row)]))
         if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
             self._commit()
 
@@ -208,11 +218,11 @@ class DatasetWriter:
             if found != size:
                 raise HijpError(f"In {name}, {column} have {found} dimensions, but earlier episodes have {size}.")
 
-    def _append(self, arrays: dict[str, np.ndarray]) -> None:
+    def _append(self, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
         if self._torn:
             self._drop_uncounted_rows()
         self._torn = True
-        for name, array in arrays.items():
+        for name, array in arrays:
             if array.size:
                 path = array_path(self.folder, name)
                 try:

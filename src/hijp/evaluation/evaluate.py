@@ -14,6 +14,7 @@ from hijp.core.hardware import describe_machine
 from hijp.core.progress import log, progress
 from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.evaluation.offline import judge_offline
 from hijp.evaluation.problems import Problems, draw_problems, fresh_pools, recorded_pool
 from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
 from hijp.evaluation.summary import summarise
@@ -42,6 +43,8 @@ def evaluate(
     execute_chunks: int | None = None,
     seed: int = 0,
     video: str | Path | None = None,
+    offline: bool = False,
+    strip: str | Path | None = None,
     out: str | Path | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -49,7 +52,7 @@ def evaluate(
     """Run problems in the simulator and return the result record.
 
     Args:
-        model: A model, or its folder.
+        model: A model, a shipped model's name, or a folder.
         data: The dataset to draw problems from. Without one they come from fresh episodes of the task's own policy.
         planner: One of the model's planners, or `replay` for the recorded actions. By default the model's own.
         protocol: `held-out` (groups never trained on, unsolved at the start) or `paper` (training episodes).
@@ -59,9 +62,11 @@ def evaluate(
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
         seed: Decides the problems, and the noise of planners that sample.
         video: A GIF file for each tier's first episodes beside their goal pictures.
+        offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
+        strip: Offline, a PNG file for the recorded frames nearest to imagined latents. By default beside the model.
         out: A JSON file for the record.
         device: Where to load the model: `auto`, `cpu`, `cuda` or `mps`.
-        overwrite: Replace `video` and `out` if they exist.
+        overwrite: Replace `video`, `strip` and `out` if they exist.
     """
     model = model if isinstance(model, Model) else load_model(model, device)
     planner = planner or model.default_planner
@@ -70,41 +75,36 @@ def evaluate(
     look_up(dict.fromkeys(("test", "validation")), split, "split")
     check_range("The number of episodes", episodes, 1, MAX_EPISODES)
     check_range("The number of tiers", len(tiers), 1, 100)
-    if video is not None and Path(video).suffix.lower() != ".gif":
-        raise HijpError(f"The video is a GIF, so {video} must end in .gif.")
-    for path in (video, out):
+    offline = offline or model.spec.task is None
+    if offline and (video is not None or protocol == "paper" or planner == REPLAY):
+        raise HijpError("--video, --protocol paper and the replay need a simulator, and this evaluation is offline.")
+    if strip is not None and not offline:
+        raise HijpError("The strip belongs to the offline evaluation. Add --offline, or use --video.")
+    for path, ending in ((video, ".gif"), (strip, ".png"), (out, ".json")):
         if path is not None:
             require_unused(Path(path), overwrite)
-    task = task_of(model)
-    problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
+            if Path(path).suffix.lower() != ending:
+                raise HijpError(f"{path} must end in {ending}.")
 
-    results, clips = {}, []
-    with progress(f"evaluating {planner}", sum(map(len, problem_lists))) as update:
-        done = 0
-        for problems in problem_lists:
-            batches = []
-            for first in range(0, len(problems), _BATCH_EPISODES):
-                rows = slice(first, first + _BATCH_EPISODES)
-                batches.append(_run_batch(task, model, problems, rows, planner, execute_chunks, seed))
-                done += len(batches[-1].steps)
-                update(done)
-            results[problems.tier.name] = summarise(task, problems, batches)
-            clips.append(_first_clips(problems, batches[0]))
-
+    if offline:
+        findings = judge_offline(model, data, planner, split, episodes, seed, strip)
+    else:
+        task = task_of(model)
+        problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
+        results, clips = _run_tiers(task, model, problem_lists, planner, execute_chunks, seed)
+        split = split if protocol == "held-out" else "train"
+        findings = {"protocol": protocol, "split": split, "problems": source, "tiers": results}
     record = new_record(
         {
-            "task": task.name,
+            "task": model.spec.task,
             "method": model.method.name,
             "planner": planner,
             "execute_chunks": execute_chunks,
-            "protocol": protocol,
-            "split": split if protocol == "held-out" else "train",
             "seed": seed,
-            "problems": source,
             "model": {"config": asdict(model.method.config), "data": asdict(model.spec), "training": model.training},
             "hijp": __version__,
             "hardware": describe_machine() | {"device": model.method.device.type, "threads": torch.get_num_threads()},
-            "tiers": results,
+            **findings,
         }
     )
     if out is not None:
@@ -116,8 +116,9 @@ def evaluate(
 
 def task_of(model: Model) -> Task:
     """The model's task, drawing frames at the size and quality that it was trained on."""
-    if model.spec.task is None:
-        raise HijpError("The model's data names no task, so there is no simulator to evaluate it in.")
+    assert model.spec.task is not None
+    if model.spec.actions.relative:
+        raise HijpError("The model needs the robot's position, which a simulator keeps from planners. Pass --offline.")
     return make_task(model.spec.task, model.spec.image_size, model.spec.render_quality or "reference")
 
 
@@ -161,6 +162,23 @@ def _open_for(task: Task, data: str | Path) -> Dataset:
     if dataset.splits.note:
         log.warning(dataset.splits.note)
     return dataset
+
+
+def _run_tiers(
+    task: Task, model: Model, problem_lists: list[Problems], planner: str, execute_chunks: int | None, seed: int
+) -> tuple[dict[str, Any], list[list[Clip]]]:
+    results, clips, done = {}, [], 0
+    with progress(f"evaluating {planner}", sum(map(len, problem_lists))) as update:
+        for problems in problem_lists:
+            batches = []
+            for first in range(0, len(problems), _BATCH_EPISODES):
+                rows = slice(first, first + _BATCH_EPISODES)
+                batches.append(_run_batch(task, model, problems, rows, planner, execute_chunks, seed))
+                done += len(batches[-1].steps)
+                update(done)
+            results[problems.tier.name] = summarise(task, problems, batches)
+            clips.append(_first_clips(problems, batches[0]))
+    return results, clips
 
 
 def _run_batch(

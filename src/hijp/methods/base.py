@@ -20,22 +20,19 @@ from hijp.planning.floors import RandomPlanner, StillPlanner
 class Config:
     """The settings that every method has: the encoder, and the training that it gets from pixels."""
 
-    encoder_channels: tuple[int, ...] = (32, 48, 48)
-    encoder_strides: tuple[int, ...] = (2, 1)
-    keypoints: int = 16
-    values: int = 2
-    flat: int = 0
-    pixelwise: bool = False
+    colour_maps: int = 6
+    encoder_channels: tuple[int, ...] = (16, 32, 32)
     encoder_width: int = 128
-    latent_size: int = 32
+    latent_size: int = 16
     window_frames: int = 16
     batch_windows: int = 16
     steps: int = 3000
     optimiser: Literal["soap", "adamw"] = "soap"
-    learning_rate: float = 3e-3
+    learning_rate: float = 5e-3
     weight_decay: float = 0.01
 
     limits: ClassVar[dict[str, tuple[float, float]]] = {
+        "colour_maps": (0, 256),
         "encoder_width": (1, 16_384),
         "latent_size": (2, 4096),
         "window_frames": (2, 256),
@@ -46,8 +43,10 @@ class Config:
     def __post_init__(self) -> None:
         for name, (low, high) in self.limits.items():
             check_range(name, getattr(self, name), low, high)
-        if not 1 <= len(self.encoder_channels) <= 16 or not all(1 <= each <= 2048 for each in self.encoder_channels):
-            raise HijpError("encoder_channels takes 1 to 16 numbers, each from 1 to 2,048.")
+        if len(self.encoder_channels) > 16 or not all(1 <= each <= 2048 for each in self.encoder_channels):
+            raise HijpError("encoder_channels takes up to 16 numbers, each from 1 to 2,048.")
+        if not (self.colour_maps or self.encoder_channels):
+            raise HijpError("The encoder needs colour_maps, encoder_channels or both.")
 
     def with_steps(self, steps: int) -> Self:
         """The same config, training for this many steps in all."""
@@ -103,15 +102,7 @@ class Method(nn.Module, ABC):
         self.spec = spec
         self.config = config
         self.encoder = Encoder(
-            spec.image_size,
-            config.encoder_channels,
-            config.encoder_strides,
-            config.keypoints,
-            config.encoder_width,
-            config.latent_size,
-            config.pixelwise,
-            config.values,
-            config.flat,
+            spec.image_size, config.colour_maps, config.encoder_channels, config.encoder_width, config.latent_size
         )
 
     @classmethod
@@ -137,6 +128,10 @@ class Method(nn.Module, ABC):
         """The planners that every model has, which ignore what it learnt."""
         zero = self.spec.actions.held([0.0] * self.spec.actions.size)
         return {"random": RandomPlanner(self.bounds), "still": StillPlanner(torch.from_numpy(zero))}
+
+    @abstractmethod
+    def dynamics(self, latent: Tensor, chunk: Tensor) -> Tensor:
+        """The next latent, by the predictor that the planners use."""
 
     @abstractmethod
     def stages(self) -> list[Stage]:

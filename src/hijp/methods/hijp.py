@@ -24,14 +24,14 @@ from hijp.planning.inverse import InversePlanner
 class HijpConfig(Config):
     """The networks' sizes, the losses' weights, and the paper's ablation switches."""
 
-    predictor_width: int = 128
-    head_width: int = 192
+    predictor_width: int = 96
+    head_width: int = 128
     blocks: int = 2
     prediction_weight: float = 1.0
-    sigreg_weight: float = 0.02
+    sigreg_weight: float = 0.005
     inverse_weight: float = 1.0
     consistency_weight: float = 0.1
-    sigreg_directions: int = 64
+    sigreg_directions: int = 32
     sigreg_knots: int = 9
     inverse_loss: Literal["mae", "mse"] = "mae"
     goal: Literal["hindsight", "endpoint"] = "hindsight"
@@ -63,8 +63,12 @@ class Hijp(Method):
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
         """The four losses of a batch, unweighted. One whose weight is 0 may be left out."""
-        config = self.config
         latents = self.encoder(batch.frames.flatten(0, 1)).unflatten(0, batch.frames.shape[:2])  # (B, W, D)
+        return self.latent_losses(latents, batch, generator)
+
+    def latent_losses(self, latents: Tensor, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
+        """The same, from the batch's latents."""
+        config = self.config
         z, z_next, a = latents[:, :-1], latents[:, 1:], batch.chunks
         real = torch.arange(a.shape[1], device=a.device) < batch.lengths[:, None] - 1  # (B, W - 1)
 
@@ -88,6 +92,9 @@ class Hijp(Method):
             predict = self.predictor if config.consistency_updates_predictor else self._predict_frozen
             losses["consistency"] = mean((predict(z, a_hat) - z_next.detach()).square())
         return losses
+
+    def dynamics(self, latent: Tensor, chunk: Tensor) -> Tensor:
+        return self.predictor(latent, chunk)
 
     def stages(self) -> list[Stage]:
         config = self.config

@@ -1,5 +1,6 @@
 """A trained model: what a user plans with."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ _FRAMES_AT_ONCE = 256
 class Model:
     """Plans from a picture to a goal picture. Pictures are uint8 RGB (H, W, 3) of any size, or batches of them."""
 
-    def __init__(self, method: Method, training: dict[str, Any]) -> None:
+    def __init__(self, method: Method, training: dict[str, Any], folder: Path | None = None) -> None:
+        self.folder = folder
         self.method = method.eval()
         self.spec = method.spec
         self.training = training
@@ -24,9 +26,17 @@ class Model:
         self.planners = method.planners() | method.floors()
         self.default_planner = next(iter(self.planners))
 
-    def plan(self, observation: np.ndarray, goal: np.ndarray, planner: str | None = None, *, seed: int = 0) -> Plan:
-        """Plan once. `planner` names one of `self.planners`, and `seed` matters to those that sample."""
-        return self.controller(goal, planner, seed=seed).plan(observation)
+    def plan(
+        self,
+        observation: np.ndarray,
+        goal: np.ndarray,
+        planner: str | None = None,
+        *,
+        position: np.ndarray | None = None,
+        seed: int = 0,
+    ) -> Plan:
+        """Plan once. `planner` and `seed` are as for `controller`, and `position` as for a controller's call."""
+        return self.controller(goal, planner, seed=seed).plan(observation, position)
 
     def controller(
         self,

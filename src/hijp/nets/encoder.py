@@ -1,81 +1,84 @@
-"""The encoder f: a small convolutional network."""
+"""The encoder f: colour moments and a small convolutional network, side by side."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from hijp.nets.mlp import ResidualMlp
+from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
 
 _PATCH_PX = 4
+_FEATURES_PER_CELL = 8
+
+
+class Convolutions(nn.Module):
+    """Pixels (N, 3, side, side) to features: a layer on 4 px patches, then 3×3 layers, the first of stride 2."""
+
+    def __init__(self, side: int, channels: tuple[int, ...]) -> None:
+        super().__init__()
+        layers = [nn.Conv2d(3, channels[0], _PATCH_PX, _PATCH_PX)]
+        layers += [nn.Conv2d(channels[i], size, 3, 1 if i else 2, 1) for i, size in enumerate(channels[1:])]
+        for layer in layers:
+            nn.init.kaiming_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        self.layers = nn.ModuleList(layers)
+        self.last = nn.Linear(channels[-1], _FEATURES_PER_CELL)
+        cells = side // _PATCH_PX
+        self.features = _FEATURES_PER_CELL * (-(-cells // 2) if channels[1:] else cells) ** 2
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        for layer in self.layers:
+            pixels = layer(pixels).relu_()
+        return self.last(pixels.permute(0, 2, 3, 1)).flatten(1)
 
 
 class Encoder(nn.Module):
-    """uint8 frames (N, H, W, 3) to latents (N, D)."""
+    """Frames (N, H, W, 3) in 0..255 to latents (N, D). Either branch may be left out."""
 
     background: Tensor
     contrast: Tensor
-    coordinates: Tensor
 
-    def __init__(
-        self,
-        image_size: int,
-        channels: tuple[int, ...],
-        strides: tuple[int, ...],
-        keypoints: int,
-        width: int,
-        latent_size: int,
-        pixelwise: bool,
-        values: int,
-        flat: int,
-    ) -> None:
+    def __init__(self, image_size: int, colour_maps: int, channels: tuple[int, ...], width: int, latent_size: int) -> None:
         super().__init__()
-        self.pixelwise = pixelwise
         self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
-        layers: list[nn.Module] = [nn.Conv2d(3, channels[0], _PATCH_PX, _PATCH_PX), nn.ReLU(inplace=True)]
-        side = image_size // _PATCH_PX
-        for inputs, outputs, stride in zip(channels, channels[1:], strides, strict=False):
-            layers += [nn.Conv2d(inputs, outputs, 3, stride, 1), nn.ReLU(inplace=True)]
-            side = -(-side // stride)
-        self.convolutions = nn.Sequential(*layers)
-        self.keypoints, self.values, self.flat = keypoints, values, flat
-        self.read = nn.Linear(channels[-1], keypoints * (1 + values) + flat)
-        axis = torch.linspace(-2, 2, side)
-        self.register_buffer("coordinates", torch.cartesian_prod(axis, axis), persistent=False)
-        features = keypoints * (2 + values) + flat * side * side
-        self.project = nn.Sequential(nn.Linear(features, width), nn.SiLU(), nn.Linear(width, latent_size))
-        self.skip = nn.Linear(features, latent_size, bias=False)
-        for layer in layers[::2]:
-            nn.init.kaiming_normal_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        self.moments = ColourMoments(image_size // 2, colour_maps) if colour_maps else None
+        self.convolutions = Convolutions(image_size, channels) if channels else None
+        features = colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
+        self.project = ResidualMlp(features, width, 1, latent_size)
 
     @torch.no_grad()
     def calibrate(self, frames: Tensor) -> None:
-        """Take the input's centre and scale from a sample of training frames."""
-        pixels = frames.float()
-        self.background.copy_(pixels.median(0).values if self.pixelwise else pixels.flatten(0, 2).median(0).values)
-        self.contrast.copy_((pixels - self.background).square().mean().sqrt().clamp(min=1) * 2)
-        cells = self._cells(frames)
-        gain = 3 / (cells - cells.mean(1, keepdim=True)).abs().amax(1).mean().clamp(min=1e-3)
-        self.read.weight.mul_(gain)
-        latents = self(frames)
-        gain = 0.5 / latents.std(0).mean().clamp(min=1e-2)
-        self.project[-1].bias.sub_(latents.mean(0))
-        for weight in (*self.project[-1].parameters(), self.skip.weight):
-            weight.mul_(gain)
+        """From a sample of training frames: take the background and the input's scale, and spread the latents out.
 
-    def _cells(self, frames: Tensor) -> Tensor:
-        pixels = frames.float().sub_(self.background).div_(self.contrast)
-        return self.read(self.convolutions(pixels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2))
+        SIGReg has almost no gradient while the latents lie in one spot, so they must not start there.
+        """
+        self.background.copy_(frames.median(0).values)
+        self.contrast.copy_(2 * (frames - self.background).square().mean().sqrt().clamp(min=1))
+        if self.moments:
+            self.moments.calibrate(self.halved(frames))
+        latents, last = self(frames), self.project.last
+        gain = 0.5 / latents.std(0).mean().clamp(min=1e-3)
+        last.bias.sub_(latents.mean(0)).mul_(gain)
+        last.weight.mul_(gain)
+
+    def centred(self, frames: Tensor) -> Tensor:
+        """Each frame's difference from the background, as (N, 3, H, W)."""
+        return (frames.float() - self.background).div_(self.contrast).permute(0, 3, 1, 2)
+
+    def halved(self, frames: Tensor) -> Tensor:
+        """The same at half the size."""
+        frames = frames if frames.is_floating_point() else frames.short()
+        return (_block_sums(frames).float() - _block_sums(self.background[None])).div_(4 * self.contrast)
 
     def forward(self, frames: Tensor) -> Tensor:
-        cells = self._cells(frames)
-        scores, values, flat = cells.split([self.keypoints, self.keypoints * self.values, self.flat], -1)
-        weights = F.softmax(scores.transpose(1, 2).float(), -1)
-        parts = [(weights @ self.coordinates).flatten(1), flat.flatten(1) * 0.25]
-        if self.values:
-            parts.append(
-                (weights.transpose(1, 2)[..., None] * values.unflatten(-1, (self.keypoints, self.values)))
-                .sum(1)
-                .flatten(1)
-            )
-        features = torch.cat(parts, -1)
-        return (self.project(features) + self.skip(features)).float()
+        features = [self.moments(self.halved(frames))] if self.moments else []
+        if self.convolutions:
+            features.append(self.convolutions(self.centred(frames)))
+        return self.project(torch.cat(features, -1))
+
+
+def _block_sums(frames: Tensor) -> Tensor:
+    """(N, H, W, 3) to the sums of its 2×2 blocks (N, 3, H / 2, W / 2). In integers this is much faster than pooling."""
+    rows = frames[:, :-1:2] + frames[:, 1::2]
+    planes = rows.permute(0, 3, 1, 2)
+    return planes[..., :-1:2].contiguous().add_(planes[..., 1::2])

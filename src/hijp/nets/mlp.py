@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_NEAR_SQUARED = 0.03**2
+
 
 class ResidualMlp(nn.Module):
     """A linear layer, pre-norm residual blocks, and a linear layer."""
@@ -17,8 +19,8 @@ class ResidualMlp(nn.Module):
         with torch.no_grad():
             self.last.weight.mul_(0.1)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        hidden = self.first(inputs)
+    def forward(self, inputs: Tensor, shift: Tensor | None = None) -> Tensor:
+        hidden = self.first(inputs) if shift is None else self.first(inputs) + shift
         for inner, outer in zip(self.inner, self.outer, strict=True):
             hidden = hidden + outer(F.silu(inner(F.layer_norm(hidden, hidden.shape[-1:]))))
         return self.last(hidden).float()
@@ -40,7 +42,27 @@ class InverseHead(nn.Module):
 
     def __init__(self, latent_size: int, chunk_size: int, width: int, blocks: int) -> None:
         super().__init__()
-        self.mlp = ResidualMlp(3 * latent_size, width, blocks, chunk_size)
+        self.mlp = ResidualMlp(4 * latent_size, width, blocks, chunk_size)
 
     def forward(self, latent: Tensor, goal: Tensor) -> Tensor:
-        return self.mlp(torch.cat([latent, goal, goal - latent], -1))
+        return self.mlp(_goal_features(latent, goal))
+
+
+class TimedHead(nn.Module):
+    """h with a third input: in how many chunks (...) to reach the goal, or 0 where that is not known."""
+
+    def __init__(self, latent_size: int, chunk_size: int, width: int, blocks: int, window_frames: int) -> None:
+        super().__init__()
+        self.mlp = ResidualMlp(4 * latent_size, width, blocks, chunk_size)
+        self.horizons = nn.Embedding.from_pretrained(torch.zeros(window_frames, width), freeze=False)
+
+    def forward(self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
+        shift = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
+        return self.mlp(_goal_features(latent, goal), shift)
+
+
+def _goal_features(latent: Tensor, goal: Tensor) -> Tensor:
+    """Both latents, their difference, and its direction, which stays legible when the goal is close."""
+    difference = goal - latent
+    direction = difference * (difference.square().mean(-1, keepdim=True) + _NEAR_SQUARED).rsqrt()
+    return torch.cat([latent, goal, difference, direction], -1)

@@ -11,6 +11,7 @@ from hijp.core.errors import HijpError, check_range
 from hijp.core.images import as_frames, resize
 from hijp.core.seeding import derive_seed
 from hijp.core.specs import DataSpec
+from hijp.planning.actions import ActionDecoder
 from hijp.planning.base import Planner, Query
 
 
@@ -48,6 +49,7 @@ class Controller:
         goals = resize(as_frames(goal, "goal"), spec.image_size)
         self._encode, self._planner, self._spec = encode, planner, spec
         self._budget_steps, self._execute_chunks, self._seed = budget_steps, execute_chunks, seed
+        self._decode = ActionDecoder(spec.actions)
         self._goal_is_batch = np.ndim(goal) == 4
         self._goal_latents = encode(goals)
         self._goal_hashes = np.array([zlib.crc32(np.ascontiguousarray(each)) for each in goals])
@@ -58,19 +60,23 @@ class Controller:
         self.transitions = 0
         """Predictor calls so far, summed over the batch."""
 
-    def __call__(self, observation: np.ndarray) -> np.ndarray:
-        """The action (A,) for this step's picture, or (B, A) for a batch."""
+    def __call__(self, observation: np.ndarray, position: np.ndarray | None = None) -> np.ndarray:
+        """The action (A,) for this step's picture, or (B, A) for a batch.
+
+        A model trained on actions relative to the robot's position needs that `position`, (A,) or (B, A).
+        """
         frames, is_batch = self._check(observation)
         if not self._pending.shape[1]:
-            plan = self.plan(frames)
+            plan = self.plan(frames, position)
             self._pending = plan.actions[:, : plan.execute_steps]
         action, self._pending = self._pending[:, 0], self._pending[:, 1:]
         self.steps += 1
         return action if is_batch else action[0]
 
-    def plan(self, observation: np.ndarray) -> Plan:
+    def plan(self, observation: np.ndarray, position: np.ndarray | None = None) -> Plan:
         """Plan from this picture, without executing anything."""
         frames, is_batch = self._check(observation)
+        positions = self._check_position(position)
         chunk_steps = self._spec.actions.chunk_steps
         seeds = [derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes]
         left = None if self._budget_steps is None else max(1, -((self.steps - self._budget_steps) // chunk_steps))
@@ -86,7 +92,7 @@ class Controller:
             )
         rows = slice(None) if is_batch else 0
         return Plan(
-            actions=self._spec.actions.to_actions(proposal.chunks.cpu().numpy())[rows],
+            actions=self._decode(proposal.chunks.cpu(), positions).numpy()[rows],
             execute_steps=execute_chunks * chunk_steps,
             latents=None if proposal.latents is None else proposal.latents.cpu().numpy()[rows],
             transitions=proposal.transitions,
@@ -105,3 +111,16 @@ class Controller:
                 f"There are {len(frames)} observations for {len(self._goal_hashes)} goals. Pass one for each goal."
             )
         return frames, self._goal_is_batch or np.ndim(observation) == 4
+
+    def _check_position(self, position: np.ndarray | None) -> torch.Tensor | None:
+        shape = (len(self._goal_hashes), self._spec.actions.size)
+        if self._spec.actions.relative is None:
+            if position is not None:
+                raise HijpError("This model's actions are not relative to a position. Leave the position out.")
+            return None
+        if position is None:
+            raise HijpError(f"This model acts relative to the robot's position. Pass its {shape[1]} values as position.")
+        rows = np.atleast_2d(np.array(position, np.float32))
+        if rows.shape != shape or not np.isfinite(rows).all():
+            raise HijpError(f"The position has shape {np.shape(position)}. Pass {shape[1]} finite numbers for each goal.")
+        return torch.from_numpy(rows)

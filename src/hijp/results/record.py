@@ -7,7 +7,7 @@ from typing import Any
 from hijp.core.files import read_document, write_document
 
 VERSION = 1
-_REQUIRED = ("task", "planner", "protocol", "tiers")
+_REQUIRED = ("task", "planner", "protocol", "model")
 
 
 def new_record(body: Mapping[str, Any]) -> dict[str, Any]:

@@ -81,11 +81,11 @@ class Simulator(ABC):
 class Task(ABC):
     """Physics, a camera, a success test and a collection policy. States are float64 and actions float32."""
 
-    name: ClassVar[str]
+    name: str
     state_names: ClassVar[tuple[str, ...]]
     angle_names: ClassVar[tuple[str, ...]] = ()
     """The state dimensions that are periodic in 2π."""
-    action_size: ClassVar[int]
+    action_size: int
     action_limit: ClassVar[float | None] = 1.0
     """Actions lie within ± this. None where the task has no bound."""
     default_episodes: ClassVar[int]

@@ -26,14 +26,14 @@ def open_batches(stage: Stage, method: Method, dataset: Dataset, folder: Path) -
 
     def windows(sampler: WindowSampler, rng: np.random.Generator) -> Windows:
         rows = sampler.rows(rng, stage.batch_size, stage.window_frames)
-        return Windows(*tensors(dataset.frames.take(rows.frames, 0), sampler.chunks(rows.actions), rows.lengths))
+        return Windows(*tensors(dataset.frames.take(rows.frames, 0), sampler.chunks(rows), rows.lengths))
 
     def pairs(sampler: WindowSampler, rng: np.random.Generator) -> LatentPairs:
         rows = sampler.rows(rng, stage.batch_size, stage.window_frames, whole=False)
         offsets = rng.integers(1, rows.lengths)
         goals = rows.frames[np.arange(len(offsets)), offsets]
         now, after, goal = (latents.take(each, 0) for each in (rows.frames[:, 0], rows.frames[:, 1], goals))
-        return LatentPairs(*tensors(now, sampler.chunks(rows.actions[:, 0]), after, goal, offsets))
+        return LatentPairs(*tensors(now, sampler.chunks(rows, 1)[:, 0], after, goal, offsets))
 
     if stage.batches is Windows:
         return windows

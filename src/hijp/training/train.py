@@ -20,7 +20,7 @@ from hijp.data.windows import WindowSampler
 from hijp.methods.base import Config, Method
 from hijp.methods.model import Model
 from hijp.methods.registry import method_named
-from hijp.methods.store import METADATA, VERSION, WEIGHTS, load_model
+from hijp.methods.store import IMPORTED_DATA, METADATA, VERSION, WEIGHTS, load_model
 from hijp.nets.device import choose_device, is_fast_at_bfloat16, keep_freed_memory
 from hijp.training.batches import LATENT_CACHE
 from hijp.training.checkpoint import CHECKPOINT
@@ -35,7 +35,7 @@ def train(
     data: str | Path,
     out: str | Path,
     *,
-    method: str = "hijp",
+    method: str = "hijp-plus",
     preset: str = "cpu",
     steps: int | None = None,
     seed: int = 0,
@@ -49,9 +49,9 @@ def train(
     """Train a model, or resume the same run, and return it.
 
     Args:
-        data: The dataset's folder.
+        data: The dataset's folder, or logs that `import` reads with no options, which go to `out`/data.
         out: The folder for the model, its log and its checkpoint.
-        method: The learning method.
+        method: `hijp-plus`, or `hijp` for the paper's objective and planner.
         preset: The sizes and the schedule: `smoke` or `cpu`.
         steps: Training steps, in place of the preset's.
         seed: Decides the first weights and every batch.
@@ -76,7 +76,7 @@ def train(
         "hardware": describe_machine() | {"device": target.type, "threads": torch.get_num_threads()},
         "hijp": __version__,
     }
-    with claim_folder(folder, _SETTINGS, _OWN_FILES, overwrite):
+    with claim_folder(folder, _SETTINGS, _OWN_FILES, overwrite, beside=IMPORTED_DATA):
         if (folder / _SETTINGS).exists():
             require_same_settings(folder, read_document(folder / _SETTINGS, "run", _SETTINGS_VERSION), identity)
         else:
@@ -99,9 +99,9 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int) 
     """Untrained networks, with their input and action scales taken from the training split."""
     metadata = dataset.metadata
     spec = DataSpec(metadata.image_size, action_space(dataset), metadata.task, metadata.render_quality)
+    rows = WindowSampler(dataset, dataset.splits.train, spec.actions).rows(stream(seed, "calibration"), 128, 2)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "weights"))
         method = kind(spec, config)
-    rows = WindowSampler(dataset, dataset.splits.train, spec.actions).rows(stream(seed, "calibration"), 128, 2)
-    method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+        method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
     return method

@@ -1,0 +1,43 @@
+"""A picture of a dataset: frames from some of its episodes, as a model sees them."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from hijp.core.errors import HijpError
+from hijp.core.files import require_unused, write_atomic
+from hijp.data.dataset import Dataset
+
+EPISODES, FRAMES = 8, 8
+TILE_PX, CAPTION_PX, GAP_PX = 128, 16, 4
+
+
+def write_contact_sheet(dataset: Dataset, path: Path, *, overwrite: bool = False) -> None:
+    """Write a PNG with a row for each of some evenly spaced episodes, from its first frame to its last."""
+    if path.suffix.lower() != ".png":
+        raise HijpError(f"The contact sheet is a PNG picture. Give a name that ends in .png, not {path.name}.")
+    require_unused(path, overwrite)
+    numbers = spread(len(dataset), EPISODES)
+    columns = min(FRAMES, int(dataset.index["frames"][numbers].max()))
+    width_px, height_px = TILE_PX + GAP_PX, TILE_PX + CAPTION_PX
+    sheet = Image.new("RGB", (GAP_PX + columns * width_px, len(numbers) * height_px + GAP_PX), (32, 32, 32))
+    captions = ImageDraw.Draw(sheet)
+    scaling = Image.Resampling.NEAREST if dataset.metadata.image_size <= TILE_PX else Image.Resampling.BOX
+    for row, number in enumerate(numbers):
+        episode = dataset.episode(number)
+        for column, frame in enumerate(spread(len(episode.frames), FRAMES)):
+            x, y = GAP_PX + column * width_px, row * height_px
+            sheet.paste(Image.fromarray(episode.frames[frame]).resize((TILE_PX, TILE_PX), scaling), (x, y + CAPTION_PX))
+            step = f"step {episode.frame_steps[frame]}"
+            captions.text((x, y + 2), step if column else f"episode {number}, {step}", fill="white")
+    content = io.BytesIO()
+    sheet.save(content, "PNG")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(path, content.getvalue())
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced numbers below `count`, the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

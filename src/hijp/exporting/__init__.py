@@ -1,0 +1,1 @@
+"""Writing datasets and models in formats that other programs read."""

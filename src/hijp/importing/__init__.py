@@ -1,0 +1,1 @@
+"""Making datasets from logs in other formats."""

@@ -1,0 +1,60 @@
+"""Deciding which episodes are siblings, and so must share a split."""
+
+from collections import Counter
+
+import numpy as np
+
+from hijp.core.errors import HijpError, check_range
+from hijp.core.groups import group_of
+from hijp.importing.keys import Read, find_column
+from hijp.importing.source import EpisodeFault, Source
+
+_EXPORTED = "hijp_group"
+
+
+class Grouping:
+    """Collects a group for each episode: by a column, by runs of episodes, or else by its own actions."""
+
+    def __init__(self, source: Source, key: str | None, size: int | None) -> None:
+        if key is not None and size is not None:
+            raise HijpError("--group-key and --group-size both decide the groups. Pass one of them.")
+        if size is not None:
+            check_range("The group size", size, 1, 10**9)
+        elif key is None and _EXPORTED in source.columns:
+            key = _EXPORTED
+        self.key = None if key is None else find_column(source, key, "--group-key", ("numbers", "text"))
+        self.size = size
+        self._by_start = source.starts_mark_siblings and key is None and size is None
+        self._groups: list[int] = []
+        self._starts: list[int | None] = []
+
+    def add(self, episode: int, read: Read, logged_actions: np.ndarray, start: np.ndarray | None) -> None:
+        """Take the next episode, with all the rows of its actions and its first state."""
+        if self.key is not None:
+            if not len(values := read(self.key)):
+                raise EpisodeFault(f"{self.key} has no rows")
+            first = [each.decode(errors="replace") if isinstance(each, bytes) else each for each in values[0].tolist()]
+            group = int(first[0]) % 2**64 if self.key == _EXPORTED else group_of(repr(first))
+        elif self.size is not None:
+            group = group_of(f"run {episode // self.size}")
+        else:
+            group = group_of(logged_actions if np.isfinite(logged_actions[-1]).all() else logged_actions[:-1])
+        self._groups.append(group)
+        self._starts.append(group_of(start) if self._by_start and start is not None else None)
+
+    def finish(self) -> tuple[list[int], list[str]]:
+        """The groups in the order added, and notes on them."""
+        counts = Counter(start for start in self._starts if start is not None)
+        shared = {start: count for start, count in counts.items() if count > 1}
+        if not shared:
+            return self._groups, []
+        if len(counts) == 1:
+            return self._groups, [
+                "Every episode has the same start state, which is therefore not taken to mark siblings. "
+                "If some are variations of one another, pass --group-key or --group-size."
+            ]
+        groups = [start if start in shared else own for start, own in zip(self._starts, self._groups, strict=True)]
+        return groups, [
+            f"{sum(shared.values()):,} episodes share {len(shared):,} start states, and those that share one are kept "
+            "in the same split. Pass --group-size 1 if they are unrelated."
+        ]

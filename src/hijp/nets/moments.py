@@ -1,0 +1,69 @@
+"""Image moments of learnt colour maps: where each colour is, and how it is stretched and skewed."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+FEATURES_PER_MAP = 10
+_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (2, 1), (1, 2), (0, 3))
+_EMPTY_MASS = 1e-4
+
+
+class ColourMoments(nn.Module):
+    """Pixels (N, 3, side, side), zero on the background, to features (N, maps · 10).
+
+    Each map is a rectified mix of the colours. Its centroid follows an object to a fraction of a pixel, and its
+    second and third central moments turn with the object, both from the first training step.
+    """
+
+    whitening: Tensor
+    monomials: Tensor
+
+    def __init__(self, side: int, maps: int) -> None:
+        super().__init__()
+        self.mix = nn.Parameter(F.normalize(torch.randn(maps, 3), dim=1))
+        self.register_buffer("whitening", torch.eye(3))
+        y, x = torch.cartesian_prod(*[torch.linspace(-1, 1, side)] * 2).T
+        monomials = torch.stack([x**i * y**j for i, j in _POWERS], 1) / side**2
+        self.register_buffer("monomials", monomials, persistent=False)
+        self._pixel_variance = (2 / side) ** 2
+
+    @torch.no_grad()
+    def calibrate(self, pixels: Tensor) -> None:
+        """Whiten the colours, and start each map at one of a set of well separated colours of the foreground."""
+        colours = pixels.movedim(1, -1).reshape(-1, 3)
+        variances, axes = torch.linalg.eigh(colours.T @ colours / len(colours))
+        self.whitening.copy_((axes / (variances + 1e-3 * variances.max() + 1e-6).sqrt()).T)
+        whitened = colours @ self.whitening.T
+        strongest = whitened[whitened.norm(dim=1).topk(len(colours) // 100 + 1).indices]
+        candidates = F.normalize(strongest, dim=1)
+        closeness = torch.zeros(len(candidates))
+        for row in self.mix:
+            nearby = candidates[torch.multinomial((1.001 - closeness).square(), 1)[0]]
+            row.copy_(nearby + 0.05 * row)
+            closeness = torch.maximum(closeness, candidates @ nearby)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
+            mix = (self.mix @ self.whitening).expand(pixels.shape[0], -1, -1)
+            sums = torch.bmm(mix, pixels.flatten(2)).relu_() @ self.monomials
+            mass = sums[..., :1] + _EMPTY_MASS
+            _, x, y, xx, xy, yy, xxx, xxy, xyy, yyy = (sums / mass).unbind(-1)
+            xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
+            third = [
+                xxx - x * (3 * xx + x * x),
+                xxy - y * (xx + x * x) - 2 * x * xy,
+                xyy - x * (yy + y * y) - 2 * y * xy,
+                yyy - y * (3 * yy + y * y),
+            ]
+            variance = (xx + yy + self._pixel_variance)[..., None]
+            return torch.cat(
+                [
+                    3 * torch.stack([x, y], -1),
+                    torch.stack([xx - yy, 2 * xy], -1) / variance,
+                    2 * torch.stack(third, -1) * variance**-1.5,
+                    variance.sqrt(),
+                    mass.sqrt(),
+                ],
+                -1,
+            ).flatten(1)

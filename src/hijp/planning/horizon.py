@@ -1,0 +1,66 @@
+"""HIJP+'s planners: imagine reaching the goal in several numbers of chunks, and take the way that lands nearest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, row_generators
+
+TimedPolicy = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""h: latents and goal latents (..., D), and the chunks (...) in which to get there, to chunks (..., C)."""
+
+
+@dataclass(frozen=True)
+class HorizonPlanner:
+    """One rollout for each horizon, all in one batch. It executes one chunk and plans again.
+
+    With `samples` above 1 it searches a little: further copies of each rollout get noise on their first chunk.
+    """
+
+    head: TimedPolicy
+    predictor: Dynamics
+    bounds: Bounds
+    horizons: tuple[int, ...]  # in chunks, longest first
+    cost_per_chunk: float
+    samples: int = 1
+    noise: float = 0.0
+
+    @property
+    def lengths(self) -> list[int]:
+        """Rollouts shorter than a plan go on at the goal, so that every plan has the same length."""
+        return [max(horizon, HORIZON_CHUNKS) for horizon in self.horizons]
+
+    def __call__(self, query: Query) -> Proposal:
+        batch, device = query.latent.shape[0], query.latent.device
+        horizons = torch.tensor(self.horizons, device=device)[:, None, None]
+        latent = query.latent.expand(len(self.horizons), self.samples, -1, -1)  # (horizons, samples, B, D)
+        latents, chunks, ends = [latent], [], {}
+        for step in range(self.lengths[0]):
+            latent = latent[: sum(length > step for length in self.lengths)]
+            chunks_to_go = (horizons[: len(latent)] - step).clamp(min=1)
+            chunk = self.head(latent, query.goal.expand_as(latent), chunks_to_go)
+            if step == 0 and self.samples > 1:
+                chunk = chunk + self._noise(query).to(device)
+            chunk = self.bounds.clip(chunk)
+            latent = self.predictor(latent, chunk)
+            if step < HORIZON_CHUNKS:
+                chunks.append(chunk)
+                latents.append(latent)
+            if step + 1 in self.horizons:
+                ends[step + 1] = latent[self.horizons.index(step + 1)]
+
+        cost = (torch.stack([ends[each] for each in self.horizons]) - query.goal).square().mean(-1)
+        cost = cost + self.cost_per_chunk * horizons
+        if query.chunks_left is not None:
+            cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
+        best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
+        best_chunks, best_latents = (torch.stack(each, 3).flatten(0, 1)[best] for each in (chunks, latents))
+        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents)
+
+    def _noise(self, query: Query) -> Tensor:
+        """(horizons, samples, B, C), growing from none in the first sample to `noise` in the last."""
+        shape = (len(self.horizons), self.samples, len(self.bounds.low))
+        draws = torch.stack([torch.randn(shape, generator=each) for each in row_generators(query)], 2)
+        return draws * torch.linspace(0, self.noise, self.samples)[:, None, None]

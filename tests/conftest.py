@@ -1,0 +1,56 @@
+import os
+
+# Small networks gain nothing from threads, and one thread keeps results equal between processes.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from hypothesis import settings
+
+import hijp
+
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tworoom_data(tmp_path_factory):
+    return hijp.collect("tworoom", tmp_path_factory.mktemp("data"), episodes=200, image_size=32, workers=1).folder
+
+
+@pytest.fixture(scope="session")
+def model_folder(tworoom_data, tmp_path_factory):
+    """A short real training run of HIJP."""
+    folder = tmp_path_factory.mktemp("model")
+    hijp.train(tworoom_data, folder, method="hijp", preset="smoke")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def plus_folder(tworoom_data, tmp_path_factory):
+    """A short real training run of HIJP+."""
+    folder = tmp_path_factory.mktemp("plus")
+    hijp.train(tworoom_data, folder, method="hijp-plus", preset="smoke")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(model_folder):
+    return hijp.load(model_folder)
+
+
+@pytest.fixture(scope="session")
+def robot_data(tworoom_data, tmp_path_factory):
+    """TwoRoom as a robot would log it: no task, and actions that are absolute positions."""
+    source, folder = hijp.open_dataset(tworoom_data), tmp_path_factory.mktemp("robot")
+    with hijp.DatasetWriter(folder, image_size=32, frame_stride_steps=5) as writer:
+        for episode in map(source.episode, range(len(source))):
+            states = episode.states
+            writer.add_episode(episode.frames, states[1:], positions=states, first_frame_step=episode.frame_steps[0])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def robot_folder(robot_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("robot_model")
+    hijp.train(robot_data, folder, preset="smoke")
+    return folder

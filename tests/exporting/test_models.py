@@ -1,0 +1,44 @@
+import cv2
+import numpy as np
+import pytest
+
+import hijp
+
+STATES = np.array([[40.0, 60], [60, 180], [170, 100]])
+GOAL_STATES = np.array([[80.0, 120], [150, 50], [190, 190]])
+
+
+def pictures(states, height, width):
+    return np.stack([cv2.resize(frame, (width, height)) for frame in hijp.make_task("tworoom", 224).render(states)])
+
+
+@pytest.mark.parametrize("folder", ["model_folder", "robot_folder"])
+def test_onnx_matches_pytorch_at_any_batch_and_picture_size(request, tmp_path, folder):
+    runtime = pytest.importorskip("onnxruntime")
+    model = hijp.load(request.getfixturevalue(folder))
+    path = hijp.export(model.folder, tmp_path / "model.onnx")
+    session = runtime.InferenceSession(path)
+    for count, height, width in ((1, 32, 32), (3, 64, 64), (2, 480, 640)):
+        inputs = {"observation": pictures(STATES[:count], height, width), "goal": pictures(GOAL_STATES[:count], 32, 32)}
+        if model.spec.actions.relative:
+            inputs["position"] = STATES[:count].astype(np.float32)
+        plan = model.plan(**inputs)
+        np.testing.assert_allclose(session.run(["actions"], inputs)[0], plan.actions, atol=1e-3)
+    assert session.get_modelmeta().custom_metadata_map["execute_steps"] == str(plan.execute_steps)
+    assert b"site-packages" not in path.read_bytes() and b"onnx.py" not in path.read_bytes()
+
+
+def test_a_compact_copy_plans_alike_at_half_the_size(plus_folder, tmp_path):
+    copy = hijp.export(plus_folder, tmp_path / "copy")
+    frames, goals = pictures(STATES, 32, 32), pictures(GOAL_STATES, 32, 32)
+    first, second = (hijp.load(each).plan(frames, goals, "inverse").actions for each in (plus_folder, copy))
+    np.testing.assert_allclose(first, second, atol=0.05)
+    assert (copy / "weights.safetensors").stat().st_size < 0.6 * (plus_folder / "weights.safetensors").stat().st_size
+    with pytest.raises(hijp.HijpError, match="--overwrite"):
+        hijp.export(plus_folder, copy)
+
+
+@pytest.mark.parametrize(("name", "planner", "message"), [("a.onnx", "cem", "does not sample"), ("a.pt", None, "Cannot export")])
+def test_what_cannot_be_exported_is_refused(plus_folder, tmp_path, name, planner, message):
+    with pytest.raises(hijp.HijpError, match=message):
+        hijp.export(plus_folder, tmp_path / name, planner=planner)
