@@ -12,10 +12,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from numpy.random import Generator
 from torch.utils.flop_counter import FlopCounterMode
 
 import hijp
@@ -49,14 +51,14 @@ def plain_step(method: Method, stage: Stage) -> Step:
     return step
 
 
-def measure(step: Step, draw: Callable[[int], Any]) -> tuple[float, float, int]:
+def measure(step: Step, draw: Callable[[Generator], Any], rng: Generator) -> tuple[float, float, int]:
     """Seconds a step, the share of them spent drawing its batch, and its FLOPs in products and convolutions."""
     with FlopCounterMode(display=False) as counter:
-        step(FIRST_STEP - 1, draw(0))
+        step(FIRST_STEP - 1, draw(rng))
     waiting, started = 0.0, time.perf_counter()
     for number in range(FIRST_STEP, FIRST_STEP + STEPS):
         asked = time.perf_counter()
-        batch = draw(number)
+        batch = draw(rng)
         waiting += time.perf_counter() - asked
         step(number, batch)
     seconds = time.perf_counter() - started
@@ -78,7 +80,11 @@ def main() -> None:
     parser.add_argument("--method", default="hijp-plus")
     parser.add_argument("--preset", default="cpu")
     arguments = parser.parse_args()
-    dataset, kind, bfloat16 = hijp.open_dataset(arguments.data), method_named(arguments.method), is_fast_at_bfloat16(CPU)
+    dataset, kind, bfloat16 = (
+        hijp.open_dataset(arguments.data),
+        method_named(arguments.method),
+        is_fast_at_bfloat16(CPU),
+    )
     peak = product_flops_per_second(torch.bfloat16 if bfloat16 else torch.float32)
     print(describe_machine(), f"bfloat16: {bfloat16}; a large product runs at {peak / 1e9:.0f} GFLOP/s")
     print("| Stage | Path | ms a step | Frames or pairs/s | Against plain | Waiting for data | Share of the product |")
@@ -94,7 +100,7 @@ def main() -> None:
                 if stage.name not in draws:
                     draws[stage.name] = open_batches(stage, method, dataset, Path(folder))
                 step = plain_step(method, stage) if path == "plain" else Stepper(method, stage, 0, bfloat16).step
-                seconds, waiting, flops = measure(step, lambda n, s=sampler, d=draws[stage.name]: d(s, stream(0, path, n)))
+                seconds, waiting, flops = measure(step, partial(draws[stage.name], sampler), stream(0, path))
                 items = stage.batch_size * (stage.window_frames if stage.batches is Windows else 1)
                 ratio = plain_seconds.setdefault(stage.name, seconds) / seconds
                 cells = f"{1e3 * seconds:.1f} | {items / seconds:,.0f} | {ratio:.2f}× | {waiting:.1%}"

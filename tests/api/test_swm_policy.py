@@ -13,6 +13,8 @@ def test_each_environment_replans_when_its_own_goal_changes(model):
 
     first = model.plan(frames[:2], frames[[2, 3]]).actions
     np.testing.assert_allclose(act([0, 1], [2, 3]), first[:, 0], atol=1e-5)
-    np.testing.assert_allclose(act([1, 1], [2, 0]), [first[0, 1], model.plan(frames[1], frames[0]).actions[0]], atol=1e-5)
+    np.testing.assert_allclose(
+        act([1, 1], [2, 0]), [first[0, 1], model.plan(frames[1], frames[0]).actions[0]], atol=1e-5
+    )
     policy.set_env(None)
     np.testing.assert_allclose(act([0, 1], [2, 3]), first[:, 0], atol=1e-5)

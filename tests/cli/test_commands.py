@@ -26,7 +26,9 @@ def run(capsys):
 
 
 def test_the_demo_leaves_a_model_data_a_table_and_clips(tmp_path):
-    done = subprocess.run(command("demo", "--preset", "smoke", "--out", tmp_path), capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command("demo", "--preset", "smoke", "--out", tmp_path), capture_output=True, text=True, check=True
+    )
     assert all(word in done.stdout for word in ("cem", "random", "still", "replay", "extreme", "ms/replan"))
     assert "left" in done.stderr and "left" not in done.stdout
     assert len(hijp.open_dataset(tmp_path / "data")) == 100
@@ -37,7 +39,12 @@ def test_the_demo_leaves_a_model_data_a_table_and_clips(tmp_path):
 def test_eval_prints_one_json_object_or_a_table(run, model_folder, tworoom_data):
     arguments = ["eval", model_folder, "--data", tworoom_data, "--episodes", 4]
     tiers = json.loads(run(*arguments, "--json"))["tiers"]
-    assert {name: tier["episodes"] for name, tier in tiers.items()} == {"easy": 4, "default": 4, "hard": 4, "extreme": 4}
+    assert {name: tier["episodes"] for name, tier in tiers.items()} == {
+        "easy": 4,
+        "default": 4,
+        "hard": 4,
+        "extreme": 4,
+    }
     assert f"{tiers['easy']['successes']}/4" in run(*arguments)
 
 
@@ -46,7 +53,9 @@ def test_plan_reads_pictures_however_they_were_saved(run, model, model_folder, t
     frames = hijp.make_task("tworoom", 32).render(np.array([[40.0, 60], [80, 120]]))
     for name, frame in zip(("a.png", "b.png"), frames, strict=True):
         Image.fromarray(frame).convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / name)
-    plan = json.loads(run("plan", model_folder, "--observation", tmp_path / "a.png", "--goal", tmp_path / "b.png", "--json"))
+    plan = json.loads(
+        run("plan", model_folder, "--observation", tmp_path / "a.png", "--goal", tmp_path / "b.png", "--json")
+    )
     assert plan == {"actions": model.plan(*frames).actions.tolist(), "execute_steps": 25}
 
 

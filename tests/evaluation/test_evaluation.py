@@ -46,7 +46,9 @@ def test_each_protocol_draws_from_its_split(model, tworoom_data):
         ({"split": "validation"}, splits.validation),
         ({"protocol": "paper"}, splits.train),
     ):
-        tier = hijp.evaluate(model, tworoom_data, planner="still", tiers=["easy"], episodes=60, **options)["tiers"]["easy"]
+        tier = hijp.evaluate(model, tworoom_data, planner="still", tiers=["easy"], episodes=60, **options)["tiers"][
+            "easy"
+        ]
         assert set(tier["outcomes"]["episode"]) <= set(episodes.tolist())
         assert tier["successes"] == (round(60 * tier["solved_at_start_share"]) if "protocol" in options else 0)
 
@@ -61,7 +63,9 @@ def test_every_planner_gets_the_same_problems(model, tworoom_data):
     assert replay["successes"] == 20
 
 
-@pytest.mark.parametrize(("budget", "success", "steps"), [(17, [True, True, False], [0, 17, 17]), (16, [True, False, False], [0, 16, 16])])
+@pytest.mark.parametrize(
+    ("budget", "success", "steps"), [(17, [True, True, False], [0, 17, 17]), (16, [True, False, False], [0, 16, 16])]
+)
 def test_success_counts_at_any_step_within_the_budget_and_no_later(model, budget, success, steps):
     starts, goals = np.full((3, 2), 50.0), np.array([[50, 55.0], [50, 150], [50, 200]])
     actions = np.tile([0.0, 1.0], (3, 30, 1))

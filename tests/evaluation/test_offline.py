@@ -16,7 +16,9 @@ def test_recorded_chunks_decode_back_to_the_absolute_actions(robot_folder, robot
     space, dataset = hijp.load(robot_folder).spec.actions, hijp.open_dataset(robot_data)
     sampler = WindowSampler(dataset, dataset.splits.train[dataset.index["steps"][dataset.splits.train] > 40], space)
     rows = sampler.rows(np.random.default_rng(0), 20, 6)
-    actions = ActionDecoder(space)(torch.from_numpy(sampler.chunks(rows)), torch.tensor(dataset.positions[rows.states[:, 0]]))
+    actions = ActionDecoder(space)(
+        torch.from_numpy(sampler.chunks(rows)), torch.tensor(dataset.positions[rows.states[:, 0]])
+    )
     np.testing.assert_allclose(actions, dataset.actions[rows.actions[:, :1] + np.arange(25)], atol=0.2)
     assert max(space.scale) < 15, "the networks see offsets, not places in the 224 px room"
 
@@ -30,7 +32,9 @@ def test_the_controller_steers_by_absolute_positions(robot_folder):
     assert nearest < 25
 
 
-@pytest.mark.parametrize(("position", "message"), [(None, "Pass its 2 values"), ([1, 2, 3], "shape"), ([1, np.nan], "finite")])
+@pytest.mark.parametrize(
+    ("position", "message"), [(None, "Pass its 2 values"), ([1, 2, 3], "shape"), ([1, np.nan], "finite")]
+)
 def test_a_wrong_position_gives_one_error(robot_folder, position, message):
     frame = TASK.render(np.array([[60.0, 180]]))[0]
     with pytest.raises(hijp.HijpError, match=message):

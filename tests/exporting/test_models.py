@@ -38,7 +38,9 @@ def test_a_compact_copy_plans_alike_at_half_the_size(plus_folder, tmp_path):
         hijp.export(plus_folder, copy)
 
 
-@pytest.mark.parametrize(("name", "planner", "message"), [("a.onnx", "cem", "does not sample"), ("a.pt", None, "Cannot export")])
+@pytest.mark.parametrize(
+    ("name", "planner", "message"), [("a.onnx", "cem", "does not sample"), ("a.pt", None, "Cannot export")]
+)
 def test_what_cannot_be_exported_is_refused(plus_folder, tmp_path, name, planner, message):
     with pytest.raises(hijp.HijpError, match=message):
         hijp.export(plus_folder, tmp_path / name, planner=planner)

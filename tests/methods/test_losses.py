@@ -112,4 +112,7 @@ def test_kappa_is_uniform_up_to_the_windows_end(length):
 def test_the_second_stage_leaves_the_encoder_alone():
     method = build(HijpPlus)
     pairs = LatentPairs(torch.randn(8, 4), torch.randn(8, 10), torch.randn(8, 4), torch.randn(8, 4), torch.arange(1, 9))
-    assert reached(method, sum(method.pair_losses(pairs, torch.Generator()).values())) == {"final_head", "final_predictor"}
+    assert reached(method, sum(method.pair_losses(pairs, torch.Generator()).values())) == {
+        "final_head",
+        "final_predictor",
+    }

@@ -89,6 +89,8 @@ def test_a_truncated_file_is_named(model_folder, tmp_path, name):
 
 
 def test_a_newer_format_is_refused(model_folder, tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps(json.loads((model_folder / "model.json").read_text()) | {"version": 99}))
+    (tmp_path / "model.json").write_text(
+        json.dumps(json.loads((model_folder / "model.json").read_text()) | {"version": 99})
+    )
     with pytest.raises(hijp.HijpError, match=r"version 99.*Upgrade"):
         hijp.load(tmp_path)

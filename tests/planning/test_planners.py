@@ -1,5 +1,7 @@
 """Planners on known linear dynamics: the next latent is the latent plus the chunk."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -42,7 +44,9 @@ def test_cem_reaches_each_goal_of_a_batch_within_the_bounds():
 
 
 def test_cem_goes_as_far_as_it_can_towards_a_goal_out_of_reach():
-    assert CemPlanner(torch.add, BOUNDS)(query([50.0, 0.0])).chunks[0, :, 0].tolist() == pytest.approx([1] * 5, abs=0.01)
+    assert CemPlanner(torch.add, BOUNDS)(query([50.0, 0.0])).chunks[0, :, 0].tolist() == pytest.approx(
+        [1] * 5, abs=0.01
+    )
 
 
 @pytest.mark.parametrize(("chunks_left", "first_actions"), [(None, [0.5, 0.75, 0.75]), (3, [0.5, 1.0, 1.0])])
@@ -54,9 +58,23 @@ def test_the_horizon_planner_takes_the_shortest_way_that_arrives_within_the_budg
     assert (proposal.execute_chunks, proposal.transitions) == (1, 8 + 5 + 5 + 5)
 
 
+def test_between_choices_the_horizon_counts_down_with_no_rollout():
+    planner = HorizonPlanner(spread_evenly, torch.add, BOUNDS, (8, 4, 2, 1), cost_per_chunk=0.002, choose_every=3)
+    asked, proposals = query([1.5, 0.0], [6.0, 0.0]), []
+    for _ in range(4):
+        proposals.append(proposal := planner(asked))
+        asked = replace(asked, latent=asked.latent + proposal.chunks[:, 0], schedule=proposal.schedule)
+    assert proposals[0].schedule.tolist() == [[1, 1], [7, 6]]
+    assert [each.transitions for each in proposals] == [23, 0, 0, 23]
+    assert [each.chunks[:, 0, 0].tolist() for each in proposals[:3]] == [[0.75, 0.75], [0.75, 0.75], [0, 0.75]]
+
+
 def test_a_little_search_corrects_a_biased_head():
+    def biased(*inputs):
+        return spread_evenly(*inputs) + 0.3
+
     def miss(samples):
-        planner = HorizonPlanner(lambda *inputs: spread_evenly(*inputs) + 0.3, torch.add, BOUNDS, (1,), 0, samples, 0.5)
+        planner = HorizonPlanner(biased, torch.add, BOUNDS, (1,), 0, samples=samples, noise=0.5)
         return (planner(query([0.2, 0.1])).chunks[0, 0] - torch.tensor([0.2, 0.1])).norm()
 
     assert miss(200) < miss(1) / 3

@@ -40,7 +40,9 @@ def fail_at(monkeypatch, call, fault):
 @pytest.mark.parametrize("folder", ["model_folder", "plus_folder"])
 def test_a_short_run_beats_the_floors(request, tworoom_data, folder):
     def successes(planner):
-        record = hijp.evaluate(request.getfixturevalue(folder), tworoom_data, planner=planner, episodes=50, tiers=["hard"])
+        record = hijp.evaluate(
+            request.getfixturevalue(folder), tworoom_data, planner=planner, episodes=50, tiers=["hard"]
+        )
         return record["tiers"]["hard"]["successes"]
 
     assert successes(None) >= 30

@@ -151,7 +151,7 @@ def evaluate(
     Args:
         model: A model's folder, or a shipped model: tworoom, pusht, reacher or cube.
         data: The dataset to draw problems from. Without one they come from fresh episodes of the task's policy.
-        planner: horizon, guided, inverse, cem, random, still, or replay for the recorded actions. By default the model's own.
+        planner: horizon, guided, inverse, cem, random, still or replay. By default the model's own.
         protocol: held-out, or paper for unfiltered problems from the training episodes.
         split: test or validation.
         tiers: Tier names or goal offsets in steps, separated by commas.

@@ -95,7 +95,11 @@ def _error(row: Record, name: str) -> str:
 
 def _label(record: Record) -> str:
     planner = record["planner"]
-    return planner if planner in ("random", "still", "replay") else f"{record['method'].upper().replace('-PLUS', '+')} {planner}"
+    return (
+        planner
+        if planner in ("random", "still", "replay")
+        else f"{record['method'].upper().replace('-PLUS', '+')} {planner}"
+    )
 
 
 def _setting(record: Record) -> str:

@@ -75,7 +75,9 @@ def damaged(path: Path, detail: str) -> HijpError:
 
 
 @contextmanager
-def claim_folder(folder: Path, marker: str, own_files: Iterable[str], overwrite: bool, beside: str = "") -> Iterator[None]:
+def claim_folder(
+    folder: Path, marker: str, own_files: Iterable[str], overwrite: bool, beside: str = ""
+) -> Iterator[None]:
     """Lock an output folder, which must be empty or hold `marker` from an earlier run of the same kind.
 
     With `overwrite`, any folder will do. The files that match `own_files` are deleted, and no others.

@@ -22,7 +22,9 @@ def action_space(dataset: Dataset) -> ActionSpace:
     if (limit := dataset.metadata.action_limit) is not None:
         measured["minimum"][:], measured["maximum"][:] = -limit, limit
     if dataset.positions is not None:
-        relative = Relative(measured["minimum"].tolist(), measured["maximum"].tolist(), _fit_following(dataset).tolist())
+        relative = Relative(
+            measured["minimum"].tolist(), measured["maximum"].tolist(), _fit_following(dataset).tolist()
+        )
         measured = _measure(offsets.swapaxes(1, 2).reshape(-1, offsets.shape[1]) for offsets, _ in _offsets(dataset))
     return ActionSpace(
         mean=measured["mean"].tolist(),
@@ -37,7 +39,13 @@ def action_space(dataset: Dataset) -> ActionSpace:
 def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     """Statistics of the rows of arrays (N, A). The variance is that within each plus that between them."""
     parts = [
-        (np.full(block.shape[1], len(block)), block.mean(0, np.float64), block.var(0, np.float64), block.min(0), block.max(0))
+        (
+            np.full(block.shape[1], len(block)),
+            block.mean(0, np.float64),
+            block.var(0, np.float64),
+            block.min(0),
+            block.max(0),
+        )
         for block in blocks
     ]
     counts, means, variances, minima, maxima = np.array(parts, np.float64).swapaxes(0, 1)
@@ -47,7 +55,7 @@ def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _offsets(dataset: Dataset) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each training episode, every chunk's offsets (N, A, k) from its first position, and the move (N, A) it made."""
+    """For each training episode, every chunk's offsets (N, A, k) from its first position, and its move (N, A)."""
     k = dataset.metadata.chunk_steps
     long_enough = dataset.splits.train[dataset.index["steps"][dataset.splits.train] >= k]
     if not len(long_enough):

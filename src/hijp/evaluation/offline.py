@@ -120,7 +120,7 @@ class Recordings:
         return table
 
     def write_strip(self, path: Path) -> None:
-        """A PNG with a row for each of a few plans: its start, the recorded frame nearest each imagined latent, its goal."""
+        """A PNG of a few plans, each as its start, the recorded frame nearest each imagined latent, and its goal."""
         rows = next(filter(None, map(self._windows, range(HORIZON_CHUNKS, 0, -1))))
         plan = self._plan(rows)
         if plan.latents is None:
@@ -163,5 +163,7 @@ class Recordings:
             "windows": len(groups),
             "groups": distinct,
             "errors": {name: float(values.mean()) for name, values in errors.items()},
-            "intervals": {name: list(bootstrap_interval(each, groups)) for name, each in errors.items() if distinct > 1},
+            "intervals": {
+                name: list(bootstrap_interval(each, groups)) for name, each in errors.items() if distinct > 1
+            },
         }

@@ -56,7 +56,9 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
     import_extra("onnxscript", "onnx")
 
     batch, free = torch.export.Dim("batch"), torch.export.Dim.DYNAMIC
-    examples = {name: torch.zeros(2, 70 + i, 90 + i, 3, dtype=torch.uint8) for i, name in enumerate(("observation", "goal"))}
+    examples = {
+        name: torch.zeros(2, 70 + i, 90 + i, 3, dtype=torch.uint8) for i, name in enumerate(("observation", "goal"))
+    }
     axes: dict[str, dict] = {name: {0: batch, 1: free, 2: free} for name in examples}
     if model.spec.actions.relative:
         examples["position"], axes["position"] = torch.zeros(2, model.spec.actions.size), {0: batch}
@@ -78,7 +80,9 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
         del part.metadata_props[:]  # Stack traces, with paths of the exporting machine.
     latent = torch.zeros(1, model.method.config.latent_size)
     with torch.inference_mode():
-        execute_steps = model.planners[planner](Query(latent, latent, ())).execute_chunks * model.spec.actions.chunk_steps
+        execute_steps = (
+            model.planners[planner](Query(latent, latent, ())).execute_chunks * model.spec.actions.chunk_steps
+        )
     facts = {"execute_steps": execute_steps, "planner": planner, "image_size": model.spec.image_size}
     onnx.helper.set_model_props(graph, {name: str(value) for name, value in facts.items()})
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -37,6 +37,7 @@ class HijpPlusConfig(HijpConfig):
     final_blocks: int = 2
     horizons: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 11, 15)
     cost_per_chunk: float = 0.002
+    choose_every: int = 3
     guided_noise: float = 0.5
 
     limits: ClassVar = HijpConfig.limits | {
@@ -45,6 +46,7 @@ class HijpPlusConfig(HijpConfig):
         "final_predictor_width": (1, 16_384),
         "final_head_width": (1, 16_384),
         "final_blocks": (1, 64),
+        "choose_every": (1, 50),
     }
 
     def __post_init__(self) -> None:
@@ -70,19 +72,26 @@ class HijpPlus(Hijp):
         super().__init__(spec, config)
         sizes = (config.latent_size, spec.actions.chunk_size)
         self.decoder = nn.Sequential(
-            nn.Linear(config.latent_size, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, 3 * _THUMBNAIL_PX**2)
+            nn.Linear(config.latent_size, 128),
+            nn.SiLU(),
+            nn.Linear(128, 128),
+            nn.SiLU(),
+            nn.Linear(128, 3 * _THUMBNAIL_PX**2),
         )
         self.final_predictor = Predictor(*sizes, config.final_predictor_width, config.final_blocks)
         self.final_head = TimedHead(*sizes, config.final_head_width, config.final_blocks, max(config.horizons) + 1)
 
-    def latent_losses(self, latents: Tensor, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
+    def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
         """HIJP's losses, and the error of a thumbnail decoded from each latent, which keeps small things in it."""
-        losses = super().latent_losses(latents, batch, generator)
+        frames = batch.frames.flatten(0, 1)
+        halved = self.encoder.halved(frames)
+        latents = self.encoder(frames, halved)
+        losses = self.latent_losses(latents.unflatten(0, batch.frames.shape[:2]), batch, generator)
         if self.config.thumbnail_weight:
-            pixels = self.encoder.halved(batch.frames.flatten(0, 1))
-            thumbnails = F.adaptive_avg_pool2d(pixels, _THUMBNAIL_PX).flatten(1)
-            error = F.mse_loss(self.decoder(latents.flatten(0, 1)).float(), thumbnails)
-            losses["thumbnail"] = error / (thumbnails.var(0).mean() + 1e-4)
+            shares = F.adaptive_avg_pool1d(torch.eye(halved.shape[-1]), _THUMBNAIL_PX).to(self.device)
+            thumbnails = ((halved @ shares).mT @ shares).flatten(1).float()
+            variance = (thumbnails - thumbnails.mean(0)).square().mean()
+            losses["thumbnail"] = F.mse_loss(self.decoder(latents).float(), thumbnails) / (variance + 1e-4)
         return losses
 
     def pair_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:
@@ -120,11 +129,12 @@ class HijpPlus(Hijp):
 
     def planners(self) -> dict[str, Planner]:
         config, networks = self.config, (self.final_head, self.final_predictor, self.bounds)
-        horizon = HorizonPlanner(*networks, tuple(sorted(set(config.horizons), reverse=True)), config.cost_per_chunk)
+        horizons = tuple(sorted(set(config.horizons), reverse=True))
+        horizon = HorizonPlanner(*networks, horizons, config.cost_per_chunk, config.choose_every)
         samples = max(1, _GUIDED_TRANSITIONS // sum(horizon.lengths))
         return {
             "horizon": horizon,
-            "guided": replace(horizon, samples=samples, noise=config.guided_noise),
+            "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.final_predictor, self.bounds),
         }

@@ -2,12 +2,14 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hijp.nets.mlp import ResidualMlp
 from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
 
 _PATCH_PX = 4
 _FEATURES_PER_CELL = 8
+_STILL_LEVELS, _STILL_EDGE_SHARE = 8.0, 0.25
 
 
 class Convolutions(nn.Module):
@@ -36,11 +38,15 @@ class Encoder(nn.Module):
 
     background: Tensor
     contrast: Tensor
+    stillness: Tensor
 
-    def __init__(self, image_size: int, colour_maps: int, channels: tuple[int, ...], width: int, latent_size: int) -> None:
+    def __init__(
+        self, image_size: int, colour_maps: int, channels: tuple[int, ...], width: int, latent_size: int
+    ) -> None:
         super().__init__()
         self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
+        self.register_buffer("stillness", torch.full((image_size // 2,) * 2, _STILL_LEVELS))
         self.moments = ColourMoments(image_size // 2, colour_maps) if colour_maps else None
         self.convolutions = Convolutions(image_size, channels) if channels else None
         features = colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
@@ -54,6 +60,9 @@ class Encoder(nn.Module):
         """
         self.background.copy_(frames.median(0).values)
         self.contrast.copy_(2 * (frames - self.background).square().mean().sqrt().clamp(min=1))
+        planes = _block_sums(self.background[None])[0] / 4
+        edges = (F.max_pool2d(planes, 3, 1, 1) + F.max_pool2d(-planes, 3, 1, 1)).norm(dim=0)
+        self.stillness.copy_(_STILL_LEVELS + _STILL_EDGE_SHARE * edges)
         if self.moments:
             self.moments.calibrate(self.halved(frames))
         latents, last = self(frames), self.project.last
@@ -66,12 +75,18 @@ class Encoder(nn.Module):
         return (frames.float() - self.background).div_(self.contrast).permute(0, 3, 1, 2)
 
     def halved(self, frames: Tensor) -> Tensor:
-        """The same at half the size."""
-        frames = frames if frames.is_floating_point() else frames.short()
-        return (_block_sums(frames).float() - _block_sums(self.background[None])).div_(4 * self.contrast)
+        """The same at half the size, with differences smaller than `stillness` set to zero.
 
-    def forward(self, frames: Tensor) -> Tensor:
-        features = [self.moments(self.halved(frames))] if self.moments else []
+        Moments sum over every pixel, so faint noise on the background would outweigh a small object. The allowance is
+        larger along the background's edges, which another resampling or a JPEG changes most.
+        """
+        sums = _block_sums(frames).float() - _block_sums(self.background[None])
+        kept = (1 - (4 * self.stillness).square() / sums.square().sum(1, keepdim=True).add_(1e-6)).relu_()
+        return sums.mul_(kept.div_(4 * self.contrast))
+
+    def forward(self, frames: Tensor, halved: Tensor | None = None) -> Tensor:
+        """A caller that has the `halved` frames already may pass them."""
+        features = [self.moments(self.halved(frames) if halved is None else halved)] if self.moments else []
         if self.convolutions:
             features.append(self.convolutions(self.centred(frames)))
         return self.project(torch.cat(features, -1))
@@ -79,6 +94,6 @@ class Encoder(nn.Module):
 
 def _block_sums(frames: Tensor) -> Tensor:
     """(N, H, W, 3) to the sums of its 2×2 blocks (N, 3, H / 2, W / 2). In integers this is much faster than pooling."""
-    rows = frames[:, :-1:2] + frames[:, 1::2]
+    rows = frames[:, :-1:2].to(torch.promote_types(frames.dtype, torch.int16), copy=True).add_(frames[:, 1::2])
     planes = rows.permute(0, 3, 1, 2)
     return planes[..., :-1:2].contiguous().add_(planes[..., 1::2])

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 FEATURES_PER_MAP = 10
-_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (2, 1), (1, 2), (0, 3))
 _EMPTY_MASS = 1e-4
 
 
@@ -17,15 +16,13 @@ class ColourMoments(nn.Module):
     """
 
     whitening: Tensor
-    monomials: Tensor
+    powers: Tensor
 
     def __init__(self, side: int, maps: int) -> None:
         super().__init__()
         self.mix = nn.Parameter(F.normalize(torch.randn(maps, 3), dim=1))
         self.register_buffer("whitening", torch.eye(3))
-        y, x = torch.cartesian_prod(*[torch.linspace(-1, 1, side)] * 2).T
-        monomials = torch.stack([x**i * y**j for i, j in _POWERS], 1) / side**2
-        self.register_buffer("monomials", monomials, persistent=False)
+        self.register_buffer("powers", torch.linalg.vander(torch.linspace(-1, 1, side), N=4) / side, persistent=False)
         self._pixel_variance = (2 / side) ** 2
 
     @torch.no_grad()
@@ -46,9 +43,11 @@ class ColourMoments(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
             mix = (self.mix @ self.whitening).expand(pixels.shape[0], -1, -1)
-            sums = torch.bmm(mix, pixels.flatten(2)).relu_() @ self.monomials
+            maps = torch.bmm(mix, pixels.flatten(2)).relu_().unflatten(2, pixels.shape[2:])
+            rows = self.powers.T.expand(*maps.shape[:2], -1, -1) @ maps
+            sums = (rows @ self.powers).flatten(2)  # Entry 4j + i sums yʲ·xⁱ over a map.
             mass = sums[..., :1] + _EMPTY_MASS
-            _, x, y, xx, xy, yy, xxx, xxy, xyy, yyy = (sums / mass).unbind(-1)
+            _, x, xx, xxx, y, xy, xxy, _, yy, xyy, _, _, yyy, *_ = (sums / mass).unbind(-1)
             xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
             third = [
                 xxx - x * (3 * xx + x * x),

@@ -11,7 +11,9 @@ class ActionDecoder:
 
     def __init__(self, space: ActionSpace) -> None:
         self._shape = (space.chunk_steps, space.size)
-        self._mean, self._scale, self._low, self._high = torch.tensor([space.mean, space.scale, space.low, space.high]).float()
+        self._mean, self._scale, self._low, self._high = torch.tensor(
+            [space.mean, space.scale, space.low, space.high]
+        ).float()
         if space.relative:
             self._absolute_low, self._absolute_high = torch.tensor([space.relative.low, space.relative.high])
             self._follow = torch.tensor(space.relative.follow)

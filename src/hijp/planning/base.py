@@ -24,6 +24,7 @@ class Query:
     goal: Tensor  # (B, D)
     seeds: Sequence[int]  # (B,), so that a row's noise does not depend on the rest of the batch
     chunks_left: int | None = None  # in the step budget, where there is one
+    schedule: Tensor | None = None  # the last proposal's, if exactly its first chunk has been executed since
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Proposal:
     execute_chunks: int
     transitions: int  # calls of the predictor for one row
     latents: Tensor | None = None  # (B, H + 1, D), as imagined
+    schedule: Tensor | None = None  # (B, n), the horizons that the next n replans may take without choosing
 
 
 Planner = Callable[[Query], Proposal]

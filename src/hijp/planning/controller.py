@@ -54,6 +54,7 @@ class Controller:
         self._goal_latents = encode(goals)
         self._goal_hashes = np.array([zlib.crc32(np.ascontiguousarray(each)) for each in goals])
         self._pending = np.empty((len(goals), 0, spec.actions.size), np.float32)
+        self._schedule: torch.Tensor | None = None
         self.steps = 0
         self.replans = 0
         """Plans made so far, summed over the batch."""
@@ -67,7 +68,7 @@ class Controller:
         """
         frames, is_batch = self._check(observation)
         if not self._pending.shape[1]:
-            plan = self.plan(frames, position)
+            plan, self._schedule = self._plan(frames, position, self._schedule)
             self._pending = plan.actions[:, : plan.execute_steps]
         action, self._pending = self._pending[:, 0], self._pending[:, 1:]
         self.steps += 1
@@ -75,6 +76,11 @@ class Controller:
 
     def plan(self, observation: np.ndarray, position: np.ndarray | None = None) -> Plan:
         """Plan from this picture, without executing anything."""
+        return self._plan(observation, position, None)[0]
+
+    def _plan(
+        self, observation: np.ndarray, position: np.ndarray | None, schedule: torch.Tensor | None
+    ) -> tuple[Plan, torch.Tensor | None]:
         frames, is_batch = self._check(observation)
         positions = self._check_position(position)
         chunk_steps = self._spec.actions.chunk_steps
@@ -82,7 +88,7 @@ class Controller:
         left = None if self._budget_steps is None else max(1, -((self.steps - self._budget_steps) // chunk_steps))
         with torch.inference_mode():
             latents = self._encode(resize(frames, self._spec.image_size))
-            proposal = self._planner(Query(latents, self._goal_latents, seeds, left))
+            proposal = self._planner(Query(latents, self._goal_latents, seeds, left, schedule))
         self.replans += len(frames)
         self.transitions += len(frames) * proposal.transitions
         execute_chunks = self._execute_chunks or proposal.execute_chunks
@@ -91,18 +97,21 @@ class Controller:
                 f"This planner plans {proposal.chunks.shape[1]} chunks, so it cannot execute {execute_chunks}."
             )
         rows = slice(None) if is_batch else 0
-        return Plan(
+        plan = Plan(
             actions=self._decode(proposal.chunks.cpu(), positions).numpy()[rows],
             execute_steps=execute_chunks * chunk_steps,
             latents=None if proposal.latents is None else proposal.latents.cpu().numpy()[rows],
             transitions=proposal.transitions,
         )
+        return plan, proposal.schedule if execute_chunks == 1 else None
 
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
         self._goal_latents = self._goal_latents[torch.from_numpy(rows)]
         self._goal_hashes = self._goal_hashes[rows]
         self._pending = self._pending[rows]
+        if self._schedule is not None:
+            self._schedule = self._schedule[torch.from_numpy(rows)]
 
     def _check(self, observation: np.ndarray) -> tuple[np.ndarray, bool]:
         frames = as_frames(observation, "observation")
@@ -119,8 +128,12 @@ class Controller:
                 raise HijpError("This model's actions are not relative to a position. Leave the position out.")
             return None
         if position is None:
-            raise HijpError(f"This model acts relative to the robot's position. Pass its {shape[1]} values as position.")
+            raise HijpError(
+                f"This model acts relative to the robot's position. Pass its {shape[1]} values as position."
+            )
         rows = np.atleast_2d(np.array(position, np.float32))
         if rows.shape != shape or not np.isfinite(rows).all():
-            raise HijpError(f"The position has shape {np.shape(position)}. Pass {shape[1]} finite numbers for each goal.")
+            raise HijpError(
+                f"The position has shape {np.shape(position)}. Pass {shape[1]} finite numbers for each goal."
+            )
         return torch.from_numpy(rows)

@@ -16,6 +16,7 @@ TimedPolicy = Callable[[Tensor, Tensor, Tensor], Tensor]
 class HorizonPlanner:
     """One rollout for each horizon, all in one batch. It executes one chunk and plans again.
 
+    Only one replan in `choose_every` imagines. The others count the chosen horizon down, with one call of the head.
     With `samples` above 1 it searches a little: further copies of each rollout get noise on their first chunk.
     """
 
@@ -24,6 +25,7 @@ class HorizonPlanner:
     bounds: Bounds
     horizons: tuple[int, ...]  # in chunks, longest first
     cost_per_chunk: float
+    choose_every: int = 1
     samples: int = 1
     noise: float = 0.0
 
@@ -33,6 +35,12 @@ class HorizonPlanner:
         return [max(horizon, HORIZON_CHUNKS) for horizon in self.horizons]
 
     def __call__(self, query: Query) -> Proposal:
+        if query.schedule is None or not query.schedule.shape[1]:
+            return self._choose(query)
+        chunk = self.bounds.clip(self.head(query.latent, query.goal, query.schedule[:, 0]))
+        return Proposal(chunk[:, None], 1, 0, schedule=query.schedule[:, 1:])
+
+    def _choose(self, query: Query) -> Proposal:
         batch, device = query.latent.shape[0], query.latent.device
         horizons = torch.tensor(self.horizons, device=device)[:, None, None]
         latent = query.latent.expand(len(self.horizons), self.samples, -1, -1)  # (horizons, samples, B, D)
@@ -57,7 +65,8 @@ class HorizonPlanner:
             cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
         best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
         best_chunks, best_latents = (torch.stack(each, 3).flatten(0, 1)[best] for each in (chunks, latents))
-        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents)
+        schedule = horizons[best[0] // self.samples, 0] - torch.arange(1, self.choose_every, device=device)
+        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents, schedule.clamp(min=1))
 
     def _noise(self, query: Query) -> Tensor:
         """(horizons, samples, B, C), growing from none in the first sample to `noise` in the last."""

@@ -33,7 +33,9 @@ def _own_task(name: str) -> type[Task]:
     try:
         kind = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise HijpError(f"Cannot import the task {name} ({error}). Run from its module's folder, or install it.") from error
+        raise HijpError(
+            f"Cannot import the task {name} ({error}). Run from its module's folder, or install it."
+        ) from error
     if not (isinstance(kind, type) and issubclass(kind, Task)):
         raise HijpError(f"{name} is not a task. Derive it from hijp.GymTask or hijp.Task.")
     return kind

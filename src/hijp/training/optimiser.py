@@ -41,10 +41,11 @@ class _Rotation:
 class Optimiser:
     """Updates `module`'s weights from their gradients. Weight decay is decoupled, and spares vectors."""
 
-    def __init__(self, module: nn.Module, weight_decay: float, rotate: bool) -> None:
+    def __init__(self, module: nn.Module, weight_decay: float, rotate: bool, bfloat16: bool = False) -> None:
         weights = list(module.parameters())
         matrices = [weight for weight in weights if weight.ndim > 1]
         self._weight_decay = weight_decay
+        self._dtype = torch.bfloat16 if bfloat16 else torch.float32  # Of the rotations: no finer than the gradients.
         self._rotations = [_Rotation(weight) for weight in matrices] if rotate else []
         groups: list[dict] = [
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
@@ -71,12 +72,12 @@ class Optimiser:
                 each.observe(gradient)
             if number % (8 if early else _BASIS_EVERY) == 4:
                 each.refresh(self._adam.state[each.update])
-            each.update.zero_().grad = _rotate(gradient, each.bases).contiguous()
+            each.update.zero_().grad = _rotate(gradient, each.bases, self._dtype).float().contiguous()
         for group in self._adam.param_groups:
             group["lr"] = learning_rate
         self._adam.step()
         for each in active:
-            change = _rotate(each.update, {side: basis.T for side, basis in each.bases.items()})
+            change = _rotate(each.update, {side: basis.T for side, basis in each.bases.items()}, self._dtype)
             _as_matrix(each.weight).mul_(1 - learning_rate * self._weight_decay).add_(change)
 
     def tensors(self) -> dict[str, Tensor]:
@@ -97,7 +98,8 @@ def _as_matrix(weight: Tensor) -> Tensor:
     return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
 
 
-def _rotate(matrix: Tensor, bases: dict[int, Tensor]) -> Tensor:
+def _rotate(matrix: Tensor, bases: dict[int, Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
+    matrix = matrix.to(dtype)
     if 0 in bases:
-        matrix = bases[0].T @ matrix
-    return matrix @ bases[1] if 1 in bases else matrix
+        matrix = bases[0].to(dtype).T @ matrix
+    return matrix @ bases[1].to(dtype) if 1 in bases else matrix

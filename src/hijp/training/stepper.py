@@ -22,7 +22,8 @@ class Stepper:
 
     def __init__(self, method: Method, stage: Stage, seed: int, bfloat16: bool) -> None:
         self.stage = stage
-        self.optimiser = Optimiser(stage.trained, method.config.weight_decay, method.config.optimiser == "soap")
+        rotate = method.config.optimiser == "soap"
+        self.optimiser = Optimiser(stage.trained, method.config.weight_decay, rotate, bfloat16)
         self._weights = list(stage.trained.parameters())
         self._seed = seed
         self._autocast = torch.autocast(method.device.type, torch.bfloat16, enabled=bfloat16)
