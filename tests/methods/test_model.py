@@ -59,6 +59,23 @@ def test_a_controller_encodes_its_goal_once(plus):
     assert len(calls) == 1 + controller.replans == 5
 
 
+def test_a_running_controller_imagines_at_every_third_chunk_and_survives_narrowing(plus):
+    frames = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32, 3), dtype=np.uint8)
+    batch, alone = plus.controller(frames[1]), plus.controller(frames[1, 2])
+    for step in range(20):
+        if step == 3:
+            batch.keep(np.arange(3) > 0)
+        np.testing.assert_allclose(batch(frames[0, int(step >= 3) :])[-1], alone(frames[0, 2]), atol=1e-4)
+    assert (alone.replans, alone.transitions) == (4, 2 * 60)
+
+
+def test_sensor_noise_moves_a_latent_far_less_than_a_chunk_of_actions_does(model, tworoom_data):
+    frames = hijp.open_dataset(tworoom_data).episode(0).frames
+    noisy = (frames + np.random.default_rng(0).normal(0, 2, frames.shape)).round().clip(0, 255).astype(np.uint8)
+    latents = model.encode(frames)
+    assert np.abs(model.encode(noisy) - latents).mean() < np.abs(np.diff(latents, axis=0)).mean() / 5
+
+
 def test_transitions_are_within_their_budgets(plus):
     counts = {name: plus.plan(FRAMES[0], GOALS[0], name).transitions for name in ("inverse", "guided", "cem")}
     assert (counts["inverse"], counts["cem"]) == (5, 45_000)

@@ -155,18 +155,19 @@ def test_probes_tell_a_lost_dimension_from_a_kept_one():
 
 
 def test_rotating_adam_solves_an_ill_conditioned_regression_that_plain_adam_does_not():
-    def final_loss(rotate):
+    def final_error(rotate):
         torch.manual_seed(0)
-        inputs = torch.randn(256, 12) * torch.logspace(0, -2, 12) @ torch.linalg.qr(torch.randn(12, 12)).Q
-        targets, layer = inputs @ torch.randn(12, 3), torch.nn.Linear(12, 3, bias=False)
+        mixing = torch.logspace(0, -2, 12)[:, None] * torch.linalg.qr(torch.randn(12, 12)).Q
+        truth, layer = torch.randn(12, 3), torch.nn.Linear(12, 3, bias=False)
         optimiser = Optimiser(layer, 0, rotate)
-        for step in range(200):
+        for step in range(300):
             layer.zero_grad()
-            (loss := (layer(inputs) - targets).square().mean()).backward()
-            optimiser.step(step, 0.1 * (1 - step / 200))
-        return loss.item()
+            inputs = torch.randn(64, 12) @ mixing
+            (layer(inputs) - inputs @ truth).abs().mean().backward()
+            optimiser.step(step, 0.1 * (1 - step / 300))
+        return (layer.weight.T - truth).norm().item()
 
-    assert final_loss(True) < final_loss(False) / 10
+    assert final_error(True) < final_error(False) / 10
 
 
 def test_imports_are_lazy():

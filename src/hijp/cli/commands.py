@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tyro.conf import UseAppendAction, arg
 
@@ -122,7 +122,8 @@ def train(
         checkpoint_seconds: The time between checkpoints.
         overwrite: Discard an earlier run in the folder.
     """
-    training = hijp.train(**locals() | {"settings": _named_values(settings)}).training
+    options: dict[str, Any] = locals() | {"settings": _named_values(settings)}
+    training = hijp.train(**options).training
     print(f"{out}: {training['steps']:,} steps in {training['seconds']:.0f} s")
 
 
@@ -167,7 +168,8 @@ def evaluate(
         json: Print the result record in place of a table.
     """
     options = {name: value for name, value in locals().items() if name != "json"}
-    record = hijp.evaluate(**options | {"tiers": tiers.replace(",", " ").split()})
+    options["tiers"] = tiers.replace(",", " ").split()
+    record = hijp.evaluate(**options)
     (printing.print_json if json else printing.print_record)(record)
 
 

@@ -1,6 +1,6 @@
 """What a model knows about its data: picture size, chunk length and action units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,4 +59,4 @@ class DataSpec:
     def from_json(cls, fields: dict[str, Any]) -> "DataSpec":
         relative = fields["actions"]["relative"]
         actions = ActionSpace(**fields["actions"] | {"relative": relative and Relative(**relative)})
-        return cls(**fields | {"actions": actions})
+        return replace(cls(**fields), actions=actions)

@@ -134,6 +134,7 @@ def choose_problems(
 ) -> tuple[list[Problems], dict[str, Any]]:
     """Each tier's problems, and a description of where they come from."""
     tiers = list(dict.fromkeys(map(tier_named, tier_names)))
+    source: dict[str, Any]
     if data is None:
         if protocol == "paper":
             raise HijpError("The paper's protocol draws problems from the training episodes. Pass them with --data.")

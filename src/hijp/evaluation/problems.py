@@ -63,7 +63,7 @@ def recorded_pool(dataset: Dataset, protocol: str, split: str) -> Pool:
 
 def fresh_pools(task: Task, tiers: Sequence[Tier], count: int, seed: int, split: str) -> list[Pool]:
     """For each tier, new episodes of the task's collection policy, from a stream that no dataset uses."""
-    source, made, pools = task.source(), [], []
+    source, made, pools = task.source(), list[Trajectory](), []
     wanted_episodes = -(-count // _FRESH_PROBLEMS_PER_EPISODE)
     for tier in tiers:
         pool: Pool = {}

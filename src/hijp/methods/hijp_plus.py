@@ -71,13 +71,9 @@ class HijpPlus(Hijp):
     def __init__(self, spec: DataSpec, config: HijpPlusConfig) -> None:
         super().__init__(spec, config)
         sizes = (config.latent_size, spec.actions.chunk_size)
-        self.decoder = nn.Sequential(
-            nn.Linear(config.latent_size, 128),
-            nn.SiLU(),
-            nn.Linear(128, 128),
-            nn.SiLU(),
-            nn.Linear(128, 3 * _THUMBNAIL_PX**2),
-        )
+        width = config.encoder_width
+        hidden = nn.Linear(config.latent_size, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
+        self.decoder = nn.Sequential(*hidden, nn.Linear(width, 3 * _THUMBNAIL_PX**2))
         self.final_predictor = Predictor(*sizes, config.final_predictor_width, config.final_blocks)
         self.final_head = TimedHead(*sizes, config.final_head_width, config.final_blocks, max(config.horizons) + 1)
 

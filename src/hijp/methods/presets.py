@@ -20,6 +20,7 @@ _REACHER = _MOMENTS_ONLY | {"window_frames": 4, "batch_windows": 64, "inverse_lo
 _CUBE = _MOMENTS_ONLY | {"colour_maps": 12, "latent_size": 32}
 # The second stage learns the far goals, so the first can take more windows, which vary more than their frames do.
 _SHORT_WINDOWS = {"window_frames": 8, "batch_windows": 32}
+_PUSHT_LATENT_STAGE = {"latent_steps": 25_000, "final_head_width": 256, "final_blocks": 3}
 
 HIJP_PRESETS: Presets = {
     "smoke": _SMOKE,
@@ -34,7 +35,7 @@ HIJP_PLUS_PRESETS: Presets = {
     "smoke": _SMOKE | {"latent_steps": 300, "latent_batch": 256, "final_predictor_width": 64, "final_head_width": 64},
     "cpu": _SHORT_WINDOWS,
     "cpu/tworoom": _MOMENTS_ONLY | {"steps": 600, "latent_steps": 1500},
-    "cpu/pusht": _MOMENTS_ONLY,
+    "cpu/pusht": _MOMENTS_ONLY | _PUSHT_LATENT_STAGE | {"steps": 8000, "cost_per_chunk": 0.0005},
     "cpu/reacher": _REACHER | {"steps": 2500, "latent_steps": 5000, "horizons": (1, 2, 3)},
     "cpu/cube": _CUBE | {"steps": 4000, "latent_steps": 6000, "cost_per_chunk": 0.0005},
 }

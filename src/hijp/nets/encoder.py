@@ -9,7 +9,7 @@ from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
 
 _PATCH_PX = 4
 _FEATURES_PER_CELL = 8
-_STILL_LEVELS, _STILL_EDGE_SHARE = 8.0, 0.25
+_STILL_LEVELS, _STILL_EDGE_SHARE = 8.0, 0.125
 
 
 class Convolutions(nn.Module):
@@ -81,7 +81,8 @@ class Encoder(nn.Module):
         larger along the background's edges, which another resampling or a JPEG changes most.
         """
         sums = _block_sums(frames).float() - _block_sums(self.background[None])
-        kept = (1 - (4 * self.stillness).square() / sums.square().sum(1, keepdim=True).add_(1e-6)).relu_()
+        faintness = (4 * self.stillness).square() / sums.square().sum(1, keepdim=True).add_(1e-6)
+        kept = (1 - faintness.square_()).relu_()
         return sums.mul_(kept.div_(4 * self.contrast))
 
     def forward(self, frames: Tensor, halved: Tensor | None = None) -> Tensor:

@@ -52,7 +52,7 @@ class Controller:
         self._decode = ActionDecoder(spec.actions)
         self._goal_is_batch = np.ndim(goal) == 4
         self._goal_latents = encode(goals)
-        self._goal_hashes = np.array([zlib.crc32(np.ascontiguousarray(each)) for each in goals])
+        self._goal_hashes = np.array([zlib.crc32(each.tobytes()) for each in goals])
         self._pending = np.empty((len(goals), 0, spec.actions.size), np.float32)
         self._schedule: torch.Tensor | None = None
         self.steps = 0

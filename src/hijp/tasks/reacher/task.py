@@ -18,7 +18,7 @@ class Reacher(Task):
     state_names = ("shoulder_rad", "wrist_rad", "shoulder_rad_per_s", "wrist_rad_per_s")
     angle_names = ("shoulder_rad", "wrist_rad")
     action_size = 2
-    default_episodes = 1500
+    default_episodes = 3000
 
     def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
         super().__init__(image_size, quality)

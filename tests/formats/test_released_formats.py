@@ -1,0 +1,39 @@
+"""Files that released versions wrote must open whole. Never regenerate a fixture: add one for each new version."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hijp
+
+V1 = Path(__file__).parent / "v1"
+
+
+def test_a_version_1_dataset():
+    dataset = hijp.open_dataset(V1 / "dataset")
+    assert (len(dataset), dataset.metadata.chunk_steps, dataset.metadata.notes) == (2, 2, ["a note"])
+    episode, steps = dataset.episode(1), np.arange(7)[:, None]
+    assert (episode.group, episode.augmented, episode.frame_steps.tolist()) == (18, True, [1, 3, 5])
+    np.testing.assert_array_equal(episode.frames[:, 3, 5], [[10, 11, 12], [30, 31, 32], [50, 51, 52]])
+    np.testing.assert_array_equal(episode.actions, steps[:-1] * [1, -2])
+    np.testing.assert_array_equal(episode.states, steps * [0.1, 0.2, 0.3])
+    np.testing.assert_array_equal(episode.positions, steps * [0.5, -1])
+
+
+@pytest.mark.parametrize(("method", "position"), [("hijp", None), ("hijp-plus", [1.0, -2.0])])
+def test_a_version_1_model_plans_as_it_did(method, position):
+    observation, goal = np.full((2, 16, 16, 3), 30, np.uint8)
+    observation[2:6, 3:9], goal[9:14, 8:11] = (200, 40, 90), (200, 40, 90)
+    plan = hijp.load(V1 / method).plan(observation, goal, position=position)
+    expected = json.loads((V1 / "plans.json").read_text())[method]
+    np.testing.assert_allclose(plan.actions, expected["actions"], atol=1e-3)
+    np.testing.assert_allclose(plan.latents, expected["latents"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["result", "offline-result"])
+def test_a_version_1_result_record(name):
+    path = V1 / f"{name}.json"
+    assert hijp.load_record(path) == json.loads(path.read_text())
+    assert hijp.inspect(path)["kind"] == "result"
