@@ -23,6 +23,12 @@ def test_recorded_chunks_decode_back_to_the_absolute_actions(robot_folder, robot
     assert max(space.scale) < 15, "the networks see offsets, not places in the 224 px room"
 
 
+def test_a_robot_outside_the_training_range_is_neither_snapped_back_nor_sent_further(robot_folder):
+    frame, goal = hijp.make_task("tworoom", 32).render(np.array([[150.0, 100], [200, 100]]))
+    x = hijp.load(robot_folder).plan(frame, goal, position=[500.0, 100]).actions[:5, 0]
+    assert x.min() > 450 and x.max() <= 500
+
+
 def test_the_controller_steers_by_absolute_positions(robot_folder):
     position, goal = np.array([[60.0, 180]]), np.array([[85.0, 80]])
     controller, nearest = hijp.load(robot_folder).controller(TASK.render(goal)), np.inf

@@ -29,7 +29,7 @@ def test_a_plan_is_the_same_alone_and_in_a_batch(plus, planner):
 
 def test_a_plan_is_the_same_after_saving_and_loading(model, tmp_path):
     method = type(model.method)(model.spec, model.method.config).on(torch.device("cpu"))
-    method.encoder.calibrate(torch.from_numpy(FRAMES))
+    method.encoder.calibrate(torch.from_numpy(FRAMES), method.config.still_levels)
     save_model(tmp_path, method, model.training)
     before = hijp.Model(method, model.training).plan(FRAMES, GOALS).actions
     np.testing.assert_array_equal(hijp.load(tmp_path, "cpu").plan(FRAMES, GOALS).actions, before)

@@ -21,6 +21,7 @@ class Config:
     """The settings that every method has: the encoder, and the training that it gets from pixels."""
 
     colour_maps: int = 6
+    still_levels: float = 8.0
     encoder_channels: tuple[int, ...] = (16, 32, 32)
     encoder_width: int = 128
     latent_size: int = 16
@@ -33,6 +34,7 @@ class Config:
 
     limits: ClassVar[dict[str, tuple[float, float]]] = {
         "colour_maps": (0, 256),
+        "still_levels": (0, 255),
         "encoder_width": (1, 16_384),
         "latent_size": (2, 4096),
         "window_frames": (2, 256),

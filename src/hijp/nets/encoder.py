@@ -9,7 +9,7 @@ from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
 
 _PATCH_PX = 4
 _FEATURES_PER_CELL = 8
-_STILL_LEVELS, _STILL_EDGE_SHARE = 8.0, 0.125
+_STILL_EDGE_SHARE = 0.125
 
 
 class Convolutions(nn.Module):
@@ -46,14 +46,14 @@ class Encoder(nn.Module):
         super().__init__()
         self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
-        self.register_buffer("stillness", torch.full((image_size // 2,) * 2, _STILL_LEVELS))
+        self.register_buffer("stillness", torch.zeros(image_size // 2, image_size // 2))
         self.moments = ColourMoments(image_size // 2, colour_maps) if colour_maps else None
         self.convolutions = Convolutions(image_size, channels) if channels else None
         features = colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
         self.project = ResidualMlp(features, width, 1, latent_size)
 
     @torch.no_grad()
-    def calibrate(self, frames: Tensor) -> None:
+    def calibrate(self, frames: Tensor, still_levels: float) -> None:
         """From a sample of training frames: take the background and the input's scale, and spread the latents out.
 
         SIGReg has almost no gradient while the latents lie in one spot, so they must not start there.
@@ -62,7 +62,7 @@ class Encoder(nn.Module):
         self.contrast.copy_(2 * (frames - self.background).square().mean().sqrt().clamp(min=1))
         planes = _block_sums(self.background[None])[0] / 4
         edges = (F.max_pool2d(planes, 3, 1, 1) + F.max_pool2d(-planes, 3, 1, 1)).norm(dim=0)
-        self.stillness.copy_(_STILL_LEVELS + _STILL_EDGE_SHARE * edges)
+        self.stillness.copy_(still_levels + _STILL_EDGE_SHARE * edges)
         if self.moments:
             self.moments.calibrate(self.halved(frames))
         latents, last = self(frames), self.project.last

@@ -24,5 +24,7 @@ class ActionDecoder:
         if position is not None:
             moves = (actions * self._follow[:-1]).sum(2) + self._follow[-1]  # (B, H, A)
             starts = position[:, None] + moves.cumsum(1) - moves
-            actions = (actions + starts[:, :, None]).clamp(self._absolute_low, self._absolute_high)
+            here = position[:, None, None]  # A robot outside the training range must not be snapped back into it.
+            low, high = here.minimum(self._absolute_low), here.maximum(self._absolute_high)
+            actions = (actions + starts[:, :, None]).clamp(low, high)
         return actions.flatten(1, 2)

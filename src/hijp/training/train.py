@@ -103,5 +103,5 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int) 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "weights"))
         method = kind(spec, config)
-        method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+        method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)), config.still_levels)
     return method
