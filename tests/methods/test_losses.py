@@ -7,8 +7,8 @@ import torch
 from support import TINY
 
 from hijp.core.specs import ActionSpace, DataSpec
-from hijp.methods.base import LatentPairs, Windows
-from hijp.methods.hijp import Hijp, goal_frames
+from hijp.methods.batches import LatentPairs, Windows, goal_frames
+from hijp.methods.hijp import Hijp
 from hijp.methods.hijp_plus import HijpPlus
 from hijp.nets.sigreg import random_directions, sigreg
 

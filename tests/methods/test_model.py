@@ -29,7 +29,7 @@ def test_a_plan_is_the_same_alone_and_in_a_batch(plus, planner):
 
 def test_a_plan_is_the_same_after_saving_and_loading(model, tmp_path):
     method = type(model.method)(model.spec, model.method.config).on(torch.device("cpu"))
-    method.encoder.calibrate(torch.from_numpy(FRAMES), method.config.still_levels)
+    method.encoder.calibrate(torch.from_numpy(FRAMES))
     save_model(tmp_path, method, model.training)
     before = hijp.Model(method, model.training).plan(FRAMES, GOALS).actions
     np.testing.assert_array_equal(hijp.load(tmp_path, "cpu").plan(FRAMES, GOALS).actions, before)
@@ -69,11 +69,12 @@ def test_a_running_controller_imagines_at_every_third_chunk_and_survives_narrowi
     assert (alone.replans, alone.transitions) == (4, 2 * 60)
 
 
-def test_sensor_noise_moves_a_latent_far_less_than_a_chunk_of_actions_does(model, tworoom_data):
-    frames = hijp.open_dataset(tworoom_data).episode(0).frames
+def test_the_allowance_for_the_background_keeps_sensor_noise_out_of_the_latents(model_folder, tworoom_data):
+    model, frames = hijp.load(model_folder), hijp.open_dataset(tworoom_data).frames[:200]
     noisy = (frames + np.random.default_rng(0).normal(0, 2, frames.shape)).round().clip(0, 255).astype(np.uint8)
-    latents = model.encode(frames)
-    assert np.abs(model.encode(noisy) - latents).mean() < np.abs(np.diff(latents, axis=0)).mean() / 5
+    shift = np.abs(model.encode(noisy) - model.encode(frames)).mean()
+    model.method.encoder.stillness.zero_()
+    assert shift < np.abs(model.encode(noisy) - model.encode(frames)).mean() / 2
 
 
 def test_transitions_are_within_their_budgets(plus):

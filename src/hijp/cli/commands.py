@@ -1,6 +1,7 @@
 """The commands. Their signatures are the flags, and their docstrings the help."""
 
 import itertools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,6 +52,7 @@ def collect(
     scripted_episodes: int = 0,
     image_size: int = 64,
     quality: str = "fast",
+    compression: str = "auto",
     workers: int | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -65,6 +67,7 @@ def collect(
         scripted_episodes: Episodes of the task's own policy to add to the replays, for training only.
         image_size: Pixels a side.
         quality: fast, or reference to match the published frames.
+        compression: none, png, the lossy jpeg, or auto for PNG above 128 px.
         workers: Processes to use, by default one a core. The data is the same for any number.
         overwrite: Discard an earlier dataset in the folder.
     """
@@ -104,6 +107,8 @@ def train(
     precision: str = "auto",
     tensorboard: bool = False,
     checkpoint_seconds: float = 20.0,
+    max_minutes: float | None = None,
+    compile: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Train a model on a dataset. Repeat the command to resume.
@@ -111,8 +116,9 @@ def train(
     Args:
         data: The dataset's folder, or logs that hijp import reads with no options.
         out: The folder for the model, its log and its checkpoint.
-        method: hijp-plus, or hijp for the paper's objective and planner.
-        preset: The sizes and the schedule: smoke or cpu.
+        method: hijp-plus; hijp, the paper's; lewm, pldm, dino-wm, gcbc, gciql, gcivl, gc-idm or intact; or your own
+            as module:Class.
+        preset: The sizes and the schedule: smoke, cpu or paper.
         steps: Training steps, in place of the preset's.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config, such as consistency_weight=0.
@@ -120,11 +126,14 @@ def train(
         precision: float32, bfloat16, or auto for bfloat16 where the hardware is fast at it.
         tensorboard: Also log for TensorBoard.
         checkpoint_seconds: The time between checkpoints.
+        max_minutes: Save and exit after this long, as SIGTERM does.
+        compile: Run the losses through torch.compile.
         overwrite: Discard an earlier run in the folder.
     """
     options: dict[str, Any] = locals() | {"settings": _named_values(settings)}
     training = hijp.train(**options).training
-    print(f"{out}: {training['steps']:,} steps in {training['seconds']:.0f} s")
+    if os.environ.get("RANK", "0") == "0":
+        print(f"{out}: {training['steps_done']:,} of {training['steps']:,} steps in {training['seconds']:.0f} s")
 
 
 def evaluate(
@@ -152,7 +161,8 @@ def evaluate(
     Args:
         model: A model's folder, or a shipped model: tworoom, pusht, reacher or cube.
         data: The dataset to draw problems from. Without one they come from fresh episodes of the task's policy.
-        planner: horizon, guided, inverse, cem, random, still or replay. By default the model's own.
+        planner: One that hijp inspect lists, such as horizon, guided, inverse, cem, random or still; or replay.
+            By default the model's own.
         protocol: held-out, or paper for unfiltered problems from the training episodes.
         split: test or validation.
         tiers: Tier names or goal offsets in steps, separated by commas.

@@ -23,6 +23,7 @@ def import_dataset(
     frame_stride_steps: int = 1,
     rerender: bool = False,
     quality: str = "fast",
+    compression: str = "auto",
     skip_faulty: bool = False,
     overwrite: bool = False,
 ) -> None:
@@ -46,6 +47,7 @@ def import_dataset(
         frame_stride_steps: Keep a frame every this many steps. It must divide the chunk.
         rerender: Draw the frames from the task's states, in place of the source's.
         quality: For --rerender: fast, or reference to match the published frames.
+        compression: none, png, the lossy jpeg, or auto for PNG above 128 px.
         skip_faulty: Leave out episodes with NaNs or mismatched lengths, with a warning, instead of stopping.
         overwrite: Discard an earlier dataset in the folder.
     """

@@ -76,6 +76,8 @@ def _print_offline(record: Record) -> None:
         ("action_errors", "goal_offset_steps", "Error of the first chunk, in standard deviations of the actions"),
         ("latent_errors", "steps", "Squared error after recorded actions, as a share of the latents' variance"),
     ):
+        if not record[part]:
+            continue
         rows = [
             [str(row[steps]), str(row["windows"]), str(row["groups"]), *(_error(row, name) for name in row["errors"])]
             for row in record[part]

@@ -24,6 +24,7 @@ def collect(
     scripted_episodes: int = 0,
     image_size: int = 64,
     quality: str = "fast",
+    compression: str = "auto",
     workers: int | None = None,
     overwrite: bool = False,
 ) -> Dataset:
@@ -38,6 +39,7 @@ def collect(
         scripted_episodes: Episodes of the task's own policy to add to the replays, for training only.
         image_size: Pixels a side.
         quality: `fast`, or `reference` to match the published frames.
+        compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         workers: Processes to use, by default one a core. The data is the same for any number.
         overwrite: Discard an earlier dataset in `out`.
     """
@@ -65,6 +67,7 @@ def collect(
         state_names=simulation.state_names,
         angle_names=simulation.angle_names,
         origin=origin,
+        compression=compression,
         resume=True,
         overwrite=overwrite,
     ) as writer:
@@ -74,7 +77,8 @@ def collect(
         with progress(f"collecting {task}", episodes, first) as update:
             for episode in make_episodes(recipe, range(first, episodes), workers):
                 writer.add_episode(**episode)
-                written_bytes += episode["frames"].nbytes
+                if len(writer) - first <= _SIZING_EPISODES:
+                    written_bytes += writer.stored_bytes(episode["frames"])
                 if len(writer) - first == _SIZING_EPISODES:
                     writer.require_space(written_bytes * (episodes - len(writer)) // _SIZING_EPISODES)
                 update(len(writer))

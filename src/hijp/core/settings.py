@@ -1,6 +1,7 @@
 """Frozen dataclasses of settings, changed by name from Python values, JSON or `name=value` text."""
 
 import math
+import os
 import types
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -32,10 +33,12 @@ def _convert(value: Any, kind: Any) -> Any:
         return tuple(_convert(part, get_args(kind)[0]) for part in parts)
     if get_origin(kind) is Literal:
         return {choice: choice for choice in get_args(kind)}[value]
+    if kind is str:
+        return os.fspath(value)
     if kind is bool:
         return {"true": True, "false": False}[str(value).lower()]
     number = float(value)
-    if not math.isfinite(number) or number < 0 or kind(number) != number:
+    if isinstance(value, bool) or not math.isfinite(number) or number < 0 or kind(number) != number:
         raise ValueError(value)
     return kind(number)
 
@@ -45,4 +48,6 @@ def _describe(kind: type | types.GenericAlias) -> str:
         return "numbers separated by commas"
     if get_origin(kind) is Literal:
         return " or ".join(get_args(kind))
+    if kind is str:
+        return "a name"
     return "true or false" if kind is bool else f"a {'whole ' if kind is int else ''}number from 0 up"

@@ -1,17 +1,19 @@
 """Reading a dataset folder through memory maps."""
 
 import hashlib
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.core.files import damaged
-from hijp.data.layout import EPISODE_ROW, Metadata, array_layouts, array_path
+from hijp.data.compression import CompressedFrames
+from hijp.data.layout import EPISODE_ROW, Metadata, array_layouts, array_path, map_array
 from hijp.data.splits import Splits, split_groups
+
+Frames = np.ndarray | CompressedFrames
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,15 @@ class Episode:
     actions: np.ndarray  # (T, A)
     states: np.ndarray | None  # (T + 1, S)
     positions: np.ndarray | None  # (T + 1, A)
-    frames: np.ndarray  # (F, H, W, 3)
     frame_steps: np.ndarray  # (F,)
     group: int
     augmented: bool
+    _read_frames: Callable[[], np.ndarray] = field(repr=False)
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """(F, H, W, 3). Compressed ones are decoded on first use."""
+        return self._read_frames()
 
 
 class Dataset:
@@ -36,9 +43,12 @@ class Dataset:
         self.index = np.array(map_array(array_path(folder, "episodes"), EPISODE_ROW, (metadata.episodes,)))
         arrays = {
             name: map_array(array_path(folder, name), dtype, shape)
-            for name, (dtype, shape) in array_layouts(metadata, self.index).items()
+            for name, (dtype, shape) in array_layouts(folder, metadata, self.index).items()
         }
-        self.frames = arrays["frames"]
+        self.frames: Frames = arrays["frames"]
+        if metadata.compression != "none":
+            path = array_path(folder, "frames")
+            self.frames = CompressedFrames(path, arrays["frames"], arrays["frame_ends"], metadata.image_size)
         self.actions = arrays["actions"]
         self.states = arrays["states"] if metadata.state_size else None
         self.positions = arrays["positions"] if metadata.position_size else None
@@ -60,10 +70,10 @@ class Dataset:
             actions=self.actions[slice(*self.action_starts[number : number + 2])],
             states=None if self.states is None else self.states[state_rows],
             positions=None if self.positions is None else self.positions[state_rows],
-            frames=self.frames[slice(*self.frame_starts[number : number + 2])],
             frame_steps=row["first_frame_step"] + self.metadata.frame_stride_steps * np.arange(row["frames"]),
             group=int(row["group"]),
             augmented=bool(row["augmented"]),
+            _read_frames=lambda: self.frames[slice(*self.frame_starts[number : number + 2])],
         )
 
     @cached_property
@@ -89,14 +99,3 @@ def open_dataset(path: str | Path) -> Dataset:
             f"{folder} is unfinished, at {metadata.episodes} episodes. Repeat the command that made it to resume."
         )
     return Dataset(folder, metadata)
-
-
-def map_array(path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-    """Map the start of a raw file as a read-only array."""
-    needed = math.prod(shape) * dtype.itemsize
-    if needed == 0:
-        return np.empty(shape, dtype)
-    found = path.stat().st_size if path.exists() else 0
-    if found < needed:
-        raise damaged(path, f"it has {found:,} of {needed:,} bytes")
-    return np.asarray(np.memmap(path, dtype, "r", shape=shape))

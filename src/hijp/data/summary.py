@@ -24,6 +24,7 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         "frames": len(dataset.frames),
         "bytes": sum(path.stat().st_size for path in dataset.folder.glob("*.bin")),
         "image_size": metadata.image_size,
+        "compression": metadata.compression,
         "render_quality": metadata.render_quality,
         "chunk_steps": metadata.chunk_steps,
         "frame_stride_steps": metadata.frame_stride_steps,

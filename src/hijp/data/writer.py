@@ -17,6 +17,7 @@ from hijp.core.errors import HijpError, check_range
 from hijp.core.files import claim_folder, require_same_settings, write_error
 from hijp.core.groups import group_of
 from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, as_frames, resize
+from hijp.data.compression import choose_compression, compress
 from hijp.data.dataset import Dataset
 from hijp.data.layout import ARRAYS, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
 
@@ -41,6 +42,7 @@ class DatasetWriter:
         state_names: A name for each state dimension.
         angle_names: Those of the names that are periodic in 2π.
         origin: JSON that says where the episodes come from.
+        compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         resume: Carry on with the dataset in the folder, if there is one.
         overwrite: Discard the dataset in the folder, if there is one.
     """
@@ -58,6 +60,7 @@ class DatasetWriter:
         state_names: Sequence[str] = (),
         angle_names: Sequence[str] = (),
         origin: dict[str, Any] | None = None,
+        compression: str = "auto",
         resume: bool = False,
         overwrite: bool = False,
     ) -> None:
@@ -76,6 +79,7 @@ class DatasetWriter:
             state_names=list(state_names),
             angle_names=list(angle_names),
             origin=origin or {"source": "python"},
+            compression=choose_compression(compression, image_size),
         )
         with ExitStack() as stack:
             own_files = [array_path(Path(), name).name for name in ARRAYS]
@@ -121,12 +125,12 @@ class DatasetWriter:
         steps = len(actions)
         expected = len(range(first_frame_step, steps + 1, self.metadata.frame_stride_steps))
 
-        def checked(batches: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+        def checked(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
             count = 0
             for batch in batches:
                 batch = as_frames(batch, f"video of {name}")
                 count += len(batch)
-                yield "frames", resize(batch, self.metadata.image_size)
+                yield resize(batch, self.metadata.image_size)
             if count != expected or first_frame_step < 0:
                 raise HijpError(
                     f"In {name}, {steps} actions need {expected} frames, but there are {count}. "
@@ -145,7 +149,7 @@ class DatasetWriter:
         elif not 0 <= group < 2**64:
             raise HijpError(f"The group of {name} is {group}. Pass a string, or an integer from 0 to 2**64 - 1.")
         row = np.array([(group, steps, first_frame_step, expected, augmented)], EPISODE_ROW)
-        self._append(chain(video, columns.items(), [("episodes", row)]))
+        self._append(chain(self._stored(video), columns.items(), [("episodes", row)]))
         if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
             self._commit()
 
@@ -196,7 +200,7 @@ class DatasetWriter:
         index = Dataset(self.folder, self.metadata).index
         for name, (dtype, shape) in {
             "episodes": (EPISODE_ROW, index.shape),
-            **array_layouts(self.metadata, index),
+            **array_layouts(self.folder, self.metadata, index),
         }.items():
             path, size = array_path(self.folder, name), int(np.prod(shape)) * dtype.itemsize
             if path.exists() and path.stat().st_size > size:
@@ -217,6 +221,23 @@ class DatasetWriter:
         ):
             if found != size:
                 raise HijpError(f"In {name}, {column} have {found} dimensions, but earlier episodes have {size}.")
+
+    def _stored(self, video: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+        """What to append to which array for these batches of frames."""
+        path = array_path(self.folder, "frames")
+        for batch in video:
+            if self.metadata.compression == "none":
+                yield "frames", batch
+            else:
+                files, start = compress(batch, self.metadata.compression), path.stat().st_size if path.exists() else 0
+                yield "frames", np.concatenate(files)
+                yield "frame_ends", start + np.cumsum([len(each) for each in files], dtype="<i8")
+
+    def stored_bytes(self, frames: np.ndarray) -> int:
+        """The disk space that these frames, of the dataset's size, would take."""
+        if self.metadata.compression == "none":
+            return frames.nbytes
+        return sum(len(each) + 8 for each in compress(frames, self.metadata.compression))
 
     def _append(self, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
         if self._torn:

@@ -19,6 +19,7 @@ from hijp.data.windows import WindowRows, WindowSampler
 from hijp.methods.model import Model, encode_frames
 from hijp.methods.store import IMPORTED_DATA, SHIPPED
 from hijp.planning.base import HORIZON_CHUNKS
+from hijp.planning.context import advance, empty_past
 from hijp.planning.controller import Plan
 from hijp.results.intervals import bootstrap_interval
 
@@ -47,7 +48,7 @@ def judge_offline(
     action_errors = recordings.action_errors()
     if not action_errors:
         raise HijpError(f"The {split} episodes of {data} are too short to judge by. Use longer episodes.")
-    if strip is None and own_folder is not None and planner not in model.method.floors():
+    if strip is None and own_folder is not None and recordings.imagines():
         strip = own_folder / _STRIP
     if strip is not None:
         recordings.write_strip(Path(strip))
@@ -89,9 +90,10 @@ class Recordings:
             if (rows := self._windows(offset)) is None:
                 continue
             first = rows.actions[:, 0]
-            recorded = dataset.actions[first[:, None] + np.arange(k)]
+            planned = self._plan(rows).actions[:, :k]
+            recorded = dataset.actions[first[:, None] + np.arange(planned.shape[1])]
             guesses = {
-                "model": self._plan(rows).actions[:, :k],
+                "model": planned,
                 "hold_last_action": dataset.actions[first - 1, None],
                 "mean_action": measured["mean"],
             }
@@ -105,19 +107,27 @@ class Recordings:
 
         Both are shares of the latents' variance.
         """
-        method, table = self.model.method, []
+        method, table = self.model.method, list[dict[str, Any]]()
+        if (dynamics := method.dynamics) is None:
+            return table
         for count in range(1, HORIZON_CHUNKS + 1):
             if (rows := self._windows(count)) is None:
                 continue
             start, end = (encode_frames(method, self._frames(rows.frames[:, i])) for i in (0, -1))
-            imagined = start
+            imagined, past = start, empty_past(start, method.spec.actions.chunk_size, method.context_frames)
             for chunk in torch.from_numpy(self.sampler.chunks(rows)).to(method.device).unbind(1):
-                imagined = method.dynamics(imagined, chunk)
+                imagined, past = advance(dynamics, imagined, chunk, past)
             variance = torch.cat([start, end]).var(0).sum().clamp(min=1e-12)
             guesses = {"model": imagined, "no_change": start}
             errors = {name: ((guess - end).square().sum(1) / variance).cpu().numpy() for name, guess in guesses.items()}
             table.append({"steps": count * self.model.spec.actions.chunk_steps, **self._summary(rows, errors)})
         return table
+
+    def imagines(self) -> bool:
+        """Whether the planner's plans come with latents."""
+        frame = self._frames(np.zeros(1, int))
+        position = None if self.dataset.positions is None else self.dataset.positions[:1]
+        return self.model.plan(frame, frame, self._planner, position=position).latents is not None
 
     def write_strip(self, path: Path) -> None:
         """A PNG of a few plans, each as its start, the recorded frame nearest each imagined latent, and its goal."""

@@ -17,6 +17,9 @@ class Actor(Protocol):
     replans: int
     transitions: int
 
+    @property
+    def will_replan(self) -> bool: ...
+
     def __call__(self, observation: np.ndarray) -> np.ndarray: ...
 
     def keep(self, rows: np.ndarray) -> None: ...
@@ -26,6 +29,7 @@ class Replay:
     """Plays recorded actions (N, K, A), then zeros. It is no planner: it shows the ceiling that the simulator sets."""
 
     replans = transitions = 0
+    will_replan = False
 
     def __init__(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -61,10 +65,12 @@ def roll_out(
     starts: np.ndarray,
     goals: np.ndarray,
     budget_steps: int,
+    *,
+    stop_at_success: bool = True,
 ) -> Rollouts:
     """Drive an actor, made from the goal pictures alone, from `starts` (N, S) until it succeeds or the budget ends.
 
-    Actors replan only at chunk boundaries, so only those steps are rendered.
+    Only the steps at chunk boundaries, and any others at which the actor replans, are rendered.
     """
     count, chunk_steps = len(starts), model.spec.actions.chunk_steps
     seconds = {"planning": 0.0, "simulation": 0.0}
@@ -85,7 +91,7 @@ def roll_out(
     actions = np.zeros((count, budget_steps, task.action_size), np.float32)
     distances = np.full((count, -(-budget_steps // chunk_steps) + 1), np.nan)
     steps = np.zeros(count, int)
-    running = ~task.success(starts, goals)
+    running = ~(task.success(starts, goals) & stop_at_success)
     actor.keep(running)
 
     def observe(rows: np.ndarray, step: int, boundary: np.ndarray | int) -> np.ndarray:
@@ -98,11 +104,13 @@ def roll_out(
             break
         if step % chunk_steps == 0:
             frames = observe(running, step, step // chunk_steps)
+        elif actor.will_replan:
+            frames = timed("simulation", task.render, states[running, step])
         actions[running, step] = timed("planning", actor, frames)
         states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
         steps += running
         unsolved = ~task.success(states[running, step + 1], goals[running])
-        if not unsolved.all():
+        if stop_at_success and not unsolved.all():
             actor.keep(unsolved)
             frames = frames[unsolved]
             running[running] = unsolved

@@ -12,9 +12,10 @@ from hijp.core.files import require_unused, write_atomic
 from hijp.methods.model import Model
 from hijp.planning.actions import ActionDecoder
 from hijp.planning.base import Query
+from hijp.planning.context import empty_past
 
 _OPSET = 18
-_WITHOUT_SAMPLING = ("horizon", "inverse")
+_EXPORTABLE = ("horizon", "inverse", "policy")
 
 
 class _Graph(nn.Module):
@@ -27,7 +28,8 @@ class _Graph(nn.Module):
     def forward(self, observation: Tensor, goal: Tensor, position: Tensor | None = None) -> Tensor:
         size, batch = self.method.spec.image_size, observation.shape[0]
         latents = self.method.encoder(torch.cat([_resize(observation, size), _resize(goal, size)]))
-        return self._decode(self._planner(Query(latents[:batch], latents[batch:], ())).chunks, position)
+        past = empty_past(latents[:batch], self.method.spec.actions.chunk_size, self.method.context_frames)
+        return self._decode(self._planner(Query(latents[:batch], latents[batch:], (), past=past)).chunks, position)
 
 
 def _resize(frames: Tensor, size: int) -> Tensor:
@@ -48,9 +50,12 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
     """Write a planner of a model on the CPU. The file's metadata gives `execute_steps`, `planner` and `image_size`."""
     path, planner = Path(out), planner or model.default_planner
     look_up(model.planners, planner, "planner")
-    if planner not in _WITHOUT_SAMPLING:
-        choices = ", ".join(name for name in model.planners if name in _WITHOUT_SAMPLING) or "none in this model"
-        raise HijpError(f"The planner {planner} cannot be exported. Choose one that does not sample: {choices}.")
+    if planner not in _EXPORTABLE:
+        choices = ", ".join(name for name in model.planners if name in _EXPORTABLE) or "none in this model"
+        raise HijpError(
+            f"The planner {planner} cannot be exported. "
+            f"Choose one that needs only pictures and does not sample: {choices}."
+        )
     require_unused(path, overwrite)
     onnx = import_extra("onnx", "onnx")
     import_extra("onnxscript", "onnx")
@@ -78,7 +83,7 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
     graph = program.model_proto
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
         del part.metadata_props[:]  # Stack traces, with paths of the exporting machine.
-    latent = torch.zeros(1, model.method.config.latent_size)
+    latent = torch.zeros(1, model.method.encoder.latent_size)
     with torch.inference_mode():
         execute_steps = (
             model.planners[planner](Query(latent, latent, ())).execute_chunks * model.spec.actions.chunk_steps

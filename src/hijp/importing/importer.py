@@ -49,6 +49,7 @@ def import_dataset(
     frame_stride_steps: int = 1,
     rerender: bool = False,
     quality: str = "fast",
+    compression: str = "auto",
     skip_faulty: bool = False,
     overwrite: bool = False,
 ) -> Dataset:
@@ -72,6 +73,7 @@ def import_dataset(
         frame_stride_steps: Keep a frame every this many steps. It must divide k.
         rerender: Draw the frames from the task's states, in place of the source's.
         quality: For `rerender`: `fast`, or `reference` to match the published frames.
+        compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         skip_faulty: Leave out episodes with NaNs or mismatched lengths, with a warning, instead of stopping.
         overwrite: Discard an earlier dataset in `out`.
     """
@@ -100,6 +102,7 @@ def import_dataset(
             "image_size": image_size,
             "chunk_steps": chunk_steps,
             "frame_stride_steps": frame_stride_steps,
+            "compression": compression,
             "origin": _origin(survey, grouping),
         }
         if simulation:
@@ -187,14 +190,18 @@ def _write(survey: Survey, writer: DatasetWriter, pictures: Camera | Task | None
     if first == total:
         return
     frames = sum(-(-source.lengths[episode] // metadata.frame_stride_steps) for episode in survey.episodes[first:])
-    needed_bytes = frames * 3 * metadata.image_size**2 + survey.bytes_from(first)
+    assert pictures is not None
+    frame_bytes = 3 * metadata.image_size**2
+    if metadata.compression != "none":
+        sample = next(_frame_batches(pictures, next(survey.numbers(first)), metadata.image_size, 1))
+        frame_bytes = writer.stored_bytes(sample) // len(sample)
+    needed_bytes = frames * frame_bytes + survey.bytes_from(first)
     log.info(
         f"Importing {total - first:,} episodes of {source.name}, with {frames:,} frames from "
         f"{survey.roles.camera or 'their states'} and chunks of {metadata.chunk_steps} steps. "
         f"This needs {needed_bytes / 1e6:,.1f} MB of disk."
     )
     writer.require_space(needed_bytes)
-    assert pictures is not None
     with progress("importing", total, first) as update:
         for numbers in survey.numbers(first):
             writer.add_episode(

@@ -10,11 +10,14 @@ from torch.nn import functional as F
 from hijp.core.errors import HijpError
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
-from hijp.methods.base import LatentPairs, Stage, Windows
+from hijp.methods.base import Stage
+from hijp.methods.batches import LatentPairs, Windows, action_error
+from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH, shared_steps
 from hijp.methods.hijp import Hijp, HijpConfig
 from hijp.methods.presets import HIJP_PLUS_PRESETS
-from hijp.nets.mlp import Predictor, TimedHead
-from hijp.planning.base import Planner
+from hijp.nets.mlp import TimedHead
+from hijp.nets.ranks import gather, spread
+from hijp.planning.base import Dynamics, Planner
 from hijp.planning.cem import CemPlanner
 from hijp.planning.horizon import HorizonPlanner
 from hijp.planning.inverse import InversePlanner
@@ -40,12 +43,12 @@ class HijpPlusConfig(HijpConfig):
     choose_every: int = 3
     guided_noise: float = 0.5
 
-    limits: ClassVar = HijpConfig.limits | {
-        "latent_steps": (1, 1_000_000_000),
+    limits: ClassVar = {
+        "latent_steps": (1, MAX_STEPS),
         "latent_batch": (1, 1_000_000),
-        "final_predictor_width": (1, 16_384),
-        "final_head_width": (1, 16_384),
-        "final_blocks": (1, 64),
+        "final_predictor_width": (1, MAX_WIDTH),
+        "final_head_width": (1, MAX_WIDTH),
+        "final_blocks": (1, MAX_BLOCKS),
         "choose_every": (1, 50),
     }
 
@@ -56,8 +59,7 @@ class HijpPlusConfig(HijpConfig):
 
     def with_steps(self, steps: int) -> Self:
         """Both stages share the steps in the preset's proportion."""
-        first = max(1, round(steps * self.steps / (self.steps + self.latent_steps)))
-        return with_changes(self, {"steps": min(first, steps), "latent_steps": max(1, steps - first)})
+        return with_changes(self, shared_steps(steps, self.steps, self.latent_steps))
 
 
 class HijpPlus(Hijp):
@@ -74,42 +76,42 @@ class HijpPlus(Hijp):
         width = config.encoder_width
         hidden = nn.Linear(config.latent_size, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
         self.decoder = nn.Sequential(*hidden, nn.Linear(width, 3 * _THUMBNAIL_PX**2))
-        self.final_predictor = Predictor(*sizes, config.final_predictor_width, config.final_blocks)
+        self.final_predictor = config.new_predictor(sizes[1], config.final_predictor_width, config.final_blocks)
         self.final_head = TimedHead(*sizes, config.final_head_width, config.final_blocks, max(config.horizons) + 1)
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
         """HIJP's losses, and the error of a thumbnail decoded from each latent, which keeps small things in it."""
-        frames = batch.frames.flatten(0, 1)
-        halved = self.encoder.halved(frames)
-        latents = self.encoder(frames, halved)
-        losses = self.latent_losses(latents.unflatten(0, batch.frames.shape[:2]), batch, generator)
+
+        def whole(own: Tensor) -> Tensor:
+            return gather(own.unflatten(0, batch.frames.shape[:2]), len(batch.lengths))
+
+        own_latents, pixels = self.encoder.with_pixels(batch.frames.flatten(0, 1))
+        losses = self.latent_losses(latents := whole(own_latents), batch, generator)
         if self.config.thumbnail_weight:
-            shares = F.adaptive_avg_pool1d(torch.eye(halved.shape[-1]), _THUMBNAIL_PX).to(self.device)
-            thumbnails = ((halved @ shares).mT @ shares).flatten(1).float()
+            shares = F.adaptive_avg_pool1d(torch.eye(pixels.shape[-1], device=pixels.device), _THUMBNAIL_PX)
+            thumbnails = whole(((pixels @ shares).mT @ shares).flatten(1).float()).flatten(0, 1)
             variance = (thumbnails - thumbnails.mean(0)).square().mean()
-            losses["thumbnail"] = F.mse_loss(self.decoder(latents).float(), thumbnails) / (variance + 1e-4)
+            losses["thumbnail"] = F.mse_loss(self.decoder(latents.flatten(0, 1)).float(), thumbnails) / (
+                variance + 1e-4
+            )
         return losses
 
     def pair_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:
         """The second stage's losses. Some goals come without their offset, which the `inverse` planner lacks."""
         timed = (torch.rand(len(batch.latent), generator=generator) >= _UNTIMED_SHARE).to(self.device)
-        error = self.final_head(batch.latent, batch.goal, batch.goal_offset_chunks * timed) - batch.chunk
+        guess = spread(self.final_head, batch.latent, batch.goal, batch.goal_offset_chunks * timed)
+        imagined = spread(self.final_predictor, batch.latent, batch.chunk, batch.past)
         return {
-            "prediction": (self.final_predictor(batch.latent, batch.chunk) - batch.next_latent).norm(dim=-1).mean(),
-            "inverse": (error.abs() if self.config.inverse_loss == "mae" else error.square()).mean(),
+            "prediction": (imagined - batch.next_latent).norm(dim=-1).mean(),
+            "inverse": action_error(guess, batch.chunk, self.config.inverse_loss).mean(),
         }
 
-    def dynamics(self, latent: Tensor, chunk: Tensor) -> Tensor:
-        return self.final_predictor(latent, chunk)
+    @property
+    def dynamics(self) -> Dynamics:
+        return self.final_predictor
 
     def stages(self) -> list[Stage]:
         config = self.config
-        [joint] = super().stages()
-        joint = replace(
-            joint,
-            trained=nn.ModuleList([joint.trained, self.decoder]),
-            weights={**joint.weights, "thumbnail": config.thumbnail_weight},
-        )
         latent = Stage(
             name="latent",
             batches=LatentPairs,
@@ -121,7 +123,7 @@ class HijpPlus(Hijp):
             losses=self.pair_losses,
             weights={"prediction": 1.0, "inverse": 1.0},
         )
-        return [joint, latent]
+        return [self.joint_stage(self.encoder, self.predictor, self.head, self.decoder), latent]
 
     def planners(self) -> dict[str, Planner]:
         config, networks = self.config, (self.final_head, self.final_predictor, self.bounds)

@@ -11,7 +11,7 @@ from hijp.core.images import as_frames, resize
 from hijp.methods.base import Method
 from hijp.planning.controller import Controller, Plan
 
-_FRAMES_AT_ONCE = 256
+_PIXELS_AT_ONCE = 256 * 64 * 64
 
 
 class Model:
@@ -58,7 +58,14 @@ class Model:
         """
         chosen = look_up(self.planners, planner or self.default_planner, "planner")
         return Controller(
-            self._latents, chosen, self.spec, goal, budget_steps=budget_steps, execute_chunks=execute_chunks, seed=seed
+            self._latents,
+            chosen,
+            self.spec,
+            goal,
+            budget_steps=budget_steps,
+            execute_chunks=execute_chunks,
+            seed=seed,
+            context_frames=self.method.context_frames,
         )
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
@@ -73,5 +80,7 @@ class Model:
 @torch.inference_mode()
 def encode_frames(method: Method, frames: np.ndarray) -> torch.Tensor:
     """Encode any number of frames (N, H, W, 3) of the model's size, a cache-sized slice at a time."""
-    slices = (frames[start : start + _FRAMES_AT_ONCE] for start in range(0, len(frames), _FRAMES_AT_ONCE))
-    return torch.cat([method.encoder(torch.from_numpy(each.copy()).to(method.device)) for each in slices])
+    device = method.device
+    count = 256 if device.type != "cpu" else max(1, min(256, _PIXELS_AT_ONCE // method.spec.image_size**2))
+    slices = (frames[start : start + count] for start in range(0, len(frames), count))
+    return torch.cat([method.encoder(torch.from_numpy(each.copy()).to(device)) for each in slices])

@@ -1,12 +1,27 @@
 """The methods by name."""
 
 from hijp.core.errors import look_up
+from hijp.core.plugins import own_class
 from hijp.methods.base import Method
+from hijp.methods.dino_wm import DinoWm
+from hijp.methods.gc_idm import GcIdm
+from hijp.methods.gcbc import Gcbc
+from hijp.methods.gciql import Gciql
+from hijp.methods.gcivl import Gcivl
 from hijp.methods.hijp import Hijp
 from hijp.methods.hijp_plus import HijpPlus
+from hijp.methods.intact import Intact
+from hijp.methods.lewm import Lewm
+from hijp.methods.pldm import Pldm
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Hijp, HijpPlus)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (Hijp, HijpPlus, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)
+}
 
 
 def method_named(name: str) -> type[Method]:
-    return look_up(METHODS, name, "method")
+    """A built-in method, or as `module:Class` one of your own, installed or in the current folder."""
+    if ":" not in name:
+        return look_up(METHODS, name, "method")
+    kind = own_class(name, Method, "method", "hijp.methods.base.Method")
+    return type(kind.__name__, (kind,), {"name": name})

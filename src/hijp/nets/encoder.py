@@ -1,9 +1,10 @@
-"""The encoder f: colour moments and a small convolutional network, side by side."""
+"""The compact encoder: colour moments and a small convolutional network, side by side."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hijp.nets.base import FrameEncoder, spread_out
 from hijp.nets.mlp import ResidualMlp
 from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
 
@@ -33,17 +34,24 @@ class Convolutions(nn.Module):
         return self.last(pixels.permute(0, 2, 3, 1)).flatten(1)
 
 
-class Encoder(nn.Module):
-    """Frames (N, H, W, 3) in 0..255 to latents (N, D). Either branch may be left out."""
+class Encoder(FrameEncoder):
+    """Either branch may be left out."""
 
     background: Tensor
     contrast: Tensor
     stillness: Tensor
 
     def __init__(
-        self, image_size: int, colour_maps: int, channels: tuple[int, ...], width: int, latent_size: int
+        self,
+        image_size: int,
+        colour_maps: int,
+        still_levels: float,
+        channels: tuple[int, ...],
+        width: int,
+        latent_size: int,
     ) -> None:
         super().__init__()
+        self.still_levels, self.latent_size = still_levels, latent_size
         self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
         self.register_buffer("stillness", torch.zeros(image_size // 2, image_size // 2))
@@ -53,22 +61,16 @@ class Encoder(nn.Module):
         self.project = ResidualMlp(features, width, 1, latent_size)
 
     @torch.no_grad()
-    def calibrate(self, frames: Tensor, still_levels: float) -> None:
-        """From a sample of training frames: take the background and the input's scale, and spread the latents out.
-
-        SIGReg has almost no gradient while the latents lie in one spot, so they must not start there.
-        """
+    def calibrate(self, frames: Tensor) -> None:
+        """Take the background and the input's scale, and spread the latents out."""
         self.background.copy_(frames.median(0).values)
         self.contrast.copy_(2 * (frames - self.background).square().mean().sqrt().clamp(min=1))
         planes = _block_sums(self.background[None])[0] / 4
         edges = (F.max_pool2d(planes, 3, 1, 1) + F.max_pool2d(-planes, 3, 1, 1)).norm(dim=0)
-        self.stillness.copy_(still_levels + _STILL_EDGE_SHARE * edges)
+        self.stillness.copy_(self.still_levels + _STILL_EDGE_SHARE * edges)
         if self.moments:
             self.moments.calibrate(self.halved(frames))
-        latents, last = self(frames), self.project.last
-        gain = 0.5 / latents.std(0).mean().clamp(min=1e-3)
-        last.bias.sub_(latents.mean(0)).mul_(gain)
-        last.weight.mul_(gain)
+        spread_out(self(frames), self.project.last)
 
     def centred(self, frames: Tensor) -> Tensor:
         """Each frame's difference from the background, as (N, 3, H, W)."""
@@ -91,6 +93,10 @@ class Encoder(nn.Module):
         if self.convolutions:
             features.append(self.convolutions(self.centred(frames)))
         return self.project(torch.cat(features, -1))
+
+    def with_pixels(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        halved = self.halved(frames)
+        return self(frames, halved), halved
 
 
 def _block_sums(frames: Tensor) -> Tensor:

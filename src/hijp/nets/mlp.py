@@ -33,7 +33,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.mlp = ResidualMlp(latent_size + chunk_size, width, blocks, latent_size)
 
-    def forward(self, latent: Tensor, chunk: Tensor) -> Tensor:
+    def forward(self, latent: Tensor, chunk: Tensor, past: None = None) -> Tensor:
         return latent + self.mlp(torch.cat([latent, chunk], -1))
 
 
@@ -45,7 +45,7 @@ class InverseHead(nn.Module):
         self.mlp = ResidualMlp(4 * latent_size, width, blocks, chunk_size)
 
     def forward(self, latent: Tensor, goal: Tensor) -> Tensor:
-        return self.mlp(_goal_features(latent, goal))
+        return self.mlp(goal_features(latent, goal))
 
 
 class TimedHead(nn.Module):
@@ -58,10 +58,10 @@ class TimedHead(nn.Module):
 
     def forward(self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
         shift = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
-        return self.mlp(_goal_features(latent, goal), shift)
+        return self.mlp(goal_features(latent, goal), shift)
 
 
-def _goal_features(latent: Tensor, goal: Tensor) -> Tensor:
+def goal_features(latent: Tensor, goal: Tensor) -> Tensor:
     """Both latents, their difference, and its direction, which stays legible when the goal is close."""
     difference = goal - latent
     direction = difference * (difference.square().mean(-1, keepdim=True) + _NEAR_SQUARED).rsqrt()

@@ -10,8 +10,8 @@ from hijp.core.specs import ActionSpace
 
 HORIZON_CHUNKS = 5
 
-Dynamics = Callable[[Tensor, Tensor], Tensor]
-"""g: latents (N, D) and chunks (N, C) to the next latents."""
+Dynamics = Callable[..., Tensor]
+"""g: latents (N, D), chunks (N, C) and, if it has a context, a past as in `planning.context`, to the next latents."""
 Policy = Callable[[Tensor, Tensor], Tensor]
 """h: latents and goal latents (N, D) to chunks (N, C)."""
 
@@ -25,6 +25,9 @@ class Query:
     seeds: Sequence[int]  # (B,), so that a row's noise does not depend on the rest of the batch
     chunks_left: int | None = None  # in the step budget, where there is one
     schedule: Tensor | None = None  # the last proposal's, if exactly its first chunk has been executed since
+    past: Tensor | None = None  # as in `planning.context`, for a model with a context
+    previous_chunk: Tensor | None = None  # (B, C), the last one executed
+    steps_left: int | None = None  # in the step budget
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Proposal:
     transitions: int  # calls of the predictor for one row
     latents: Tensor | None = None  # (B, H + 1, D), as imagined
     schedule: Tensor | None = None  # (B, n), the horizons that the next n replans may take without choosing
+    steps: int | None = None  # where the plan is only this many steps of one chunk
 
 
 Planner = Callable[[Query], Proposal]

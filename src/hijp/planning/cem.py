@@ -1,11 +1,14 @@
 """The cross-entropy method: the search that HIJP does without."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, row_generators
+from hijp.planning.context import advance
+from hijp.planning.graphs import Graphed
 
 _CPU_ROWS = 1200  # Sequences rolled out at once on a CPU. More spill out of its cache and run slower.
 
@@ -20,31 +23,41 @@ class CemPlanner:
     iterations: int = 30
     elites: int = 30
     horizon_chunks: int = HORIZON_CHUNKS
+    cpu_rows: int = _CPU_ROWS
 
     def __call__(self, query: Query) -> Proposal:
         generators = row_generators(query)
-        size = max(1, _CPU_ROWS // self.samples) if query.latent.is_cpu else len(generators)
+        size = max(1, self.cpu_rows // self.samples) if query.latent.is_cpu else len(generators)
         slices = [slice(start, start + size) for start in range(0, len(generators), size)]
-        chunks = torch.cat([self._search(query.latent[rows], query.goal[rows], generators[rows]) for rows in slices])
-        latents = [query.latent]
+        chunks = torch.cat([self._search(query, rows, generators[rows]) for rows in slices])
+        latents, past = [query.latent], query.past
         for chunk in chunks.unbind(1):
-            latents.append(self.predictor(latents[-1], chunk))
+            latent, past = advance(self.predictor, latents[-1], chunk, past)
+            latents.append(latent)
         transitions = self.samples * self.iterations * self.horizon_chunks
         return Proposal(chunks, self.horizon_chunks, transitions, torch.stack(latents, 1))
 
-    def _search(self, latent: Tensor, goal: Tensor, generators: list[torch.Generator]) -> Tensor:
-        """Latents (B, D) to the final means (B, H, C)."""
+    def _search(self, query: Query, rows: slice, generators: list[torch.Generator]) -> Tensor:
+        """The final means (B, H, C) of these rows."""
         shape = (self.samples, self.horizon_chunks, len(self.bounds.low))
-        mean = latent.new_zeros(len(latent), 1, *shape[1:])
+        start, goal = query.latent[rows].repeat_interleave(self.samples, 0), query.goal[rows]
+        past = None if query.past is None else query.past[rows].repeat_interleave(self.samples, 0)
+        mean = goal.new_zeros(len(goal), 1, *shape[1:])
         deviation = torch.ones_like(mean)
-        start = latent.repeat_interleave(self.samples, 0)
         for _ in range(self.iterations):
-            noise = torch.stack([torch.randn(shape, generator=each) for each in generators]).to(latent.device)
-            candidates = self.bounds.clip(torch.addcmul(mean, deviation, noise))  # (B, N, H, C)
-            end = start
-            for chunk in candidates.flatten(0, 1).unbind(1):
-                end = self.predictor(end, chunk)
-            cost = (end.unflatten(0, (len(latent), self.samples)) - goal[:, None]).square().sum(-1)
-            best = cost.topk(self.elites, largest=False).indices
-            deviation, mean = torch.std_mean(candidates.take_along_dim(best[..., None, None], 1), 1, keepdim=True)
+            noise = torch.stack([torch.randn(shape, generator=each) for each in generators]).to(goal.device)
+            deviation, mean = self._graphed(start, goal, past, torch.addcmul(mean, deviation, noise))
         return mean[:, 0]
+
+    @cached_property
+    def _graphed(self) -> Graphed:
+        return Graphed(self._refit)
+
+    def _refit(self, latent: Tensor, goal: Tensor, past: Tensor | None, draws: Tensor) -> tuple[Tensor, Tensor]:
+        """The deviation and the mean of the elites among `draws` (B, N, H, C)."""
+        candidates = self.bounds.clip(draws)
+        for chunk in candidates.flatten(0, 1).unbind(1):
+            latent, past = advance(self.predictor, latent, chunk, past)
+        cost = (latent.unflatten(0, draws.shape[:2]) - goal[:, None]).square().sum(-1)
+        best = cost.topk(self.elites, largest=False).indices
+        return torch.std_mean(candidates.take_along_dim(best[..., None, None], 1), 1, keepdim=True)

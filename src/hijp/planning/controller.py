@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from hijp.core.seeding import derive_seed
 from hijp.core.specs import DataSpec
 from hijp.planning.actions import ActionDecoder
 from hijp.planning.base import Planner, Query
+from hijp.planning.context import empty_past, remember
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,21 @@ class Plan:
     """The predictor calls that this plan took, for one episode."""
 
 
+@dataclass
+class _Memory:
+    """What a controller carries from one plan to the next. Each tensor has a row for each episode."""
+
+    schedule: torch.Tensor | None = None
+    past: torch.Tensor | None = None
+    chunks: torch.Tensor | None = None  # those of the present plan that the past does not hold yet
+    last_chunk: torch.Tensor | None = None
+
+    def observe(self, latents: torch.Tensor) -> None:
+        """Note the latents from which the plan's next chunk is taken."""
+        if self.past is not None and self.chunks is not None:
+            self.past, self.chunks = remember(self.past, latents, self.chunks[:, 0]), self.chunks[:, 1:]
+
+
 class Controller:
     """Returns one action a call, and replans when its last plan is used up. The goal is encoded once."""
 
@@ -42,6 +58,7 @@ class Controller:
         budget_steps: int | None = None,
         execute_chunks: int | None = None,
         seed: int = 0,
+        context_frames: int = 1,
     ) -> None:
         for name, value in (("budget_steps", budget_steps), ("execute_chunks", execute_chunks)):
             if value is not None:
@@ -54,7 +71,7 @@ class Controller:
         self._goal_latents = encode(goals)
         self._goal_hashes = np.array([zlib.crc32(each.tobytes()) for each in goals])
         self._pending = np.empty((len(goals), 0, spec.actions.size), np.float32)
-        self._schedule: torch.Tensor | None = None
+        self._memory = _Memory(past=empty_past(self._goal_latents, spec.actions.chunk_size, context_frames))
         self.steps = 0
         self.replans = 0
         """Plans made so far, summed over the batch."""
@@ -67,28 +84,35 @@ class Controller:
         A model trained on actions relative to the robot's position needs that `position`, (A,) or (B, A).
         """
         frames, is_batch = self._check(observation)
-        if not self._pending.shape[1]:
-            plan, self._schedule = self._plan(frames, position, self._schedule)
+        if self.will_replan:
+            plan, self._memory = self._plan(frames, position, self._memory)
             self._pending = plan.actions[:, : plan.execute_steps]
+        elif self._memory.past is not None and self.steps % self._spec.actions.chunk_steps == 0:
+            self._memory.observe(self._encode(resize(frames, self._spec.image_size)))
         action, self._pending = self._pending[:, 0], self._pending[:, 1:]
         self.steps += 1
         return action if is_batch else action[0]
 
+    @property
+    def will_replan(self) -> bool:
+        """Whether the next call plans. Otherwise it looks only if the model has a context and a chunk has ended."""
+        return not self._pending.shape[1]
+
     def plan(self, observation: np.ndarray, position: np.ndarray | None = None) -> Plan:
         """Plan from this picture, without executing anything."""
-        return self._plan(observation, position, None)[0]
+        return self._plan(observation, position, replace(self._memory, schedule=None))[0]
 
-    def _plan(
-        self, observation: np.ndarray, position: np.ndarray | None, schedule: torch.Tensor | None
-    ) -> tuple[Plan, torch.Tensor | None]:
+    def _plan(self, observation: np.ndarray, position: np.ndarray | None, memory: _Memory) -> tuple[Plan, _Memory]:
         frames, is_batch = self._check(observation)
         positions = self._check_position(position)
         chunk_steps = self._spec.actions.chunk_steps
         seeds = [derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes]
-        left = None if self._budget_steps is None else max(1, -((self.steps - self._budget_steps) // chunk_steps))
+        steps_left = None if self._budget_steps is None else max(1, self._budget_steps - self.steps)
+        chunks_left = None if steps_left is None else -(-steps_left // chunk_steps)
         with torch.inference_mode():
             latents = self._encode(resize(frames, self._spec.image_size))
-            proposal = self._planner(Query(latents, self._goal_latents, seeds, left, schedule))
+            known = memory.schedule, memory.past, memory.last_chunk
+            proposal = self._planner(Query(latents, self._goal_latents, seeds, chunks_left, *known, steps_left))
         self.replans += len(frames)
         self.transitions += len(frames) * proposal.transitions
         execute_chunks = self._execute_chunks or proposal.execute_chunks
@@ -98,20 +122,24 @@ class Controller:
             )
         rows = slice(None) if is_batch else 0
         plan = Plan(
-            actions=self._decode(proposal.chunks.cpu(), positions).numpy()[rows],
-            execute_steps=execute_chunks * chunk_steps,
+            actions=self._decode(proposal.chunks.cpu(), positions).numpy()[rows, : proposal.steps],
+            execute_steps=proposal.steps or execute_chunks * chunk_steps,
             latents=None if proposal.latents is None else proposal.latents.cpu().numpy()[rows],
             transitions=proposal.transitions,
         )
-        return plan, proposal.schedule if execute_chunks == 1 else None
+        chunks = proposal.chunks[:, :execute_chunks]
+        memory = _Memory(proposal.schedule if execute_chunks == 1 else None, memory.past, chunks, chunks[:, -1])
+        memory.observe(latents)
+        return plan, memory
 
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
         self._goal_latents = self._goal_latents[torch.from_numpy(rows)]
         self._goal_hashes = self._goal_hashes[rows]
         self._pending = self._pending[rows]
-        if self._schedule is not None:
-            self._schedule = self._schedule[torch.from_numpy(rows)]
+        self._memory = _Memory(
+            *(None if each is None else each[torch.from_numpy(rows)] for each in vars(self._memory).values())
+        )
 
     def _check(self, observation: np.ndarray) -> tuple[np.ndarray, bool]:
         frames = as_frames(observation, "observation")

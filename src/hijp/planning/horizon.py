@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, row_generators
+from hijp.planning.context import advance
+from hijp.planning.graphs import Graphed
 
 TimedPolicy = Callable[[Tensor, Tensor, Tensor], Tensor]
 """h: latents and goal latents (..., D), and the chunks (...) in which to get there, to chunks (..., C)."""
@@ -43,30 +46,40 @@ class HorizonPlanner:
     def _choose(self, query: Query) -> Proposal:
         batch, device = query.latent.shape[0], query.latent.device
         horizons = torch.tensor(self.horizons, device=device)[:, None, None]
-        latent = query.latent.expand(len(self.horizons), self.samples, -1, -1)  # (horizons, samples, B, D)
+        noise = self._noise(query).to(device) if self.samples > 1 else None
+        misses, chunks, latents = self._graphed(query.latent, query.goal, query.past, horizons, noise)
+        cost = misses + self.cost_per_chunk * horizons
+        if query.chunks_left is not None:
+            cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
+        best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
+        best_chunks, best_latents = (each.flatten(0, 1)[best] for each in (chunks, latents))
+        schedule = horizons[best[0] // self.samples, 0] - torch.arange(1, self.choose_every, device=device)
+        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents, schedule.clamp(min=1))
+
+    @cached_property
+    def _graphed(self) -> Graphed:
+        return Graphed(self._imagine)
+
+    def _imagine(
+        self, latent: Tensor, goal: Tensor, past: Tensor | None, horizons: Tensor, noise: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For each (horizon, sample, row): the squared miss at the horizon, and the plan's chunks and latents."""
+        latent = latent.expand(len(self.horizons), self.samples, -1, -1)
+        past = None if past is None else past.expand(len(self.horizons), self.samples, -1, -1, -1)
         latents, chunks, ends = [latent], [], {}
         for step in range(self.lengths[0]):
-            latent = latent[: sum(length > step for length in self.lengths)]
-            chunks_to_go = (horizons[: len(latent)] - step).clamp(min=1)
-            chunk = self.head(latent, query.goal.expand_as(latent), chunks_to_go)
-            if step == 0 and self.samples > 1:
-                chunk = chunk + self._noise(query).to(device)
-            chunk = self.bounds.clip(chunk)
-            latent = self.predictor(latent, chunk)
+            running = sum(length > step for length in self.lengths)
+            latent, past = latent[:running], None if past is None else past[:running]
+            chunk = self.head(latent, goal.expand_as(latent), (horizons[:running] - step).clamp(min=1))
+            chunk = self.bounds.clip(chunk if step or noise is None else chunk + noise)
+            latent, past = advance(self.predictor, latent, chunk, past)
             if step < HORIZON_CHUNKS:
                 chunks.append(chunk)
                 latents.append(latent)
             if step + 1 in self.horizons:
                 ends[step + 1] = latent[self.horizons.index(step + 1)]
-
-        cost = (torch.stack([ends[each] for each in self.horizons]) - query.goal).square().mean(-1)
-        cost = cost + self.cost_per_chunk * horizons
-        if query.chunks_left is not None:
-            cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
-        best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
-        best_chunks, best_latents = (torch.stack(each, 3).flatten(0, 1)[best] for each in (chunks, latents))
-        schedule = horizons[best[0] // self.samples, 0] - torch.arange(1, self.choose_every, device=device)
-        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents, schedule.clamp(min=1))
+        misses = (torch.stack([ends[each] for each in self.horizons]) - goal).square().mean(-1)
+        return misses, torch.stack(chunks, 3), torch.stack(latents, 3)
 
     def _noise(self, query: Query) -> Tensor:
         """(horizons, samples, B, C), growing from none in the first sample to `noise` in the last."""

@@ -1,10 +1,14 @@
 """The paper's planner: one imagined rollout."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
+from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Policy, Proposal, Query
+from hijp.planning.context import advance
+from hijp.planning.graphs import Graphed
 
 
 @dataclass(frozen=True)
@@ -17,8 +21,17 @@ class InversePlanner:
     horizon_chunks: int = HORIZON_CHUNKS
 
     def __call__(self, query: Query) -> Proposal:
-        latents, chunks = [query.latent], []
+        chunks, latents = self._graphed(query.latent, query.goal, query.past)
+        return Proposal(chunks, self.horizon_chunks, self.horizon_chunks, latents)
+
+    @cached_property
+    def _graphed(self) -> Graphed:
+        return Graphed(self._imagine)
+
+    def _imagine(self, latent: Tensor, goal: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        latents, chunks = [latent], []
         for _ in range(self.horizon_chunks):
-            chunks.append(self.bounds.clip(self.head(latents[-1], query.goal)))
-            latents.append(self.predictor(latents[-1], chunks[-1]))
-        return Proposal(torch.stack(chunks, 1), self.horizon_chunks, self.horizon_chunks, torch.stack(latents, 1))
+            chunks.append(self.bounds.clip(self.head(latent, goal)))
+            latent, past = advance(self.predictor, latent, chunks[-1], past)
+            latents.append(latent)
+        return torch.stack(chunks, 1), torch.stack(latents, 1)

@@ -26,6 +26,14 @@ class Tally:
     log_bytes: int = 0
     validation: dict[str, Any] = field(default_factory=dict)
     """The latest report of each stage."""
+    stages: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Each stage's part of the counts above."""
+
+    def add(self, stage: str, **amounts: float) -> None:
+        part = self.stages.setdefault(stage, {})
+        for name, amount in amounts.items():
+            setattr(self, name, getattr(self, name) + amount)
+            part[name] = part.get(name, 0) + amount
 
 
 def save_checkpoint(folder: Path, method: Method, optimiser_state: dict[str, Tensor], tally: Tally) -> None:

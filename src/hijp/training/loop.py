@@ -1,7 +1,8 @@
 """The training loop: stages in order, with logs, validation and checkpoints."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,17 @@ from torch import Tensor
 
 from hijp.core.errors import HijpError
 from hijp.core.progress import log, progress
-from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
-from hijp.data.windows import WindowSampler
-from hijp.methods.base import LatentPairs, Method, Stage, Windows
+from hijp.methods.base import Method, Stage
+from hijp.methods.batches import LatentPairs, Windows
 from hijp.methods.store import save_model
-from hijp.training.batches import LATENT_CACHE, open_batches
+from hijp.training.batches import Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
 from hijp.training.journal import Journal, announce_validation, describe_losses
+from hijp.training.latent_cache import LATENT_CACHES, cache_latents
 from hijp.training.stepper import Stepper
+from hijp.training.stopping import Stopped
+from hijp.training.team import Team
 from hijp.training.validation import validate
 
 _LOG_EVERY_STEPS = 20
@@ -25,88 +28,110 @@ _MIN_STEPS_BETWEEN_VALIDATIONS = 500
 _VALIDATIONS = 8
 
 
+@dataclass(frozen=True)
+class Conduct:
+    """How a run is carried out. A resumed run may change any of it."""
+
+    team: Team
+    should_stop: Callable[[], bool]
+    checkpoint_seconds: float
+    tensorboard: bool
+    compiled: bool
+
+
 class Run:
     """Trains `method` in `folder`, from its checkpoint if there is one. `about` is stored with the model."""
 
-    def __init__(
-        self,
-        folder: Path,
-        method: Method,
-        dataset: Dataset,
-        about: dict[str, Any],
-        *,
-        tensorboard: bool,
-        checkpoint_seconds: float,
-    ) -> None:
-        self.folder, self.method, self.dataset, self.about = folder, method, dataset, about
+    def __init__(self, folder: Path, method: Method, dataset: Dataset, about: dict[str, Any], conduct: Conduct) -> None:
+        self.folder, self.method, self.dataset, self.about, self.conduct = folder, method, dataset, about, conduct
         self.stages = method.stages()
         self.steps = sum(stage.steps for stage in self.stages)
-        self._checkpoint_seconds = checkpoint_seconds
-        self._train = WindowSampler(dataset, dataset.splits.train, method.spec.actions)
-        self._held_out = WindowSampler(dataset, dataset.splits.validation, method.spec.actions)
         self._saved_optimiser: dict[str, Tensor] = {}
         self.tally = Tally()
         if (folder / CHECKPOINT).exists():
             self._saved_optimiser, self.tally = load_checkpoint(folder, method)
             log.info(f"Resuming {folder} at step {self.tally.steps_done:,} of {self.steps:,}.")
-        self._journal = Journal(folder, self.tally.log_bytes, self.tally.steps_done, tensorboard)
+        self._journal = None
+        if conduct.team.writes:
+            self._journal = Journal(folder, self.tally.log_bytes, self.tally.steps_done, conduct.tensorboard)
         self._clocks = (time.monotonic(), time.process_time())
 
     def finish(self) -> None:
-        """Take the remaining steps."""
+        """Take the remaining steps, or as many as there is time for."""
         earlier_steps = 0
-        for stage in self.stages:
-            if self.tally.steps_done < earlier_steps + stage.steps:
-                self._run_stage(stage, self.tally.steps_done - earlier_steps)
-            earlier_steps += stage.steps
-        self._save_model()
-        (self.folder / LATENT_CACHE).unlink(missing_ok=True)
+        try:
+            for stage in self.stages:
+                if self.tally.steps_done < earlier_steps + stage.steps:
+                    self._run_stage(stage, self.tally.steps_done - earlier_steps)
+                earlier_steps += stage.steps
+        except Stopped:
+            log.warning(f"Stopped early, and saved step {self.tally.steps_done:,}. Repeat the command to resume.")
+        if self.conduct.team.writes:
+            self._save_model()
+            for path in self.folder.glob(LATENT_CACHES) if self.tally.steps_done == self.steps else ():
+                path.unlink()
 
     def _run_stage(self, stage: Stage, first: int) -> None:
-        tally, seed = self.tally, self.about["seed"]
-        stepper = Stepper(self.method, stage, seed, self.about["precision"] == "bfloat16")
+        tally, seed, conduct = self.tally, self.about["seed"], self.conduct
+        bfloat16 = self.about["precision"] == "bfloat16"
+        stepper = Stepper(self.method, stage, seed, bfloat16, compiled=conduct.compiled, ranks=conduct.team.size)
         if first:
             for name, tensor in stepper.optimiser.tensors().items():
                 tensor.copy_(self._saved_optimiser[name])
-        batches = open_batches(stage, self.method, self.dataset, self.folder)
-        if stage.batches is not Windows and not first:
-            tally.frames_encoded += len(self.dataset.frames)
+        batches = self._open_batches(stage, first)
+        frames_a_step = stage.batch_size * stage.window_frames if stage.batches is Windows else 0
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
         recent: list[dict[str, float]] = []
         with progress(f"training ({stage.name})", stage.steps, first) as update:
-            for number in range(first, stage.steps):
-                batch = batches(self._train, stream(seed, stage.name, "batch", number))
+            for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
                 try:
                     recent.append(stepper.step(number, batch))
                 except FloatingPointError:
                     raise self._divergence() from None
-                tally.steps_done += 1
-                tally.frames_encoded += batch.frames.shape[:2].numel() if isinstance(batch, Windows) else 0
+                tally.add(stage.name, steps_done=1, frames_encoded=frames_a_step)
                 done, last = number + 1, number + 1 == stage.steps
+                means = {name: sum(each[name] for each in recent) / len(recent) for name in recent[0]}
+                update(done, describe_losses(means))
                 if done % _LOG_EVERY_STEPS == 0 or last:
-                    means = {name: sum(each[name] for each in recent) / len(recent) for name in recent[0]}
                     seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
-                    self._journal.record("train", stage.name, tally.steps_done, {"seconds": seconds, "losses": means})
-                    update(done, describe_losses(means))
+                    self._record("train", stage, {"seconds": seconds, "losses": means})
                     recent.clear()
                 if done % validate_every == 0 or last:
-                    report = validate(self.method, stage, batches, self._train, self._held_out)
-                    tally.validation[stage.name] = report
-                    self._journal.record("validation", stage.name, tally.steps_done, report)
+                    report = tally.validation[stage.name] = validate(stage, batches)
+                    self._record("validation", stage, report)
                     announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
-                if last or time.monotonic() - self._clocks[0] > self._checkpoint_seconds:
+                is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
+                stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
+                if last or stop or is_due:
                     self._save(stepper, batch)
+                if stop and tally.steps_done < self.steps:
+                    raise Stopped
+
+    def _open_batches(self, stage: Stage, first: int) -> Batches:
+        if stage.batches is Windows:
+            return Batches(stage, self.method, self.dataset)
+        frames = int(self.dataset.frame_starts[episodes_used(stage, self.dataset)])
+        path = self.folder / LATENT_CACHES.replace("*", stage.name)
+        cached = cache_latents(self.method, self.dataset, frames, path, self.conduct.team, self.conduct.should_stop)
+        if not first:
+            self.tally.add(stage.name, frames_encoded=frames)
+        return Batches(stage, self.method, self.dataset, cached)
+
+    def _record(self, kind: str, stage: Stage, values: dict[str, Any]) -> None:
+        if self._journal:
+            self._journal.record(kind, stage.name, self.tally.steps_done, values)
 
     def _save(self, stepper: Stepper, batch: Windows | LatentPairs) -> None:
         # A step's loss vouches only for the weights before it, so check the new ones before they replace good ones.
         if not stepper.is_sound(batch):
             raise self._divergence()
         before, self._clocks = self._clocks, (time.monotonic(), time.process_time())
-        self.tally.seconds += self._clocks[0] - before[0]
-        self.tally.processor_seconds += self._clocks[1] - before[1]
-        self.tally.log_bytes = self._journal.size_bytes
-        save_checkpoint(self.folder, self.method, stepper.optimiser.tensors(), self.tally)
-        self._save_model()
+        seconds, processor_seconds = (now - then for now, then in zip(self._clocks, before, strict=True))
+        self.tally.add(stepper.stage.name, seconds=seconds, processor_seconds=processor_seconds)
+        if self._journal:
+            self.tally.log_bytes = self._journal.size_bytes
+            save_checkpoint(self.folder, self.method, stepper.optimiser.tensors(), self.tally)
+            self._save_model()
 
     def _save_model(self) -> None:
         tally = {name: value for name, value in asdict(self.tally).items() if name != "log_bytes"}

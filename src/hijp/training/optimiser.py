@@ -1,5 +1,7 @@
 """Fused AdamW, optionally run in each weight matrix's own eigenbasis (SOAP: Vyas et al., arXiv 2409.11321)."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,7 @@ _COVARIANCE_EVERY = 4
 _COVARIANCE_RATE = 0.05
 _BASIS_EVERY = 40
 _EARLY_STEPS = 40
+_SLOW_SHARE = 0.005  # Of the learning rate, for pretrained weights.
 _MAX_SIDE = 640  # A longer side keeps the plain basis: rotating it would cost more than it gains.
 
 
@@ -39,10 +42,16 @@ class _Rotation:
 
 
 class Optimiser:
-    """Updates `module`'s weights from their gradients. Weight decay is decoupled, and spares vectors."""
+    """Updates `module`'s weights from their gradients. Weight decay is decoupled, and spares vectors.
 
-    def __init__(self, module: nn.Module, weight_decay: float, rotate: bool, bfloat16: bool = False) -> None:
-        weights = list(module.parameters())
+    Those among `slow` get plain Adam at a small share of the learning rate.
+    """
+
+    def __init__(
+        self, module: nn.Module, weight_decay: float, rotate: bool, bfloat16: bool = False, slow: Iterable[Tensor] = ()
+    ) -> None:
+        slow, trained = set(slow), [weight for weight in module.parameters() if weight.requires_grad]
+        weights = [weight for weight in trained if weight not in slow]
         matrices = [weight for weight in weights if weight.ndim > 1]
         self._weight_decay = weight_decay
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32  # Of the rotations: no finer than the gradients.
@@ -50,6 +59,7 @@ class Optimiser:
         groups: list[dict] = [
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
             {"params": [each.update for each in self._rotations] or matrices, "weight_decay": weight_decay},
+            {"params": [weight for weight in trained if weight in slow], "weight_decay": 0.0, "share": _SLOW_SHARE},
         ]
         self._adam = torch.optim.AdamW(groups, betas=_BETAS, fused=True)
         self._leaves: list[Tensor] = [leaf for group in self._adam.param_groups for leaf in group["params"]]
@@ -74,7 +84,7 @@ class Optimiser:
                 each.refresh(self._adam.state[each.update])
             each.update.zero_().grad = _rotate(gradient, each.bases, self._dtype).float().contiguous()
         for group in self._adam.param_groups:
-            group["lr"] = learning_rate
+            group["lr"] = learning_rate * group.get("share", 1)
         self._adam.step()
         for each in active:
             change = _rotate(each.update, {side: basis.T for side, basis in each.bases.items()}, self._dtype)

@@ -7,24 +7,25 @@ import torch
 
 from hijp.core.seeding import derive_seed, stream
 from hijp.data.windows import WindowSampler
-from hijp.methods.base import Method, Stage
-from hijp.methods.model import encode_frames
+from hijp.methods.base import Stage
+from hijp.methods.batches import Windows
 from hijp.training.batches import Batches
 
-_LOSS_BATCHES = 8
+_LOSS_BATCHES, _LOSS_FRAMES = 8, 2048
+_MAX_DIMENSIONS = 512
 _FIT_FRAMES, _CHECK_FRAMES = 3000, 1000
 _PROBE_FEATURES = 384
 _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.02, 1.2
 
 
 @torch.no_grad()
-def validate(
-    method: Method, stage: Stage, batches: Batches, train: WindowSampler, held_out: WindowSampler
-) -> dict[str, Any]:
+def validate(stage: Stage, batches: Batches) -> dict[str, Any]:
     """Measure the model on the same validation frames each time. Nothing here changes its weights."""
     rng, generator = stream(0, "validation"), torch.Generator().manual_seed(derive_seed(0, "validation"))
-    losses = [stage.losses(batches(held_out, rng), generator) for _ in range(_LOSS_BATCHES)]
-    latents, states = _sample(method, held_out, _CHECK_FRAMES)
+    frames = stage.batch_size * stage.window_frames if stage.batches is Windows else 1
+    count = min(_LOSS_BATCHES, -(-_LOSS_FRAMES // frames))
+    losses = [stage.losses(batches.draw(batches.held_out, rng), generator) for _ in range(count)]
+    latents, states = _sample(batches, batches.held_out, _CHECK_FRAMES)
     report: dict[str, Any] = {
         "losses": {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]},
         "latent_spread": float(latents.std(0).mean()),
@@ -32,9 +33,9 @@ def validate(
     }
     report["collapsed"] = report["latent_spread"] < _COLLAPSED_SPREAD or report["latent_rank"] < _COLLAPSED_RANK
     if states is not None:
-        metadata = train.dataset.metadata
+        metadata = batches.train.dataset.metadata
         names = metadata.state_names or [f"state_{i}" for i in range(metadata.state_size)]
-        fit_latents, fit_states = _sample(method, train, _FIT_FRAMES)
+        fit_latents, fit_states = _sample(batches, batches.train, _FIT_FRAMES)
         assert fit_states is not None
         scores = probe(fit_latents, fit_states, latents, states, np.isin(names, metadata.angle_names))
         report["state_r2"] = dict(zip(names, scores, strict=True))
@@ -77,9 +78,11 @@ def probe(
     ]
 
 
-def _sample(method: Method, sampler: WindowSampler, count: int) -> tuple[np.ndarray, np.ndarray | None]:
-    dataset = sampler.dataset
-    rows = sampler.rows(stream(0, "validation frames"), count, 2)
-    slices = np.array_split(rows.frames[:, 0], 8)
-    latents = torch.cat([encode_frames(method, dataset.frames.take(each, 0)) for each in slices])
-    return latents.cpu().double().numpy(), None if dataset.states is None else dataset.states[rows.states[:, 0]]
+def _sample(batches: Batches, sampler: WindowSampler, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """Latents with their states. Very wide latents are projected at random to fewer dimensions."""
+    states, rows = sampler.dataset.states, sampler.rows(stream(0, "validation frames"), count, 2)
+    distinct, places = np.unique(rows.frames[:, 0], return_inverse=True)
+    latents = batches.latents(distinct)
+    if (size := latents.shape[1]) > _MAX_DIMENSIONS:
+        latents = latents @ stream(0, "projection").standard_normal((size, _MAX_DIMENSIONS), np.float32) / size**0.5
+    return latents[places].astype(np.float64), None if states is None else states[rows.states[:, 0]]

@@ -1,0 +1,69 @@
+"""Frames stored as PNG or JPEG files end to end, and read like an array."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from hijp.core.errors import look_up
+from hijp.core.files import damaged
+from hijp.core.hardware import usable_cores
+
+_LARGEST_RAW_PX = 128
+_OPTIONS = {
+    "png": [cv2.IMWRITE_PNG_COMPRESSION, 2],
+    "jpeg": [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
+}
+
+
+def choose_compression(name: str, image_size: int) -> str:
+    """`auto` keeps small frames raw, where they are fastest to read, and stores larger ones as PNG."""
+    auto = "none" if image_size <= _LARGEST_RAW_PX else "png"
+    return look_up({"auto": auto, "none": "none", "png": "png", "jpeg": "jpeg"}, name, "compression")
+
+
+def compress(frames: np.ndarray, compression: str) -> list[np.ndarray]:
+    """The bytes of one file for each RGB frame."""
+
+    def encode(frame: np.ndarray) -> np.ndarray:
+        return cv2.imencode(f".{compression}", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), _OPTIONS[compression])[1]
+
+    return _on_every_core(encode, frames)
+
+
+class CompressedFrames:
+    """Decodes the frames that are indexed. Frame i is `content[ends[i − 1] : ends[i]]`."""
+
+    def __init__(self, path: Path, content: np.ndarray, ends: np.ndarray, image_size: int) -> None:
+        self._path, self._content, self._ends = path, content, ends
+        self.shape = (len(ends), image_size, image_size, 3)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows), 0)
+
+    def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        """As `ndarray.take` along axis 0."""
+        numbers = [range(len(self))[row] for row in rows.ravel().tolist()]
+        frames = np.empty((len(numbers), *self.shape[1:]), np.uint8)
+
+        def decode(place: int) -> None:
+            row = numbers[place]
+            content = self._content[self._ends[row - 1] if row else 0 : self._ends[row]]
+            frame = cv2.imdecode(content, cv2.IMREAD_COLOR) if len(content) else None
+            if frame is None or frame.shape != self.shape[1:]:
+                raise damaged(self._path, f"frame {row:,} does not decode")
+            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB, frames[place])
+
+        _on_every_core(decode, range(len(numbers)))
+        return frames.reshape(*rows.shape, *self.shape[1:])
+
+
+def _on_every_core(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    with ThreadPoolExecutor(min(usable_cores(), 16)) as threads:  # OpenCV releases the interpreter's lock.
+        return list(threads.map(work, items))

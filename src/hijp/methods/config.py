@@ -1,0 +1,105 @@
+"""The settings that methods share."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from hijp.core.errors import HijpError, check_range
+from hijp.core.settings import with_changes
+from hijp.nets.base import FrameEncoder
+from hijp.nets.dinov2 import PATCH_PX, PRETRAINED, PatchFeatures, ProjectedFeatures
+from hijp.nets.encoder import Encoder
+from hijp.nets.vit import VisionTransformer
+
+MAX_STEPS, MAX_WIDTH, MAX_BLOCKS = 1_000_000_000, 16_384, 64
+
+
+@dataclass(frozen=True)
+class Config:
+    """The schedule and the optimiser. A setting added later must default to how stored models behave."""
+
+    steps: int = 3000
+    optimiser: Literal["soap", "adamw"] = "soap"
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.01
+
+    limits: ClassVar[dict[str, tuple[float, float]]] = {"steps": (1, MAX_STEPS)}
+    """Each class gives the range of its own settings."""
+
+    def __post_init__(self) -> None:
+        for kind in type(self).__mro__:
+            for name, (low, high) in vars(kind).get("limits", {}).items():
+                check_range(name, getattr(self, name), low, high)
+
+    def with_steps(self, steps: int) -> Self:
+        """The same config, training for this many steps in all."""
+        return with_changes(self, {"steps": steps})
+
+    def new_encoder(self, image_size: int) -> FrameEncoder:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class PixelConfig(Config):
+    """For a method that trains its encoder on windows of frames. Its budget is steps × windows × frames."""
+
+    window_frames: int = 16
+    batch_windows: int = 16
+    encoder: Literal["compact", "vit", "dinov2"] = "compact"
+    encoder_width: int = 128
+    latent_size: int = 16
+    # compact
+    colour_maps: int = 6
+    still_levels: float = 8.0
+    encoder_channels: tuple[int, ...] = (16, 32, 32)
+    # vit and dinov2
+    encoder_px: int = 224
+    # vit
+    vit_patch_px: int = 14
+    vit_width: int = 192
+    vit_layers: int = 12
+    # dinov2
+    pretrained: str = PRETRAINED
+    fine_tune: bool = False
+
+    limits: ClassVar = {
+        "window_frames": (2, 256),
+        "batch_windows": (2, 4096),
+        "encoder_width": (1, MAX_WIDTH),
+        "latent_size": (2, 4096),
+        "colour_maps": (0, 256),
+        "still_levels": (0, 255),
+        "encoder_px": (8, 1024),
+        "vit_patch_px": (2, 64),
+        "vit_width": (8, 2048),
+        "vit_layers": (1, MAX_BLOCKS),
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.encoder_channels) > 16 or not all(1 <= each <= 2048 for each in self.encoder_channels):
+            raise HijpError("encoder_channels takes up to 16 numbers, each from 1 to 2,048.")
+        if self.encoder == "compact" and not (self.colour_maps or self.encoder_channels):
+            raise HijpError("The encoder needs colour_maps, encoder_channels or both.")
+        if self.encoder != "compact":
+            require_whole_patches(self.encoder_px, self.vit_patch_px if self.encoder == "vit" else PATCH_PX)
+
+    def new_encoder(self, image_size: int) -> FrameEncoder:
+        sizes = (self.encoder_width, self.latent_size)
+        if self.encoder == "vit":
+            return VisionTransformer(
+                image_size, self.encoder_px, self.vit_patch_px, self.vit_width, self.vit_layers, *sizes
+            )
+        if self.encoder == "dinov2":
+            return ProjectedFeatures(PatchFeatures(self.pretrained, self.encoder_px, frozen=not self.fine_tune), *sizes)
+        return Encoder(image_size, self.colour_maps, self.still_levels, self.encoder_channels, *sizes)
+
+
+def require_whole_patches(encoder_px: int, patch_px: int) -> None:
+    if encoder_px % patch_px:
+        raise HijpError(f"encoder_px must be a multiple of the patch size, {patch_px}, not {encoder_px}.")
+
+
+def shared_steps(steps: int, first: int, second: int) -> dict[str, int]:
+    """The `steps` and `latent_steps` that share a total between two stages in the proportion `first` : `second`."""
+    own = max(1, round(steps * first / (first + second)))
+    return {"steps": min(own, steps), "latent_steps": max(1, steps - own)}

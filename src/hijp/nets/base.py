@@ -1,0 +1,58 @@
+"""What every encoder provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+_CPU_SLICE_TOKENS, _DEVICE_SLICE_TOKENS = 1 << 15, 1 << 17
+
+
+class FrameEncoder(nn.Module, ABC):
+    """f: frames (N, H, W, 3) in 0..255 to float32 latents (N, `latent_size`)."""
+
+    latent_size: int
+
+    @abstractmethod
+    def calibrate(self, frames: Tensor) -> None:
+        """Prepare for training, from a sample of the training frames. A stored model is never calibrated again."""
+
+    def with_pixels(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The latents, and pixels (N, 3, side, side) that a decoder may be asked to draw from them."""
+        pixels = frames.permute(0, 3, 1, 2).float() / 64
+        return self(frames), pixels - pixels.mean((2, 3), keepdim=True)
+
+    def pretrained_weights(self) -> list[nn.Parameter]:
+        """Those that training should change only slowly."""
+        return []
+
+
+@torch.no_grad()
+def spread_out(latents: Tensor, last: nn.Linear) -> None:
+    """Rescale the `last` layer, which gave `latents`, to centre them with a deviation of 0.5.
+
+    SIGReg has almost no gradient while the latents lie in one spot, so they must not start there.
+    """
+    gain = 0.5 / latents.std(0).mean().clamp(min=1e-3)
+    last.bias.sub_(latents.mean(0)).mul_(gain)
+    last.weight.mul_(gain)
+
+
+def in_slices(network: Callable[[Tensor], Tensor], frames: Tensor, patches: int) -> Tensor:
+    """`network(frames)` in bounded memory. A large batch goes a slice at a time, and again in the backward pass."""
+    count = max(1, (_CPU_SLICE_TOKENS if frames.is_cpu else _DEVICE_SLICE_TOKENS) // patches)
+    if isinstance(frames.shape[0], torch.SymInt) or len(frames) <= count:
+        return network(frames)
+    run = partial(checkpoint, network, use_reentrant=False) if torch.is_grad_enabled() else network
+    return torch.cat([run(each) for each in frames.split(count)])
+
+
+def resized(pixels: Tensor, side: int) -> Tensor:
+    """Pixels (N, 3, H, H) at another size: averaged over areas when smaller, and interpolated when larger."""
+    if pixels.shape[-1] == side:
+        return pixels
+    return F.interpolate(pixels, side, mode="area" if side < pixels.shape[-1] else "bilinear")

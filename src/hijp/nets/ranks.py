@@ -1,0 +1,66 @@
+"""Sharing one batch between the processes of a training run.
+
+Each rank runs the costly networks on its own rows, and every rank then gets all the outputs. So a loss always sees the
+whole batch: its statistics and its random draws are those of one process, for any method and any number of ranks.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn import functional as F
+
+_place: ContextVar[tuple[int, int]] = ContextVar("rank and number of ranks", default=(0, 1))
+
+
+@contextmanager
+def sharing_batches(rank: int, ranks: int) -> Iterator[None]:
+    """Outside this block the functions below involve no other process."""
+    token = _place.set((rank, ranks))
+    try:
+        yield
+    finally:
+        _place.reset(token)
+
+
+def own_rows(total: int) -> slice:
+    """This rank's part of a batch."""
+    rank, ranks = _place.get()
+    return slice(total * rank // ranks, total * (rank + 1) // ranks)
+
+
+def gather(own: Tensor, total: int) -> Tensor:
+    """Every rank's `own_rows` (n, ...) as one tensor (total, ...). Gradients flow back to the rank that made each."""
+    if _place.get()[1] == 1:
+        return own
+    rows = own_rows(total)
+    return _SumOverRanks.apply(F.pad(own.float(), (0, 0) * (own.ndim - 1) + (rows.start, total - rows.stop)))
+
+
+def spread(network: Callable[..., Tensor], *inputs: Tensor | None) -> Tensor:
+    """`network(*inputs)` for a network that treats rows separately, with the rows shared out between the ranks."""
+    assert inputs[0] is not None
+    total, ranks = len(inputs[0]), _place.get()[1]
+    if ranks == 1 or total < ranks:
+        return network(*inputs)
+    return gather(network(*(None if each is None else each[own_rows(total)] for each in inputs)), total)
+
+
+class _SumOverRanks(torch.autograd.Function):
+    """Each rank's copy of the loss sends a gradient back, and DistributedDataParallel divides by their number."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        return _summed(values)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return _summed(gradient)
+
+
+def _summed(values: Tensor) -> Tensor:
+    distributed.all_reduce(total := values.clone(memory_format=torch.contiguous_format))
+    return total
