@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hijp.api.models import load, plan
     from hijp.api.swm import SwmPolicy
     from hijp.api.training import train
+    from hijp.benching.bench import bench
     from hijp.collection.collect import collect
     from hijp.data.dataset import Dataset, Episode, open_dataset
     from hijp.data.writer import DatasetWriter
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
     from hijp.importing.importer import import_dataset
     from hijp.methods.model import Model
     from hijp.planning.controller import Controller, Plan
+    from hijp.reporting.report import report
     from hijp.results.record import load_record
+    from hijp.results.tables import table
     from hijp.tasks.base import Simulator, Task
     from hijp.tasks.gym import GymTask
     from hijp.tasks.registry import make_task
@@ -36,6 +39,7 @@ _MODULES = {
     "api.models": ("load", "plan"),
     "api.swm": ("SwmPolicy",),
     "api.training": ("train",),
+    "benching.bench": ("bench",),
     "collection.collect": ("collect",),
     "data.dataset": ("Dataset", "Episode", "open_dataset"),
     "data.writer": ("DatasetWriter",),
@@ -44,7 +48,9 @@ _MODULES = {
     "importing.importer": ("import_dataset",),
     "methods.model": ("Model",),
     "planning.controller": ("Controller", "Plan"),
+    "reporting.report": ("report",),
     "results.record": ("load_record",),
+    "results.tables": ("table",),
     "tasks.base": ("Simulator", "Task"),
     "tasks.gym": ("GymTask",),
     "tasks.registry": ("make_task",),
@@ -52,8 +58,8 @@ _MODULES = {
 
 __all__ = [
     "Controller", "Dataset", "DatasetWriter", "Episode", "GymTask", "HijpError", "Model", "Plan", "Simulator",
-    "SwmPolicy", "Task", "__version__", "collect", "demo", "evaluate", "export", "export_hdf5", "import_dataset",
-    "inspect", "load", "load_record", "make_task", "open_dataset", "plan", "train",
+    "SwmPolicy", "Task", "__version__", "bench", "collect", "demo", "evaluate", "export", "export_hdf5",
+    "import_dataset", "inspect", "load", "load_record", "make_task", "open_dataset", "plan", "report", "table", "train",
 ]  # fmt: skip
 
 

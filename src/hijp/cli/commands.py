@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from tyro.conf import UseAppendAction, arg
 
 import hijp
-from hijp.cli import data_commands, printing
+from hijp.cli import bench_commands, data_commands, printing
 from hijp.core.errors import HijpError
 
 
@@ -147,6 +147,7 @@ def evaluate(
     tiers: str = "easy,default,hard,extreme",
     execute_chunks: int | None = None,
     episodes: int = 200,
+    full_budget: bool = False,
     seed: int = 0,
     video: Path | None = None,
     offline: bool = False,
@@ -168,6 +169,7 @@ def evaluate(
         tiers: Tier names or goal offsets in steps, separated by commas.
         execute_chunks: Replan after this many chunks.
         episodes: Problems per tier.
+        full_budget: Carry on after a success, so that planners can be timed on the same work.
         seed: Decides the problems, and the noise of planners that sample.
         video: A GIF file for clips beside their goal pictures.
         offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
@@ -242,4 +244,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "plan": plan,
     "export": export,
+    "bench": bench_commands.bench,
+    "table": bench_commands.table,
+    "report": bench_commands.report,
 }

@@ -9,6 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hijp.results.record import row_label
+
 Record = Mapping[str, Any]
 
 
@@ -39,7 +41,7 @@ def print_record(record: Record) -> None:
         for name, tier in tiers.items()
     ]
     header = ["tier", "K/budget", "solved", "% (95% interval)", "groups", "at start", "jerk", "plan s", "sim s"]
-    _print_table(f"{_label(record)} on {_setting(record)}", header + diagnostics, rows)
+    _print_table(f"{row_label(record)} on {_setting(record)}", header + diagnostics, rows)
     left_out = ", which this protocol leaves out" if record["protocol"] == "held-out" else ""
     print(f"'at start' is the share of candidate problems solved before any action{left_out}.")
 
@@ -52,7 +54,7 @@ def print_comparison(records: Sequence[Record]) -> None:
         seconds, replans = (sum(tier[name] for tier in tiers) for name in ("planning_seconds", "replans"))
         problems = "/".join(dict.fromkeys(str(tier["episodes"]) for tier in tiers))
         rows.append(
-            [_label(record), *map(_rate, tiers), problems, f"{1e3 * seconds / replans:.2f}" if replans else "-"]
+            [row_label(record), *map(_rate, tiers), problems, f"{1e3 * seconds / replans:.2f}" if replans else "-"]
         )
     header = ["planner", *records[0]["tiers"], "problems", "ms/replan"]
     _print_table(f"Success in % (95% interval) on {_setting(records[0])}", header, rows)
@@ -93,15 +95,6 @@ def _print_offline(record: Record) -> None:
 def _error(row: Record, name: str) -> str:
     interval = " ({:.3f}-{:.3f})".format(*row["intervals"][name]) if row["intervals"] else ""
     return f"{row['errors'][name]:.3f}{interval}"
-
-
-def _label(record: Record) -> str:
-    planner = record["planner"]
-    return (
-        planner
-        if planner in ("random", "still", "replay")
-        else f"{record['method'].upper().replace('-PLUS', '+')} {planner}"
-    )
 
 
 def _setting(record: Record) -> str:

@@ -1,9 +1,5 @@
 """Making episodes in worker processes, in order."""
 
-import os
-import signal
-import threading
-import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -12,15 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from loky import ProcessPoolExecutor
-
+from hijp.core.processes import worker_pool
 from hijp.core.seeding import stream
 from hijp.tasks.base import EpisodeSource, Task
 from hijp.tasks.registry import make_task
 
 CHUNK_STEPS = 5
 _EPISODES_PER_JOB = 8
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +41,7 @@ def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict
         opened = recipe.open()
         yield from (_make_episode(*opened, recipe, number) for number in numbers)
         return
-    # loky starts fresh processes, which a GL context needs, without running the user's script again in each.
-    pool = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
+    pool = worker_pool(workers)
     waiting: deque[Future] = deque()
     try:
         for job in jobs:
@@ -82,15 +75,3 @@ _open_once = lru_cache(maxsize=1)(Recipe.open)
 
 def _run_job(recipe: Recipe, numbers: range) -> list[dict[str, Any]]:
     return [_make_episode(*_open_once(recipe), recipe, number) for number in numbers]
-
-
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and exit if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -45,7 +45,8 @@ def _convert(value: Any, kind: Any) -> Any:
 
 def _describe(kind: type | types.GenericAlias) -> str:
     if get_origin(kind) is tuple:
-        return "numbers separated by commas"
+        part = get_args(kind)[0]
+        return "numbers separated by commas" if part is int else f"a list, each {_describe(part)}"
     if get_origin(kind) is Literal:
         return " or ".join(get_args(kind))
     if kind is str:

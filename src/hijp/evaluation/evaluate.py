@@ -1,7 +1,8 @@
 """Scoring a model and a planner on a task's problems."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ def evaluate(
     tiers: Sequence[str | int] = tuple(TIERS),
     episodes: int = 200,
     execute_chunks: int | None = None,
+    full_budget: bool = False,
     seed: int = 0,
     video: str | Path | None = None,
     offline: bool = False,
@@ -60,6 +62,7 @@ def evaluate(
         tiers: Tier names, or goal offsets K that get a budget of 2K.
         episodes: Problems per tier.
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
+        full_budget: Carry on after a success, so that planners can be timed on the same work.
         seed: Decides the problems, and the noise of planners that sample.
         video: A GIF file for each tier's first episodes beside their goal pictures.
         offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
@@ -91,9 +94,11 @@ def evaluate(
     else:
         task = task_of(model)
         problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
-        results, clips = _run_tiers(task, model, problem_lists, planner, execute_chunks, seed)
+        run = partial(run_batch, task, model, planner, execute_chunks, seed, full_budget=full_budget)
+        results, clips = _run_tiers(task, problem_lists, planner, run)
         split = split if protocol == "held-out" else "train"
-        findings = {"protocol": protocol, "split": split, "problems": source, "tiers": results}
+        findings = {"protocol": protocol, "split": split, "full_budget": full_budget, "problems": source}
+        findings["tiers"] = results
     record = new_record(
         {
             "task": model.spec.task,
@@ -166,7 +171,7 @@ def _open_for(task: Task, data: str | Path) -> Dataset:
 
 
 def _run_tiers(
-    task: Task, model: Model, problem_lists: list[Problems], planner: str, execute_chunks: int | None, seed: int
+    task: Task, problem_lists: list[Problems], planner: str, run: Callable[[Problems, slice], Rollouts]
 ) -> tuple[dict[str, Any], list[list[Clip]]]:
     results, clips, done = {}, [], 0
     with progress(f"evaluating {planner}", sum(map(len, problem_lists))) as update:
@@ -174,7 +179,7 @@ def _run_tiers(
             batches = []
             for first in range(0, len(problems), _BATCH_EPISODES):
                 rows = slice(first, first + _BATCH_EPISODES)
-                batches.append(_run_batch(task, model, problems, rows, planner, execute_chunks, seed))
+                batches.append(run(problems, rows))
                 done += len(batches[-1].steps)
                 update(done)
             results[problems.tier.name] = summarise(task, problems, batches)
@@ -182,9 +187,18 @@ def _run_tiers(
     return results, clips
 
 
-def _run_batch(
-    task: Task, model: Model, problems: Problems, rows: slice, planner: str, execute_chunks: int | None, seed: int
+def run_batch(
+    task: Task,
+    model: Model,
+    planner: str,
+    execute_chunks: int | None,
+    seed: int,
+    problems: Problems,
+    rows: slice,
+    *,
+    full_budget: bool = False,
 ) -> Rollouts:
+    """Some of a tier's problems, side by side."""
     budget_steps = problems.tier.budget_steps
 
     def make_actor(goal_frames: np.ndarray) -> Actor:
@@ -194,7 +208,15 @@ def _run_batch(
             goal_frames, planner, budget_steps=budget_steps, execute_chunks=execute_chunks, seed=seed
         )
 
-    return roll_out(task, model, make_actor, problems.starts[rows], problems.goals[rows], budget_steps)
+    return roll_out(
+        task,
+        model,
+        make_actor,
+        problems.starts[rows],
+        problems.goals[rows],
+        budget_steps,
+        stop_at_success=not full_budget,
+    )
 
 
 def _first_clips(problems: Problems, rollouts: Rollouts) -> list[Clip]:

@@ -91,7 +91,8 @@ def roll_out(
     actions = np.zeros((count, budget_steps, task.action_size), np.float32)
     distances = np.full((count, -(-budget_steps // chunk_steps) + 1), np.nan)
     steps = np.zeros(count, int)
-    running = ~(task.success(starts, goals) & stop_at_success)
+    solved = task.success(starts, goals).copy()
+    running = ~(solved & stop_at_success)
     actor.keep(running)
 
     def observe(rows: np.ndarray, step: int, boundary: np.ndarray | int) -> np.ndarray:
@@ -110,9 +111,10 @@ def roll_out(
         states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
         steps += running
         unsolved = ~task.success(states[running, step + 1], goals[running])
+        solved[running] |= ~unsolved
         if stop_at_success and not unsolved.all():
             actor.keep(unsolved)
             frames = frames[unsolved]
             running[running] = unsolved
     observe(np.arange(count), budget_steps, -(-steps // chunk_steps))
-    return Rollouts(~running, steps, states, actions, distances, actor.replans, actor.transitions, *seconds.values())
+    return Rollouts(solved, steps, states, actions, distances, actor.replans, actor.transitions, *seconds.values())

@@ -135,4 +135,5 @@ class HijpPlus(Hijp):
             "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.final_predictor, self.bounds),
+            "first-stage": InversePlanner(self.head, self.predictor, self.bounds),
         }

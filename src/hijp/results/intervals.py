@@ -10,7 +10,7 @@ _Z = 1.959964
 _RESAMPLES = 2000
 
 
-def wilson_interval(successes: int, episodes: int) -> tuple[float, float]:
+def wilson_interval(successes: float, episodes: int) -> tuple[float, float]:
     """Wilson's score interval, for independent episodes."""
     centre = (successes + _Z**2 / 2) / (episodes + _Z**2)
     half = _Z * math.sqrt(successes * (episodes - successes) / episodes + _Z**2 / 4) / (episodes + _Z**2)

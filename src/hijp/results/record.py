@@ -24,3 +24,12 @@ def save_record(record: Mapping[str, Any], path: str | Path) -> None:
 def load_record(path: str | Path) -> dict[str, Any]:
     """Read a result record of this or any earlier release."""
     return new_record(read_document(Path(path), "result", VERSION, _REQUIRED))
+
+
+def row_label(record: Mapping[str, Any]) -> str:
+    """A short name for what was evaluated, such as `HIJP+ horizon`."""
+    method, planner, chunks = record["method"], record["planner"], record.get("execute_chunks")
+    if planner in ("random", "still", "replay"):
+        return planner
+    name = method if ":" in method else method.upper().replace("-PLUS", "+")
+    return f"{name} {planner}" + (f", executing {chunks}" if chunks else "")

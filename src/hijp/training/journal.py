@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hijp.core.errors import import_extra
 from hijp.core.files import write_error
 from hijp.core.progress import log
@@ -72,3 +74,22 @@ def _numbers(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]
             yield from _numbers(value, f"{prefix}/{name}")
         elif value is not None:
             yield f"{prefix}/{name}", float(value)
+
+
+def loss_curves(folder: Path, points: int = 30) -> dict[str, dict[str, list[float]]]:
+    """For each stage of a run, its `step` and each training loss, averaged down to a few points."""
+    lines = [json.loads(line) for line in (folder / LOG).read_text().splitlines()] if (folder / LOG).exists() else []
+    stages: dict[str, list[dict[str, float]]] = {}
+    for line in lines:
+        if line["kind"] == "train":
+            stages.setdefault(line["stage"], []).append({"step": line["step"], **line["losses"]})
+    return {
+        stage: {
+            name: [
+                float(f"{part.mean():.{8 if name == 'step' else 3}g}")
+                for part in np.array_split(np.array([row[name] for row in rows]), min(points, len(rows)))
+            ]
+            for name in rows[0]
+        }
+        for stage, rows in stages.items()
+    }

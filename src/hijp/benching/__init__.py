@@ -1,0 +1,1 @@
+"""Suites of jobs that compare methods."""

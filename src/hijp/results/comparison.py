@@ -1,0 +1,88 @@
+"""Means over tiers and tasks, and paired differences between two planners, with 95% intervals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hijp.core.seeding import stream
+from hijp.results.cells import Record
+from hijp.results.intervals import wilson_interval
+
+_RESAMPLES = 2000
+_Sample = tuple[np.ndarray, np.ndarray]
+"""A value and a group for each problem of one tier."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float | None = None
+    high: float | None = None
+    episodes: int | None = None
+
+    def scaled(self, factor: float) -> "Estimate":
+        value, low, high = (None if each is None else factor * each for each in self[:3])
+        return Estimate(value or 0.0, low, high, self.episodes)
+
+
+def mean_success(records: Sequence[Record]) -> Estimate:
+    """In %, with each record and each of its tiers weighing the same. Never narrower than Wilson's interval."""
+    mean = mean_of([[_column(tier, "success") for tier in record["tiers"].values()] for record in records])
+    assert mean.episodes and mean.low is not None and mean.high is not None
+    low, high = wilson_interval(mean.value * mean.episodes, mean.episodes)
+    return Estimate(mean.value, min(low, mean.low), max(high, mean.high), mean.episodes).scaled(100)
+
+
+def paired_difference(pairs: Sequence[tuple[Record, Record]], tier: str | None = None) -> Estimate | None:
+    """The first record's success less the second's, in points, on the problems that both ran, if there are any."""
+    samples = [
+        [_differences(own["tiers"][name], other["tiers"].get(name)) for name in own["tiers"] if tier in (None, name)]
+        for own, other in pairs
+    ]
+    return mean_of(samples).scaled(100) if all(len(values) for each in samples for values, _ in each) else None
+
+
+def mean_of(tasks: Sequence[Sequence[_Sample]]) -> Estimate:
+    """The mean over tasks of the mean over tiers. The bootstrap resamples a task's groups, in all its tiers at once."""
+    draws, rng = np.zeros(_RESAMPLES), stream(0, "bootstrap")
+    for tiers in tasks:
+        names = np.unique(np.concatenate([groups for _, groups in tiers]))
+        copies = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES).astype(float)
+        for values, groups in tiers:
+            members = np.searchsorted(names, groups)
+            sums, sizes = (copies @ np.bincount(members, each, len(names)) for each in (values, np.ones(len(values))))
+            draws += np.where(sizes > 0, sums / sizes.clip(1), values.mean()) / len(tiers) / len(tasks)
+    value = np.mean([np.mean([values.mean() for values, _ in tiers]) for tiers in tasks])
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    return Estimate(float(value), low, high, sum(len(values) for tiers in tasks for values, _ in tiers))
+
+
+def mean_jerk(tier: Record) -> Estimate | None:
+    values, groups = _column(tier, "jerk")
+    known = ~np.isnan(values)
+    return mean_of([[(values[known], groups[known])]]) if known.any() else None
+
+
+def mean_progress(tier: Record, chunk: int) -> Estimate | None:
+    """The latent distance left after this many chunks. An episode that has ended keeps its last value."""
+    outcomes = tier["outcomes"]
+    traces = outcomes.get("latent_progress", [])
+    known = [(trace[: chunk + 1][-1], group) for trace, group in zip(traces, outcomes["group"], strict=False) if trace]
+    return (
+        mean_of([[(np.array([each[0] for each in known]), np.array([each[1] for each in known]))]]) if known else None
+    )
+
+
+def _column(tier: Record, name: str) -> _Sample:
+    return np.array(tier["outcomes"][name], float), np.array(tier["outcomes"]["group"])
+
+
+def _differences(own: Record, other: Record | None) -> _Sample:
+    def by_problem(tier: Record) -> dict[tuple, bool]:
+        outcomes = tier["outcomes"]
+        problems = zip(outcomes["group"], outcomes["episode"], outcomes["start_step"], strict=True)
+        return dict(zip(problems, outcomes["success"], strict=True))
+
+    first, second = by_problem(own), {} if other is None else by_problem(other)
+    shared = [problem for problem in first if problem in second]
+    return np.array([first[each] - second[each] for each in shared], float), np.array([each[0] for each in shared])

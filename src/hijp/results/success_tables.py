@@ -1,0 +1,134 @@
+"""Tables of success rates: by tier, by task, between ablations and between seeds."""
+
+import statistics
+from collections.abc import Iterator
+
+from hijp.results.cells import Cell, Record, Results
+from hijp.results.comparison import Estimate, mean_success, paired_difference
+from hijp.results.table import Table
+
+Grid = dict[str, dict[str, tuple[Cell, Record | None]]]
+"""By row and task."""
+TASK_NAMES = {"tworoom": "TwoRoom", "pusht": "PushT", "reacher": "Reacher", "cube": "Cube"}
+_INTERVALS = "In %, with 95% intervals."
+
+
+def task_name(task: str) -> str:
+    return TASK_NAMES.get(task, task)
+
+
+def grids(results: Results, table: str) -> Iterator[tuple[str, Grid]]:
+    """For each protocol, a table's cells at each row's lowest seed."""
+    by_protocol: dict[str, Grid] = {}
+    for cell, record in results.items():
+        if cell.table == table:
+            tasks = by_protocol.setdefault(cell.protocol, {}).setdefault(cell.row, {})
+            if cell.task not in tasks or cell.seed < tasks[cell.task][0].seed:
+                tasks[cell.task] = cell, record
+    yield from sorted(by_protocol.items())
+
+
+def tasks_of(grid: Grid) -> list[str]:
+    return list(dict.fromkeys(task for tasks in grid.values() for task in tasks))
+
+
+def column_of(grid: Grid, task: str) -> dict[str, tuple[Cell, Record | None]]:
+    return {row: tasks[task] for row, tasks in grid.items() if task in tasks}
+
+
+def summary_tables(results: Results) -> Iterator[Table]:
+    for protocol, grid in grids(results, "success"):
+        yield _task_means(Table("summary", f"Success by task, {protocol} protocol", protocol=protocol), grid)
+
+
+def success_tables(results: Results) -> Iterator[Table]:
+    return _by_tier(results, "success", "success", "Success")
+
+
+def difference_tables(results: Results) -> Iterator[Table]:
+    for protocol, grid in grids(results, "success"):
+        for task in tasks_of(grid):
+            (first, (base_cell, base)), *others = column_of(grid, task).items()
+            title = f"Difference from {first} on {task_name(task)}, {protocol} protocol"
+            note = "In points, paired on the problems that both rows ran, with 95% intervals."
+            table = Table("differences", title, note, task, protocol)
+            for row, (cell, record) in others:
+                for tier in (each for each in cell.tiers if each in base_cell.tiers):
+                    table.put(row, tier, paired_difference([(record, base)], tier) if record and base else None)
+            yield table
+
+
+def ablation_tables(results: Results) -> Iterator[Table]:
+    for protocol, grid in grids(results, "ablations"):
+        table = _task_means(Table("ablations", f"Ablations, {protocol} protocol", protocol=protocol), grid)
+        for row, tasks in grid.items():
+            if published := next((cell.published for cell, _ in tasks.values() if cell.published), None):
+                table.put(row, "published", Estimate(published))
+        if "published" in table.formats:
+            table.note += " The published means are the paper's: a larger model, on problems from its training data."
+        yield table
+    yield from _by_tier(results, "additions", "ablations", "HIJP+ with each addition removed")
+
+
+def seed_tables(results: Results) -> Iterator[Table]:
+    seeds: dict[tuple[str, str], dict[str, dict[int, Record | None]]] = {}
+    for cell, record in results.items():
+        if cell.table != "timing":
+            seeds.setdefault((cell.task, cell.protocol), {}).setdefault(cell.row, {})[cell.seed] = record
+    for (task, protocol), rows in seeds.items():
+        title = f"Training seeds on {task_name(task)}, {protocol} protocol"
+        table = Table("seeds", title, "Mean success over the tiers, in %.", task, protocol)
+        rates = {
+            row: {seed: mean_success([record]).value if record else None for seed, record in sorted(own.items())}
+            for row, own in rows.items()
+            if len(own) > 1
+        }
+        for row, own_rates in rates.items():
+            for seed, rate in own_rates.items():
+                table.put(row, f"seed {seed}", None if rate is None else Estimate(rate))
+        for row, own_rates in rates.items():
+            known = [rate for rate in own_rates.values() if rate is not None]
+            for name, function in (("mean", statistics.mean), ("standard deviation", statistics.stdev)):
+                table.put(row, name, Estimate(function(known)) if len(known) == len(own_rates) else None)
+        yield table
+
+
+def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator[Table]:
+    for protocol, grid in grids(results, source):
+        for task in tasks_of(grid):
+            table = Table(kind, f"{subject} on {task_name(task)}, {protocol} protocol", "", task, protocol)
+            rows = column_of(grid, task)
+            for row, (cell, record) in rows.items():
+                for name in cell.tiers:
+                    table.put(row, name, tier_success(record["tiers"][name]) if record else None)
+            _add_means(table, {row: {task: own} for row, own in rows.items()})
+            for row, (_, record) in rows.items():
+                fewest = min(tier["episodes"] for tier in record["tiers"].values()) if record else 0
+                table.put(row, "problems a tier", Estimate(fewest) if record else None, ",.0f")
+            yield table
+
+
+def tier_success(tier: Record) -> Estimate:
+    return Estimate(tier["successes"] / tier["episodes"], *tier["interval"], tier["episodes"]).scaled(100)
+
+
+def _task_means(table: Table, grid: Grid) -> Table:
+    for row, tasks in grid.items():
+        for task, (_, record) in tasks.items():
+            table.put(row, task_name(task), mean_success([record]) if record else None)
+    _add_means(table, grid)
+    return table
+
+
+def _add_means(table: Table, grid: Grid) -> None:
+    """Each row's mean and its paired difference from the first row, where it has the same tasks and tiers."""
+    first, base = next(iter(grid.items()))
+    table.note = f"{_INTERVALS} Means weigh tiers equally. Differences are paired on the problems that both rows ran."
+    for row, tasks in grid.items():
+        if tasks.keys() != base.keys() or any(tasks[task][0].tiers != base[task][0].tiers for task in base):
+            continue
+        records = [record for _, record in tasks.values() if record]
+        table.put(row, "mean", mean_success(records) if len(records) == len(tasks) else None)
+        if row != first:
+            pairs = [(own, other) for task in base if (own := tasks[task][1]) and (other := base[task][1])]
+            table.put(row, f"less {first}", paired_difference(pairs) if len(pairs) == len(base) else None)
