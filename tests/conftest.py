@@ -54,3 +54,11 @@ def robot_folder(robot_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("robot_model")
     hijp.train(robot_data, folder, preset="smoke")
     return folder
+
+
+@pytest.fixture(scope="session")
+def smoke_bench(tmp_path_factory):
+    """The smoke suite, in a folder whose name is markup."""
+    folder = tmp_path_factory.mktemp("bench") / ("smoke" if os.name == "nt" else "<b>")
+    hijp.bench("smoke", folder)
+    return folder

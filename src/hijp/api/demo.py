@@ -8,20 +8,22 @@ from hijp.collection.collect import collect
 from hijp.core.files import claim_folder, write_document
 from hijp.evaluation.evaluate import evaluate
 from hijp.methods.registry import method_named
+from hijp.reporting.report import report
 from hijp.tasks.registry import make_task
 from hijp.training.train import train
 
-_MARKER, _VIDEO = "demo.json", "demo.gif"
+_MARKER, _VIDEO, _REPORT = "demo.json", "demo.gif", "report.html"
 _SMOKE_EPISODES = 100
 
 
 @dataclass(frozen=True)
 class Demo:
-    """What a demo leaves: `folder` holds `data`, `model`, `results` and the video."""
+    """What a demo leaves: `folder` holds `data`, `model`, `results`, the video and the report."""
 
     folder: Path
     video: Path
     records: list[dict[str, Any]]
+    report: Path
 
 
 def demo(
@@ -51,13 +53,14 @@ def demo(
     method_named(method).configure(preset, task, {})
     folder, smoke = Path(f"runs/demo-{task}" if out is None else out), preset == "smoke"
     problems, search_problems = (10, 2) if smoke else (200, 20)
-    with claim_folder(folder, _MARKER, (_VIDEO,), overwrite):
+    with claim_folder(folder, _MARKER, (_VIDEO, _REPORT), overwrite):
         write_document(folder / _MARKER, "demo", 1, {})
         data, episodes = folder / "data", _SMOKE_EPISODES if smoke else None
         collect(task, data, episodes=episodes, seed=seed, demos=demos, overwrite=overwrite)
         model = train(
             data, folder / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite
         )
+        wanted = dict.fromkeys([model.default_planner, "inverse", "cem", "random", "still"])
         records = [
             evaluate(
                 model,
@@ -69,6 +72,7 @@ def demo(
                 out=folder / "results" / f"{planner}.json",
                 overwrite=True,
             )
-            for planner in dict.fromkeys([model.default_planner, "inverse", "cem", "random", "still", "replay"])
+            for planner in [*filter(model.planners.__contains__, wanted), "replay"]
         ]
-    return Demo(folder, folder / _VIDEO, records)
+        page = report(folder, folder / _REPORT, overwrite=True)
+    return Demo(folder, folder / _VIDEO, records, page)

@@ -67,16 +67,19 @@ def table(folder: Path, /, *, format: str = "markdown", tables: str = "") -> Non
     print(hijp.table(folder, format=format, tables=_names(tables)), end="")
 
 
-def report(folder: Path, /, *, out: Path, figures: Path | None = None, overwrite: bool = False) -> None:
+def report(
+    folder: Path, /, *, out: Path, data: Path | None = None, figures: Path | None = None, overwrite: bool = False
+) -> None:
     """Write one interactive page that opens from disk.
 
     Args:
         folder: What hijp bench, hijp demo or hijp train wrote.
         out: The HTML file.
+        data: The dataset of a model that hijp train wrote. Without it, problems come from fresh episodes.
         figures: A folder for the charts as SVG.
         overwrite: Replace the page and the figures if they exist.
     """
-    print(hijp.report(folder, out, figures=figures, overwrite=overwrite))
+    print(hijp.report(folder, out, data=data, figures=figures, overwrite=overwrite))
 
 
 def _names(text: str) -> list[str]:

@@ -38,7 +38,8 @@ def demo(
     """
     result = hijp.demo(**locals())
     printing.print_comparison(result.records)
-    print(f"Clips: {result.video}\nModel: {result.folder / 'model'}\nData:  {result.folder / 'data'}")
+    print(f"Report: {result.report}\nClips:  {result.video}")
+    print(f"Model:  {result.folder / 'model'}\nData:   {result.folder / 'data'}")
 
 
 def collect(

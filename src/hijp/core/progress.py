@@ -11,6 +11,17 @@ log = logging.getLogger("hijp")
 
 
 @contextmanager
+def quiet() -> Iterator[None]:
+    """Hide progress and warnings, where the caller says the same in its own way."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `update(done, note="")`. Nothing shows unless the `hijp` logger is at level INFO."""
     started = shown = time.monotonic()

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 
-from hijp.core.errors import HijpError, import_extra
+from hijp.core.errors import HijpError
 from hijp.importing.source import reading
 
 _SEEK_BEYOND_S = 2.0
@@ -19,7 +20,7 @@ class Video:
         self.path = path
         self.fps = fps
         with reading(path):
-            self._container = import_extra("av", "import").open(str(path))
+            self._container = av.open(str(path))
             self._stream = self._container.streams.video[0]
         self.frame_count: int | None = self._stream.frames or None
         """From the header, where it has one."""

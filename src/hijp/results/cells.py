@@ -62,7 +62,7 @@ def read_results(folder: Path) -> Results:
     if not folder.is_dir():
         raise HijpError(f"{folder} is not a folder. Give the --out of hijp bench or hijp demo, or a folder of records.")
     if not (folder / MANIFEST).exists():
-        return _loose_results(folder)
+        return loose_results(folder)
     paths = {cell: folder / cell.record for cell in read_manifest(folder) if cell.record}
     records = {path: load_record(path) for path in set(paths.values()) if path.exists()}
     return {cell: records.get(paths.get(cell, folder)) for cell in read_manifest(folder)}
@@ -73,13 +73,14 @@ def _suites(folder: Path) -> dict[str, list[dict[str, Any]]]:
     return read_document(path, "bench", VERSION, ["suites"])["suites"] if path.exists() else {}
 
 
-def _loose_results(folder: Path) -> Results:
+def loose_results(folder: Path) -> Results:
+    """A cell for each record in or below the folder that is not a suite's."""
     found = []
     for path, record in _simulated_records(folder):
         tables = ["timing"] if record.get("full_budget") else ["success", "traces"]
         place = (record["task"], record["model"]["training"]["seed"], record["protocol"], tuple(record["tiers"]))
         name = path.relative_to(folder).as_posix()
-        found += [(Cell(table, row_label(record), *place, record=name), record) for table in tables]
+        found += [(Cell(table, _loose_label(record), *place, record=name), record) for table in tables]
     found.sort(key=lambda pair: (pair[1]["planner"] in ("random", "still", "replay"), -_episodes(pair[1])))
     twins = Counter(cell.key for cell, _ in found)
     return {
@@ -90,10 +91,21 @@ def _loose_results(folder: Path) -> Results:
 
 def _simulated_records(folder: Path) -> Iterator[tuple[Path, Record]]:
     for path in sorted(folder.rglob("*.json"), key=lambda path: path.with_suffix("")):
+        if (folder / MANIFEST).exists() and path.relative_to(folder).parts[0] in (RECORDS, WORK):
+            continue
         with path.open("rb") as file:
             is_record = _RECORD_START in file.read(100)
         if is_record and "tiers" in (record := load_record(path)):
             yield path, record
+
+
+def _loose_label(record: Record) -> str:
+    remarks = {
+        "other goal offsets": all(name.isdecimal() for name in record["tiers"]),
+        "fresh problems": record["problems"]["source"] == "fresh",
+        "validation": record["split"] == "validation",
+    }
+    return ", ".join([row_label(record), *(remark for remark, applies in remarks.items() if applies)])
 
 
 def _episodes(record: Record) -> int:

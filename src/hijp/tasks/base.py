@@ -112,6 +112,10 @@ class Task(ABC):
         """Figures (B,) on how episodes ended that the success test ignores, with the unit in each name."""
         return {}
 
+    def caveat(self, state: np.ndarray, goal_state: np.ndarray) -> str | None:
+        """A sentence for a success (S,) that looks unlike its goal picture in a way that the test ignores."""
+        return None
+
     def source(self, demos: Path | None = None) -> EpisodeSource:
         """The episodes that `collect` stores: the task's own policy, or replays of `demos` where it has those."""
         if demos is not None:

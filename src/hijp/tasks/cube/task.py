@@ -43,6 +43,14 @@ class Cube(Task):
         here, there = (shared_physics().gripper_positions_m(rows) for rows in (states, goal_states))
         return {"gripper_distance_m": np.linalg.norm(here - there, axis=1)}
 
+    def caveat(self, state: np.ndarray, goal_state: np.ndarray) -> str | None:
+        distance_m = self.diagnostics(state[None], goal_state[None])["gripper_distance_m"][0]
+        if distance_m <= TOLERANCE_M:
+            return None
+        return (
+            f"The cube is in place, but the arm does not match the goal: the gripper is {100 * distance_m:.0f} cm off."
+        )
+
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return draw_fast(states, size) if self.quality == "fast" else draw_reference(states, size)
 

@@ -1,0 +1,96 @@
+"""Finding the models and the episodes that a report shows."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from hijp.collection.collect import collect
+from hijp.core.errors import HijpError
+from hijp.core.seeding import stream
+from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.layout import METADATA as DATASET_METADATA
+from hijp.data.layout import Metadata
+from hijp.evaluation.evaluate import task_of
+from hijp.methods.model import Model
+from hijp.methods.store import METADATA, SHIPPED, load_model
+from hijp.results.cells import WORK, Results
+from hijp.results.success_tables import task_name
+from hijp.tasks.base import Task
+from hijp.tasks.registry import TASKS
+
+_FRESH_SHARE, _FRESH_SEED = 20, 1_000_003
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model, with its simulator and its data where those are at hand."""
+
+    model: Model
+    task: Task | None
+    dataset: Dataset | None
+
+    @property
+    def label(self) -> str:
+        return task_name(self.model.spec.task or "your data")
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.model.folder is not None and self.model.folder.parent == SHIPPED
+
+    @property
+    def provenance(self) -> str:
+        model = f"the {'shipped' if self.is_shipped else 'folder’s own'} {self.model.method.name} model"
+        problems = "held-out problems" if self.dataset else "fresh problems from the task’s collection policy"
+        return f"{self.label}: {model}" + (f", on {problems}." if self.task else ", with no simulator.")
+
+    def recordings(self, scratch: Path) -> Dataset | None:
+        """The model's dataset, or failing that a few new episodes of its task."""
+        if self.dataset or not self.task:
+            return self.dataset
+        task, episodes = self.task, max(8, self.task.default_episodes // _FRESH_SHARE)
+        look = {"image_size": task.image_size, "quality": task.quality}
+        return collect(task.name, scratch, episodes=episodes, seed=_FRESH_SEED, workers=1, **look)  # type: ignore[arg-type]
+
+
+def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tuple[list[Subject], list[str]]:
+    """One for each task, PushT first, and why any task has no simulator here."""
+    paths = _own_models(folder, results)
+    for cell in (cell for each in results for cell in each if cell.task in TASKS):
+        paths.setdefault(cell.task, SHIPPED / cell.task)
+    places = [folder / "data", *(path.parent for path in folder.glob(f"{WORK}/data/*/{DATASET_METADATA}"))]
+    datasets = [
+        open_dataset(each) for each in places if (each / DATASET_METADATA).exists() and Metadata.load(each).complete
+    ]
+    given = None if data is None else open_dataset(data)
+    subjects, obstacles = [], []
+    for name in sorted(paths, key=lambda name: name != "pusht"):
+        model, task = load_model(paths[name], "cpu"), None
+        try:
+            task = task_of(model) if name else None
+            if task:
+                task.render(task.rollout(stream(0, "report"))[0][:1])  # Fails now if it cannot draw here.
+        except HijpError as error:
+            task = None
+            obstacles.append(f"{task_name(name or '')} has no rollouts here. {error}")
+        own = (each for each in datasets if each.fingerprint == model.training["dataset"]["fingerprint"])
+        dataset = given if given is not None and given.metadata.task == name else next(own, None)
+        subjects.append(Subject(model, task, dataset))
+    if given is not None and not any(each.dataset is given for each in subjects):
+        raise HijpError(f"{data} is not a dataset of any model in {folder}. Pass the one that it was trained on.")
+    return subjects, obstacles
+
+
+def _own_models(folder: Path, results: list[Results]) -> dict[str | None, Path]:
+    """A run's model, or in a bench folder the first model of each task's rows that is still there."""
+    for place in (folder, folder / "model"):
+        if (place / METADATA).exists():
+            return {load_model(place, "cpu").spec.task: place}
+    stored = {
+        path.parent: json.loads(path.read_bytes())["training"] for path in folder.glob(f"{WORK}/models/*/{METADATA}")
+    }
+    found: dict[str | None, Path] = {}
+    for record in (record for each in results for record in each.values() if record):
+        for path, training in stored.items():
+            if training == record["model"]["training"]:
+                found.setdefault(record["task"], path)
+    return found

@@ -1,0 +1,45 @@
+"""Under torchrun or alone: save every method's losses and gradients on one batch, as the first rank sees them."""
+
+import sys
+
+import numpy as np
+import torch
+
+import hijp
+from hijp.methods.batches import Windows
+from hijp.methods.registry import METHODS
+from hijp.training.batches import Batches
+from hijp.training.stepper import Stepper
+from hijp.training.team import join_team
+from hijp.training.train import new_method
+
+SETTINGS = {"encoder_channels": (8,), "encoder_width": 16, "batch_windows": 5, "window_frames": 4}
+
+
+def main(data, out):
+    dataset, found = hijp.open_dataset(data), {}
+    with join_team(torch.device("cpu")) as team:
+        for name, kind in METHODS.items():
+            if name == "dino-wm":  # Its predictor needs no real features here, and so no download.
+                config = kind.configure("smoke", None, {})
+                object.__setattr__(config, "new_encoder", _wide_encoder)
+            else:
+                config = kind.configure("smoke", None, SETTINGS)
+            method = new_method(kind, config, dataset, 0)
+            for stage in method.stages():
+                shape = (len(dataset.frames), method.encoder.latent_size)
+                cached = None if stage.batches is Windows else np.random.default_rng(0).random(shape, np.float32)
+                batch = next(Batches(stage, method, dataset, cached).for_steps(0, range(1)))
+                _, losses = Stepper(method, stage, 0, False, ranks=team.size).gradients(0, batch)
+                gradients = {key: each.grad for key, each in stage.trained.named_parameters() if each.grad is not None}
+                found |= {f"{name} {stage.name} {key}": each.clone() for key, each in (losses | gradients).items()}
+        if team.writes:
+            torch.save(found, out)
+
+
+def _wide_encoder(image_size):
+    return METHODS["hijp"].configure("smoke", None, {"latent_size": 2 * 384}).new_encoder(image_size)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
