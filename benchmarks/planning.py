@@ -50,6 +50,8 @@ def main() -> None:
         frames, goals = pictures[:, :episodes]
         rows = {}
         for name, planner in model.method.planners().items():
+            if name == "first-stage":
+                continue
             controller, plan = model.controller(goals, name), model.plan(frames[0], goals[0], name)
             steps = plan.execute_steps * getattr(planner, "choose_every", 1)
             action = median_seconds(partial(drive, controller, frames, steps)) / steps

@@ -2,8 +2,8 @@
 
 python benchmarks/swm_agreement.py MODEL DATA [--episodes 100]
 
-It needs stable-worldmodel 0.1.1 with pygame and shapely. That evaluator reads the problems from our HDF5 export of
-DATA, and steps, draws and judges in its own environment.
+It needs stable-worldmodel 0.1.1 with pygame, shapely and imageio. That evaluator reads the problems from our HDF5
+export of DATA, and steps, draws and judges in its own environment.
 """
 
 import argparse

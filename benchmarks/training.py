@@ -1,6 +1,6 @@
 """Time the default training step against plain float32 eager, and against a large matrix product, in one run.
 
-python benchmarks/training.py DATA [--method hijp-plus] [--preset cpu]
+python benchmarks/training.py DATA [--method hijp-plus] [--preset cpu] [--compile]
 
 "Plain" runs the same networks and losses in float32, with frames turned to floats in the loader, channels-first
 weights, PyTorch's unfused AdamW and the allocator's defaults. "Default, AdamW" is the tuned path with the same
@@ -8,12 +8,10 @@ update rule. "Default" adds SOAP's rotations, which cost time a step and save st
 """
 
 import argparse
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,11 +21,12 @@ from torch.utils.flop_counter import FlopCounterMode
 import hijp
 from hijp.core.hardware import describe_machine
 from hijp.core.seeding import stream
-from hijp.data.windows import WindowSampler
-from hijp.methods.base import Method, Stage, Windows
+from hijp.methods.base import Method, Stage
+from hijp.methods.batches import Windows
+from hijp.methods.model import encode_frames
 from hijp.methods.registry import method_named
 from hijp.nets.device import is_fast_at_bfloat16, keep_freed_memory
-from hijp.training.batches import open_batches
+from hijp.training.batches import Batches
 from hijp.training.stepper import Stepper
 from hijp.training.train import new_method
 
@@ -51,10 +50,9 @@ def plain_step(method: Method, stage: Stage) -> Step:
     return step
 
 
-def measure(step: Step, draw: Callable[[Generator], Any], rng: Generator) -> tuple[float, float, int]:
-    """Seconds a step, the share of them spent drawing its batch, and its FLOPs in products and convolutions."""
-    with FlopCounterMode(display=False) as counter:
-        step(FIRST_STEP - 1, draw(rng))
+def measure(step: Step, draw: Callable[[Generator], Any], rng: Generator) -> tuple[float, float]:
+    """Seconds a step, and the share of them spent drawing its batch."""
+    step(FIRST_STEP - 1, draw(rng))
     waiting, started = 0.0, time.perf_counter()
     for number in range(FIRST_STEP, FIRST_STEP + STEPS):
         asked = time.perf_counter()
@@ -62,7 +60,14 @@ def measure(step: Step, draw: Callable[[Generator], Any], rng: Generator) -> tup
         waiting += time.perf_counter() - asked
         step(number, batch)
     seconds = time.perf_counter() - started
-    return seconds / STEPS, waiting / seconds, counter.get_total_flops()
+    return seconds / STEPS, waiting / seconds
+
+
+def count_flops(step: Step, batch: Any) -> int:
+    """In products and convolutions."""
+    with FlopCounterMode(display=False) as counter:
+        step(FIRST_STEP - 2, batch)
+    return counter.get_total_flops()
 
 
 def product_flops_per_second(dtype: torch.dtype, side: int = 2048) -> float:
@@ -79,6 +84,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--method", default="hijp-plus")
     parser.add_argument("--preset", default="cpu")
+    parser.add_argument("--compile", action="store_true", help="also time torch.compile")
     arguments = parser.parse_args()
     dataset, kind, bfloat16 = (
         hijp.open_dataset(arguments.data),
@@ -90,22 +96,27 @@ def main() -> None:
     print("| Stage | Path | ms a step | Frames or pairs/s | Against plain | Waiting for data | Share of the product |")
     print("|---|---|---|---|---|---|---|")
     plain_seconds: dict[str, float] = {}
-    draws: dict[str, Any] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for path, optimiser in (("plain", "adamw"), ("default, AdamW", "adamw"), ("default", "soap")):
-            config = kind.configure(arguments.preset, dataset.metadata.task, {"optimiser": optimiser})
-            method = new_method(kind, config, dataset, 0).on(CPU)
-            sampler = WindowSampler(dataset, dataset.splits.train, method.spec.actions)
-            for stage in method.stages():
-                if stage.name not in draws:
-                    draws[stage.name] = open_batches(stage, method, dataset, Path(folder))
-                step = plain_step(method, stage) if path == "plain" else Stepper(method, stage, 0, bfloat16).step
-                seconds, waiting, flops = measure(step, partial(draws[stage.name], sampler), stream(0, path))
-                items = stage.batch_size * (stage.window_frames if stage.batches is Windows else 1)
-                ratio = plain_seconds.setdefault(stage.name, seconds) / seconds
-                cells = f"{1e3 * seconds:.1f} | {items / seconds:,.0f} | {ratio:.2f}× | {waiting:.1%}"
-                print(f"| {stage.name} | {path} | {cells} | {flops / seconds / peak:.0%} |")
-            keep_freed_memory()
+    flops: dict[tuple[str, str], int] = {}
+    latents = None
+    paths = {"plain": "adamw", "default, AdamW": "adamw", "default": "soap"}
+    for path, optimiser in (paths | {"compiled": "soap"} if arguments.compile else paths).items():
+        config = kind.configure(arguments.preset, dataset.metadata.task, {"optimiser": optimiser})
+        method = new_method(kind, config, dataset, 0).on(CPU)
+        for stage in method.stages():
+            if stage.batches is not Windows and latents is None:
+                latents = encode_frames(method, dataset.frames).numpy()
+            batches = Batches(stage, method, dataset, None if stage.batches is Windows else latents)
+            draw, rng = partial(batches.draw, batches.train), stream(0, path)
+            tuned = partial(Stepper, method, stage, 0, bfloat16, compiled=path == "compiled")
+            step = plain_step(method, stage) if path == "plain" else tuned().step
+            if (stage.name, optimiser) not in flops:
+                flops[stage.name, optimiser] = count_flops(step, draw(rng))
+            seconds, waiting = measure(step, draw, rng)
+            items = stage.batch_size * (stage.window_frames if stage.batches is Windows else 1)
+            ratio = plain_seconds.setdefault(stage.name, seconds) / seconds
+            cells = f"{1e3 * seconds:.1f} | {items / seconds:,.0f} | {ratio:.2f}× | {waiting:.1%}"
+            print(f"| {stage.name} | {path} | {cells} | {flops[stage.name, optimiser] / seconds / peak:.0%} |")
+        keep_freed_memory()
 
 
 if __name__ == "__main__":

@@ -37,3 +37,13 @@ def test_a_version_1_result_record(name):
     path = V1 / f"{name}.json"
     assert hijp.load_record(path) == json.loads(path.read_text())
     assert hijp.inspect(path)["kind"] == "result"
+
+
+@pytest.mark.parametrize(("compression", "levels"), [("png", 0), ("jpeg", 2)])
+def test_a_version_1_compressed_dataset(compression, levels):
+    frames = hijp.open_dataset(V1 / f"{compression}-dataset").episode(0).frames
+    np.testing.assert_allclose(frames[:, 3, 5], [[10, 110, 210], [20, 120, 220], [30, 130, 230]], atol=levels)
+
+
+def test_a_version_1_bench_folder():
+    assert hijp.table(V1 / "bench", format="csv", tables=["success"]) == (V1 / "bench" / "success.csv").read_text()

@@ -67,18 +67,18 @@ def test_pldm_s_terms_equal_their_slow_formulas():
 
 @pytest.mark.parametrize("name", ["gcivl", "gciql"])
 def test_values_learn_to_count_the_chunks_to_the_goal(name):
-    """On a chain whose latent is its place, the value is 0 at the goal and falls with each chunk before it."""
-    method = build(METHODS[name], head_width=32, batch_windows=16, target_rate=0.2)
-    latents = torch.eye(4).expand(16, 4, 4)
+    """Where a latent spells out its place and window, the value is 0 at the goal and falls with each chunk before."""
+    method = build(METHODS[name], head_width=32, latent_size=20, target_rate=0.2)
+    latents = torch.cat([torch.eye(4).expand(16, 4, 4), torch.eye(16)[:, None].expand(16, 4, 16)], -1)
     batch = Windows(torch.empty(0), torch.zeros(16, 3, 10), torch.full((16,), 4))
     optimiser, generator = torch.optim.Adam(method.parameters(), 0.005), torch.Generator().manual_seed(0)
-    for _ in range(150):
+    for _ in range(300):
         optimiser.zero_grad()
         sum(method.latent_losses(latents, batch, generator).values()).backward()
         optimiser.step()
         method.stages()[0].after_step()
     value = method.twins if name == "gcivl" else method.value
-    values = value(latents[0, :3], latents[0, 2].expand(3, 4)).mean(0).detach()
+    values = value(latents[:, :3], latents[:, 2:3].expand(16, 3, 20)).mean((0, 1)).detach()
     np.testing.assert_allclose(values, [-1.95, -1, 0], atol=0.35)
 
 
@@ -129,7 +129,7 @@ def test_intact_s_goal_is_detached_and_its_head_reads_the_previous_chunk():
 
 @pytest.mark.parametrize("name", ON_PIXELS)
 def test_each_takes_a_step_in_bfloat16(name):
-    method = build(METHODS[name])
+    method = build(METHODS[name]).on(torch.device("cpu"))
     assert np.isfinite(list(Stepper(method, method.stages()[0], 0, True).step(0, windows()).values())).all()
 
 

@@ -22,7 +22,8 @@ FRAMES = np.random.default_rng(0).integers(256, size=(16, 16, 16, 3), dtype=np.u
 def model():
     method = build(HijpPlus, **SMALL)
     for weight in method.final_predictor.parameters():  # A new predictor ignores its past.
-        torch.nn.init.normal_(weight, std=0.3)
+        if weight.ndim > 1:
+            torch.nn.init.normal_(weight, std=weight.shape[-1] ** -0.5)
     return Model(method, {})
 
 

@@ -49,7 +49,7 @@ class Batches:
         """The present encoder's latents (N, D) of these frames."""
         if self._cached is not None:
             return self._cached[rows]
-        slices = (self.train.dataset.frames.take(each, 0) for each in np.array_split(rows, 8))
+        slices = (self.train.dataset.frames.take(each, 0) for each in np.array_split(rows, min(8, len(rows))))
         return torch.cat([encode_frames(self._method, frames) for frames in slices]).cpu().numpy()
 
     def _windows(self, sampler: WindowSampler, rng: np.random.Generator) -> Windows:

@@ -45,7 +45,7 @@ def validate(stage: Stage, batches: Batches) -> dict[str, Any]:
 def effective_rank(latents: np.ndarray) -> float:
     """The exponential of the entropy of the variance's shares along the principal axes: 1 to D, or 0 for none."""
     variances = np.linalg.svd(latents - latents.mean(0), compute_uv=False) ** 2
-    shares = variances[variances > 0] / variances.sum()
+    shares = variances[variances > 1e-12 * variances.sum()] / variances.sum()
     return float(np.exp(-(shares * np.log(shares)).sum())) if len(shares) else 0.0
 
 

@@ -1,0 +1,36 @@
+"""The docs agree with the committed records, and their links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def prose(page):
+    return re.sub("```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_tables_are_those_of_the_records():
+    script = runpy.run_path(str(ROOT / "results" / "update_docs.py"))
+    text = "".join(page.read_text("utf-8") for page in script["PAGES"])
+    assert set(re.findall(r"<!-- generated: (\S+) -->", text)) == set(script["BLOCKS"])
+    for page in script["PAGES"]:
+        assert script["updated"](page) == page.read_text("utf-8"), "Run python results/update_docs.py."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
