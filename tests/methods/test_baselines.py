@@ -72,7 +72,8 @@ def test_values_learn_to_count_the_chunks_to_the_goal(name):
     latents = torch.cat([torch.eye(4).expand(16, 4, 4), torch.eye(16)[:, None].expand(16, 4, 16)], -1)
     batch = Windows(torch.empty(0), torch.zeros(16, 3, 10), torch.full((16,), 4))
     optimiser, generator = torch.optim.Adam(method.parameters(), 0.005), torch.Generator().manual_seed(0)
-    for _ in range(300):
+    for step in range(300):
+        optimiser.param_groups[0]["lr"] = 0.005 * (1 - step / 300)
         optimiser.zero_grad()
         sum(method.latent_losses(latents, batch, generator).values()).backward()
         optimiser.step()

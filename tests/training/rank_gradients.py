@@ -25,7 +25,7 @@ def main(data, out):
                 object.__setattr__(config, "new_encoder", _wide_encoder)
             else:
                 config = kind.configure("smoke", None, SETTINGS)
-            method = new_method(kind, config, dataset, 0)
+            method = new_method(kind, config, dataset, 0).on(team.device)
             for stage in method.stages():
                 shape = (len(dataset.frames), method.encoder.latent_size)
                 cached = None if stage.batches is Windows else np.random.default_rng(0).random(shape, np.float32)

@@ -44,8 +44,8 @@ class Metadata:
     @classmethod
     def load(cls, folder: Path) -> "Metadata":
         names = [each.name for each in fields(cls)]
-        document = {"compression": "none"} | read_document(folder / METADATA, "dataset", VERSION, names[:-1])
-        return cls(**{name: document[name] for name in names})
+        document = read_document(folder / METADATA, "dataset", VERSION, set(names) - {"compression"})
+        return cls(**{name: document[name] for name in names if name in document})
 
 
 def array_path(folder: Path, name: str) -> Path:

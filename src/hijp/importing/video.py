@@ -32,6 +32,7 @@ class Video:
         given = 0
         with reading(self.path):
             if not 0.5 / self.fps < start_s - self._reached_s < _SEEK_BEYOND_S:
+                assert self._stream.time_base  # Only a stream that is being written has none.
                 self._container.seek(int(start_s / self._stream.time_base), stream=self._stream)
                 self._decoded = self._container.decode(self._stream)
             for frame in self._decoded:

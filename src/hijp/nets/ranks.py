@@ -57,7 +57,7 @@ class _SumOverRanks(torch.autograd.Function):
         return _summed(values)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         return _summed(gradient)
 
 

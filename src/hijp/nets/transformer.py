@@ -55,11 +55,10 @@ class ContextPredictor(nn.Module):
         self.blocks = nn.ModuleList(
             Block(latent_size, heads, head_size, mlp_width, conditioned=True) for _ in range(layers)
         )
-        self.project = nn.Sequential(
-            nn.LayerNorm(latent_size), nn.Linear(latent_size, mlp_width), nn.GELU(), nn.Linear(mlp_width, latent_size)
-        )
+        first, last = nn.Linear(latent_size, mlp_width), nn.Linear(mlp_width, latent_size)
+        self.project = nn.Sequential(nn.LayerNorm(latent_size), first, nn.GELU(), last)
         with torch.no_grad():
-            self.project[-1].weight.mul_(0.1)
+            last.weight.mul_(0.1)
 
     def forward(self, latent: Tensor, chunk: Tensor, past: Tensor | None = None) -> Tensor:
         """A latent (..., D), its chunk (..., C) and a past as in `planning.context`, to the next latent."""

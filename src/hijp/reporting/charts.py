@@ -35,7 +35,8 @@ def dots(points: Points, title: str, *, log: bool = False, domain: tuple[float, 
         shape=alt.Shape("series:N", scale=alt.Scale(domain=series, range=_SHAPES), legend=legend),
         tooltip=["row:N", "series:N", alt.Tooltip("value:Q", format=".3~f")],
     )
-    layers = [whiskers.encode(x=alt.X("low:Q", axis=x_axis), x2="high:Q"), marks]
+    has_intervals = any(each.get("low") is not None for each in points)
+    layers = [whiskers.encode(x=alt.X("low:Q", axis=x_axis), x2="high:Q"), marks] if has_intervals else [marks]
     return _finish(alt.layer(*layers), points, len(rows) * max(38, 11 * len(series) + 10))
 
 

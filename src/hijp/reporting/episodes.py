@@ -68,7 +68,8 @@ def two_planners(subject: Subject, problems: Problems) -> dict[str, Any]:
     model, task = subject.model, subject.task
     assert task
     trial = run_batch(task, model, "inverse", None, 0, problems, slice(None))
-    plan_steps = model.plan(*task.render(problems.starts[[0, 0]]), "inverse").execute_steps
+    frame = task.render(problems.starts[:1])
+    plan_steps = model.plan(frame, frame, "inverse").execute_steps
     row = int(np.where(trial.success, trial.steps, -1).argmax())
     sides, paths, plans = [], {}, {}
     for label, name in PLANNERS.items():

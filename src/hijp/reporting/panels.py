@@ -116,7 +116,7 @@ def _training(groups: dict[str, Results], subjects: list[Subject]) -> Iterator[F
     seen = []
     records = [(cell, record) for results in groups.values() for cell, record in results.items() if record]
     runs[:0] = [
-        (f"{cell.row} on {task_name(cell.task)}, seed {cell.seed}", each.get("curves")) for cell, each in records
+        (f"{cell.row} on {task_name(cell.task)}, seed {cell.seed}", each.get("curves", {})) for cell, each in records
     ]
     for name, stages in runs:
         if not stages or stages in seen:
@@ -128,5 +128,5 @@ def _training(groups: dict[str, Results], subjects: list[Subject]) -> Iterator[F
                 for step, value in zip(columns["step"], columns[loss], strict=True):
                     table.put(f"step {step:,.0f}", loss, Estimate(value), ".3g")
                     points.append({"series": loss, "x": step, "value": value})
-            positive = all(each["value"] > 0 for each in points)
+            positive = all(each and each.value > 0 for each in table.figures.values())
             yield Figure(table.title, table, charts.curves(points, "Step", "Loss", log=positive))

@@ -73,7 +73,7 @@ def report(
         machine=describe_machine(),
         specs=specs,
         steps_per_second=STEPS_PER_SECOND,
-        library=re.sub("<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle(vl_version=_VEGA_LITE), flags=re.I),  # type: ignore[call-arg, arg-type]
+        library=re.sub("<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle(vl_version=_VEGA_LITE), flags=re.I),  # type: ignore[call-arg]
         **content,
     )
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -115,6 +115,6 @@ def _write_figures(folder: Path, content: dict[str, Any], specs: dict[str, chart
     titles |= {f"{panel.name}-{i}": each.title for panel in content["panels"] for i, each in enumerate(panel.figures)}
     folder.mkdir(parents=True, exist_ok=True)
     for name, title in titles.items():
-        svg = vl_convert.vegalite_to_svg(specs[name] | {"width": _FIGURE_PX}, vl_version=_VEGA_LITE)  # type: ignore[arg-type]
+        svg = vl_convert.vegalite_to_svg(specs[name] | {"width": _FIGURE_PX}, vl_version=_VEGA_LITE)
         words = "-".join(re.findall("[a-z0-9]+", title.lower()))[:80]
         write_atomic(folder / f"{name}-{words}.svg", svg.encode())

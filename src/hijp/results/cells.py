@@ -44,7 +44,7 @@ Results = dict[Cell, Record | None]
 def read_manifest(folder: Path) -> list[Cell]:
     """The cells of every suite run in a folder. Where suites share a cell, the one run last decides its record."""
     try:
-        cells = [Cell(**each | {"tiers": tuple(each["tiers"])}) for own in _suites(folder).values() for each in own]
+        cells = [replace(Cell(**each), tiers=tuple(each["tiers"])) for own in _suites(folder).values() for each in own]
     except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / MANIFEST, str(error)) from error
     return list({cell.key: cell for cell in cells}.values())

@@ -109,7 +109,8 @@ def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator
 
 
 def tier_success(tier: Record) -> Estimate:
-    return Estimate(tier["successes"] / tier["episodes"], *tier["interval"], tier["episodes"]).scaled(100)
+    low, high = tier["interval"]
+    return Estimate(tier["successes"] / tier["episodes"], low, high, tier["episodes"]).scaled(100)
 
 
 def _task_means(table: Table, grid: Grid) -> Table:
