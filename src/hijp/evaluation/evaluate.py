@@ -115,7 +115,7 @@ def evaluate(
     if out is not None:
         save_record(record, out)
     if video is not None:
-        write_video(Path(video), task, clips)
+        write_video(Path(video), clips)
     return record
 
 
@@ -183,7 +183,7 @@ def _run_tiers(
                 done += len(batches[-1].steps)
                 update(done)
             results[problems.tier.name] = summarise(task, problems, batches)
-            clips.append(_first_clips(problems, batches[0]))
+            clips.append(_first_clips(task, problems, batches[0]))
     return results, clips
 
 
@@ -219,8 +219,9 @@ def run_batch(
     )
 
 
-def _first_clips(problems: Problems, rollouts: Rollouts) -> list[Clip]:
+def _first_clips(task: Task, problems: Problems, rollouts: Rollouts) -> list[Clip]:
+    name = problems.tier.name
     return [
-        Clip(problems.tier.name, rollouts.states[i, : rollouts.steps[i] + 1], problems.goals[i], rollouts.success[i])
+        Clip(task, name, rollouts.states[i, : rollouts.steps[i] + 1], problems.goals[i], rollouts.success[i])
         for i in range(min(CLIPS_PER_TIER, len(problems)))
     ]

@@ -21,24 +21,25 @@ _PAPER, _INK, _REACHED, _MISSED = (246, 246, 246), (40, 40, 40), (0, 98, 177), (
 class Clip:
     """An episode's states (steps + 1, S), its goal state (S,) and the simulator's verdict."""
 
+    task: Task
     label: str
     states: np.ndarray
     goal: np.ndarray
     success: bool
 
 
-def write_video(path: Path, task: Task, rows: Sequence[Sequence[Clip]]) -> None:
+def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
     """Lay clips out in rows and play them together. Each stops where its episode ended."""
     cell = (2 * _SIDE_PX + 2 + _GAP_PX, _SIDE_PX + _LABEL_PX + _GAP_PX // 2)
     placed = [(_GAP_PX + x * cell[0], y * cell[1], clip) for y, row in enumerate(rows) for x, clip in enumerate(row)]
     canvas = Image.new("RGB", (_GAP_PX + max(map(len, rows)) * cell[0], len(rows) * cell[1] + _GAP_PX // 2), _PAPER)
     pen = ImageDraw.Draw(canvas)
 
-    def paste(state: np.ndarray, x: int, y: int) -> None:
+    def paste(task: Task, state: np.ndarray, x: int, y: int) -> None:
         canvas.paste(Image.fromarray(task.render(state[None], _SIDE_PX)[0]), (x, y + _LABEL_PX))
 
     for x, y, clip in placed:
-        paste(clip.goal, x + _SIDE_PX + 2, y)
+        paste(clip.task, clip.goal, x + _SIDE_PX + 2, y)
         pen.text((x + _SIDE_PX + 2, y + 4), "goal", _INK)
     frames = []
     for step in range(0, max(len(clip.states) for *_, clip in placed) + _STEPS_PER_FRAME - 1, _STEPS_PER_FRAME):
@@ -46,7 +47,7 @@ def write_video(path: Path, task: Task, rows: Sequence[Sequence[Clip]]) -> None:
             last = len(clip.states) - 1
             if step >= last + _STEPS_PER_FRAME:
                 continue
-            paste(clip.states[min(step, last)], x, y)
+            paste(clip.task, clip.states[min(step, last)], x, y)
             verdict = (f"reached at {last}", _REACHED) if clip.success else ("missed", _MISSED)
             text, colour = (f"step {step}", _INK) if step < last else verdict
             pen.rectangle((x, y, x + _SIDE_PX, y + _LABEL_PX - 1), _PAPER)
