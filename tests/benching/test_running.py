@@ -61,6 +61,7 @@ def test_timed_planners_replan_equally_often(smoke_bench):
 def test_a_record_alone_is_a_finished_job_unless_it_is_stale(finished, tmp_path):
     out = shutil.copytree(finished, tmp_path / "out", ignore=shutil.ignore_patterns("work"))
     (path,) = (out / "records").iterdir()
+    assert hijp.bench(suite(tmp_path, SMALL + HIJP), out) == [path]
     record = json.loads(path.read_text())
     del record["job"]["model"]["config"]["detach_goal"]  # As if the setting had come in a later release.
     path.unlink()

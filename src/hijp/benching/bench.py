@@ -62,7 +62,7 @@ def bench(
         choose_device(device)
     folder = setting.folder
     cells, chosen = _choose(plan, setting, tasks, methods, seeds)
-    jobs = list(with_needs([job for job, record in chosen.items() if record == job.output], folder))
+    jobs = list(with_needs([job for job, record in chosen.items() if not (folder / record).exists()], folder))
     finished = len({record for record in chosen.values() if (folder / record).exists()})
     log.info(f"{finished} of {len(set(chosen.values()))} evaluations are finished already.")
     if jobs:
