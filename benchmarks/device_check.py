@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from planning import median_seconds
+from timing import median_seconds
 
 import hijp
 from hijp.core.hardware import describe_machine

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from planning import median_seconds
+from timing import median_seconds
 
 import hijp
 from hijp.core.hardware import describe_machine

@@ -7,7 +7,7 @@ Both sides do the same work: they encode the observation and the goal, plan, and
 
 import argparse
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,17 +19,16 @@ import torch
 import hijp
 from hijp.core.hardware import describe_machine
 
-WARM_UP_CALLS, CALLS = 50, 1000
+TURN_CALLS, CALLS = 50, 1000
 
 
-def percentiles_ms(call: Callable[[], object]) -> np.ndarray:
-    """The median and the 99th percentile."""
-    times = []
-    for _ in range(WARM_UP_CALLS + CALLS):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return 1e3 * np.percentile(times[WARM_UP_CALLS:], [50, 99])
+def percentiles_ms(*calls: Callable[[], object]) -> list[np.ndarray]:
+    """The median and the 99th percentile of each. They take turns, after one turn to warm up."""
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(1 + CALLS // TURN_CALLS):
+        for call, own in zip(calls, times, strict=True):
+            own += timeit.repeat(call, "import gc; gc.enable()", repeat=TURN_CALLS, number=1)
+    return [1e3 * np.percentile(own[TURN_CALLS:], [50, 99]) for own in times]
 
 
 def main() -> None:
@@ -53,7 +52,7 @@ def main() -> None:
             session = onnxruntime.InferenceSession(hijp.export(name, Path(folder, "m.onnx"), planner=planner), options)
         eager, exported = partial(model.plan, planner=planner, **inputs), partial(session.run, None, inputs)
         difference = np.abs(eager().actions - exported()[0]).max()
-        slow, fast = percentiles_ms(eager), percentiles_ms(exported)
+        slow, fast = percentiles_ms(eager, exported)
         cells = f"{slow[0]:.2f} / {slow[1]:.2f} | {fast[0]:.2f} / {fast[1]:.2f} | {slow[0] / fast[0]:.1f}×"
         print(f"| `{planner}` | {cells} | {difference:.0e} |")
 

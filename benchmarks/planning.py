@@ -8,26 +8,14 @@ encoded beforehand, once, as a controller does.
 """
 
 import argparse
-import statistics
-import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import torch
+from timing import in_turns
 
 import hijp
 from hijp.core.hardware import describe_machine
-
-
-def median_seconds(work: Callable[[], object]) -> float:
-    """The median of as many runs as fit in a second, and of at least three."""
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 1:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
 
 
 def drive(controller: hijp.Controller, frames: np.ndarray, steps: int) -> None:
@@ -48,17 +36,18 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|")
     for episodes in (1, 50):
         frames, goals = pictures[:, :episodes]
-        rows = {}
-        for name, planner in model.method.planners().items():
-            if name == "first-stage":
-                continue
+        works, steps, transitions = {}, {}, {}
+        for name in (each for each in ("horizon", "guided", "inverse", "cem") if each in model.planners):
             controller, plan = model.controller(goals, name), model.plan(frames[0], goals[0], name)
-            steps = plan.execute_steps * getattr(planner, "choose_every", 1)
-            action = median_seconds(partial(drive, controller, frames, steps)) / steps
-            rows[name] = (plan.transitions, median_seconds(partial(controller.plan, frames)), action)
-        for name, (transitions, *seconds) in rows.items():
-            cells = [f"{1e3 * own:,.3f} | {cem / own:,.1f}×" for own, cem in zip(seconds, rows["cem"][1:], strict=True)]
-            print(f"| {episodes} | `{name}` | {transitions:,} | {' | '.join(cells)} |")
+            steps[name] = plan.execute_steps * getattr(model.planners[name], "choose_every", 1)
+            transitions[name] = plan.transitions
+            works[name, "plan"] = partial(controller.plan, frames)
+            works[name, "cycle"] = partial(drive, controller, frames, steps[name])
+        seconds = in_turns(works, 15 if episodes == 1 else 3)
+        rows = {name: (seconds[name, "plan"], seconds[name, "cycle"] / steps[name]) for name in steps}
+        for name, row in rows.items():
+            cells = [f"{1e3 * own:,.3f} | {cem / own:,.1f}×" for own, cem in zip(row, rows["cem"], strict=True)]
+            print(f"| {episodes} | `{name}` | {transitions[name]:,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

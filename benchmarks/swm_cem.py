@@ -8,13 +8,14 @@ It needs stable-worldmodel 0.1.1. That solver is timed at several of its batch s
 import argparse
 import contextlib
 import io
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import stable_worldmodel as swm
 import torch
 from gymnasium.spaces import Box
-from planning import median_seconds
+from timing import in_turns
 from torch import Tensor
 
 import hijp
@@ -36,12 +37,11 @@ class Cost:
         return (latent.view_as(info["goal"]) - info["goal"]).square().sum(-1)
 
 
-def their_seconds(ours: CemPlanner, query: Query, batch_size: int) -> float:
+def their_search(ours: CemPlanner, query: Query, batch_size: int) -> Callable[[], object]:
     solver = swm.solver.CEMSolver(Cost(ours), batch_size, ours.samples, n_steps=ours.iterations, topk=ours.elites)
     episodes, config = len(query.latent), swm.PlanConfig(ours.horizon_chunks, ours.horizon_chunks)
     solver.configure(action_space=Box(-1, 1, (episodes, len(ours.bounds.low))), n_envs=episodes, config=config)
-    with contextlib.redirect_stdout(io.StringIO()):
-        return median_seconds(partial(solver.solve, {"latent": query.latent, "goal": query.goal}))
+    return partial(solver.solve, {"latent": query.latent, "goal": query.goal})
 
 
 @torch.inference_mode()
@@ -56,8 +56,10 @@ def main() -> None:
     print("| Episodes | Ours, ms | stable-worldmodel's, ms | Theirs over ours |\n|---|---|---|---|")
     for episodes, batch_sizes in ((1, [1]), (50, [1, 4, 50])):
         query = Query(latents[:episodes], goals[:episodes], range(episodes))
-        own = median_seconds(partial(ours, query))
-        theirs = min(their_seconds(ours, query, each) for each in batch_sizes)
+        works = {0: partial(ours, query)} | {each: their_search(ours, query, each) for each in batch_sizes}
+        with contextlib.redirect_stdout(io.StringIO()):
+            own, *others = in_turns(works, 15 if episodes == 1 else 3).values()
+        theirs = min(others)
         print(f"| {episodes} | {1e3 * own:,.1f} | {1e3 * theirs:,.1f} | {theirs / own:.2f}× |")
 
 

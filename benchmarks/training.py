@@ -4,18 +4,21 @@ python benchmarks/training.py DATA [--method hijp-plus] [--preset cpu] [--compil
 
 "Plain" runs the same networks and losses in float32, with frames turned to floats in the loader, channels-first
 weights, PyTorch's unfused AdamW and the allocator's defaults. "Default, AdamW" is the tuned path with the same
-update rule. "Default" adds SOAP's rotations, which cost time a step and save steps.
+update rule. "Default" adds SOAP's rotations, which cost time a step and save steps. Each path has a process of its
+own, and they take turns, so that a machine's changing load falls on all alike.
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 from typing import Any
 
+import numpy as np
 import torch
-from numpy.random import Generator
 from torch.utils.flop_counter import FlopCounterMode
 
 import hijp
@@ -31,7 +34,9 @@ from hijp.training.stepper import Stepper
 from hijp.training.train import new_method
 
 CPU = torch.device("cpu")
-FIRST_STEP, STEPS = 100, 80  # Past the optimiser's start-up, and two whole cycles of its refreshes.
+FIRST_STEP, STEPS = 100, 40  # Past the optimiser's start-up, and a whole cycle of its refreshes.
+ROUNDS = 7
+OPTIMISERS = {"plain": "adamw", "default, AdamW": "adamw", "default": "soap", "compiled": "soap"}
 Step = Callable[[int, Any], object]
 
 
@@ -50,19 +55,6 @@ def plain_step(method: Method, stage: Stage) -> Step:
     return step
 
 
-def measure(step: Step, draw: Callable[[Generator], Any], rng: Generator) -> tuple[float, float]:
-    """Seconds a step, and the share of them spent drawing its batch."""
-    step(FIRST_STEP - 1, draw(rng))
-    waiting, started = 0.0, time.perf_counter()
-    for number in range(FIRST_STEP, FIRST_STEP + STEPS):
-        asked = time.perf_counter()
-        batch = draw(rng)
-        waiting += time.perf_counter() - asked
-        step(number, batch)
-    seconds = time.perf_counter() - started
-    return seconds / STEPS, waiting / seconds
-
-
 def count_flops(step: Step, batch: Any) -> int:
     """In products and convolutions."""
     with FlopCounterMode(display=False) as counter:
@@ -79,44 +71,64 @@ def product_flops_per_second(dtype: torch.dtype, side: int = 2048) -> float:
     return 2 * side**3 / min(times)
 
 
+@cache
+def prepare(data: str, name: str, preset: str, path: str) -> dict[str, tuple[Step, Callable[[], Any], int, int]]:
+    """For each stage: its step, its draw, and a step's frames or pairs and FLOP."""
+    if path != "plain":
+        keep_freed_memory()
+    dataset, kind = hijp.open_dataset(data), method_named(name)
+    config = kind.configure(preset, dataset.metadata.task, {"optimiser": OPTIMISERS[path]})
+    method, stages = new_method(kind, config, dataset, 0).on(CPU), {}
+    for stage in method.stages():
+        latents = None if stage.batches is Windows else encode_frames(method, dataset.frames).numpy()
+        batches = Batches(stage, method, dataset, latents)
+        draw = partial(batches.draw, batches.train, stream(0, "benchmark"))
+        tuned = partial(Stepper, method, stage, 0, is_fast_at_bfloat16(CPU))
+        step = plain_step(method, stage) if path == "plain" else tuned(compiled=path == "compiled").step
+        flops = count_flops(tuned().step if path == "compiled" else step, draw())
+        step(FIRST_STEP - 1, draw())
+        items = stage.batch_size * (stage.window_frames if stage.batches is Windows else 1)
+        stages[stage.name] = step, draw, items, flops
+    return stages
+
+
+def take_turn(*setting: str) -> dict[str, tuple[float, float, int, int]]:
+    """For each stage: the seconds of a step and of drawing its batch, and its frames or pairs and FLOP."""
+    figures = {}
+    for stage, (step, draw, items, flops) in prepare(*setting).items():
+        waiting, started = 0.0, time.perf_counter()
+        for number in range(FIRST_STEP, FIRST_STEP + STEPS):
+            asked = time.perf_counter()
+            batch = draw()
+            waiting += time.perf_counter() - asked
+            step(number, batch)
+        figures[stage] = (time.perf_counter() - started) / STEPS, waiting / STEPS, items, flops
+    return figures
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--method", default="hijp-plus")
     parser.add_argument("--preset", default="cpu")
     parser.add_argument("--compile", action="store_true", help="also time torch.compile")
-    arguments = parser.parse_args()
-    dataset, kind, bfloat16 = (
-        hijp.open_dataset(arguments.data),
-        method_named(arguments.method),
-        is_fast_at_bfloat16(CPU),
-    )
+    arguments, bfloat16 = parser.parse_args(), is_fast_at_bfloat16(CPU)
+    paths = [path for path in OPTIMISERS if arguments.compile or path != "compiled"]
+    processes = {path: ProcessPoolExecutor(1, get_context("spawn")) for path in paths}
+    turns: dict[str, list[dict]] = {path: [] for path in paths}
+    setting = arguments.data, arguments.method, arguments.preset
+    for _ in range(ROUNDS):
+        for path, process in processes.items():
+            turns[path].append(process.submit(take_turn, *setting, path).result())
     peak = product_flops_per_second(torch.bfloat16 if bfloat16 else torch.float32)
     print(describe_machine(), f"bfloat16: {bfloat16}; a large product runs at {peak / 1e9:.0f} GFLOP/s")
     print("| Stage | Path | ms a step | Frames or pairs/s | Against plain | Waiting for data | Share of the product |")
     print("|---|---|---|---|---|---|---|")
-    plain_seconds: dict[str, float] = {}
-    flops: dict[tuple[str, str], int] = {}
-    latents = None
-    paths = {"plain": "adamw", "default, AdamW": "adamw", "default": "soap"}
-    for path, optimiser in (paths | {"compiled": "soap"} if arguments.compile else paths).items():
-        config = kind.configure(arguments.preset, dataset.metadata.task, {"optimiser": optimiser})
-        method = new_method(kind, config, dataset, 0).on(CPU)
-        for stage in method.stages():
-            if stage.batches is not Windows and latents is None:
-                latents = encode_frames(method, dataset.frames).numpy()
-            batches = Batches(stage, method, dataset, None if stage.batches is Windows else latents)
-            draw, rng = partial(batches.draw, batches.train), stream(0, path)
-            tuned = partial(Stepper, method, stage, 0, bfloat16, compiled=path == "compiled")
-            step = plain_step(method, stage) if path == "plain" else tuned().step
-            if (stage.name, optimiser) not in flops:
-                flops[stage.name, optimiser] = count_flops(step, draw(rng))
-            seconds, waiting = measure(step, draw, rng)
-            items = stage.batch_size * (stage.window_frames if stage.batches is Windows else 1)
-            ratio = plain_seconds.setdefault(stage.name, seconds) / seconds
-            cells = f"{1e3 * seconds:.1f} | {items / seconds:,.0f} | {ratio:.2f}× | {waiting:.1%}"
-            print(f"| {stage.name} | {path} | {cells} | {flops[stage.name, optimiser] / seconds / peak:.0%} |")
-        keep_freed_memory()
+    for stage in turns["plain"][0]:
+        medians = {path: np.median([turn[stage] for turn in own], axis=0) for path, own in turns.items()}
+        for path, (seconds, waiting, items, flops) in medians.items():
+            speed = f"{1e3 * seconds:.1f} | {items / seconds:,.0f} | {medians['plain'][0] / seconds:.2f}×"
+            print(f"| {stage} | {path} | {speed} | {waiting / seconds:.1%} | {flops / seconds / peak:.0%} |")
 
 
 if __name__ == "__main__":

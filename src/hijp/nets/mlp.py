@@ -1,5 +1,7 @@
 """The predictor g and the inverse head h, both residual MLPs."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,10 +22,13 @@ class ResidualMlp(nn.Module):
             self.last.weight.mul_(0.1)
 
     def forward(self, inputs: Tensor, shift: Tensor | None = None) -> Tensor:
-        hidden = self.first(inputs) if shift is None else self.first(inputs) + shift
+        """On one episode, calling modules and reshaping cost as much as the products, so this does little of either."""
+        hidden = _linear(self.first, inputs) if shift is None else _linear(self.first, inputs) + shift
+        *batch, width = hidden.shape
+        hidden = hidden.reshape(-1, width)
         for inner, outer in zip(self.inner, self.outer, strict=True):
-            hidden = hidden + outer(F.silu(inner(F.layer_norm(hidden, hidden.shape[-1:]))))
-        return self.last(hidden).float()
+            hidden = hidden + _linear(outer, F.silu(_linear(inner, torch.layer_norm(hidden, (width,)))))
+        return _linear(self.last, hidden).float().reshape(*batch, -1)
 
 
 class Predictor(nn.Module):
@@ -59,6 +64,10 @@ class TimedHead(nn.Module):
     def forward(self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
         shift = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
         return self.mlp(goal_features(latent, goal), shift)
+
+
+def _linear(layer: Any, inputs: Tensor) -> Tensor:
+    return F.linear(inputs, layer.weight, layer.bias)
 
 
 def goal_features(latent: Tensor, goal: Tensor) -> Tensor:

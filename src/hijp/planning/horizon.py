@@ -67,10 +67,12 @@ class HorizonPlanner:
         latent = latent.expand(len(self.horizons), self.samples, -1, -1)
         past = None if past is None else past.expand(len(self.horizons), self.samples, -1, -1, -1)
         latents, chunks, ends = [latent], [], {}
-        for step in range(self.lengths[0]):
-            running = sum(length > step for length in self.lengths)
+        lengths = self.lengths
+        to_go = (horizons - torch.arange(lengths[0], device=horizons.device)[:, None, None, None]).clamp(min=1)
+        for step in range(lengths[0]):
+            running = sum(length > step for length in lengths)
             latent, past = latent[:running], None if past is None else past[:running]
-            chunk = self.head(latent, goal.expand_as(latent), (horizons[:running] - step).clamp(min=1))
+            chunk = self.head(latent, goal.expand_as(latent), to_go[step, :running])
             chunk = self.bounds.clip(chunk if step or noise is None else chunk + noise)
             latent, past = advance(self.predictor, latent, chunk, past)
             if step < HORIZON_CHUNKS:
