@@ -14,6 +14,7 @@ from hijp.data.dataset import Frames
 T = TypeVar("T")
 _RESIDENT_SHARE = 0.3  # Of the device's free memory. The rest is for activations.
 _BYTES_AT_ONCE = 1 << 28
+_CACHED_BYTES = 1 << 30  # A larger file may not stay in the page cache.
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -40,8 +41,9 @@ class DeviceRows:
 
     @property
     def is_slow(self) -> bool:
-        """Whether reading is worth a thread of its own."""
-        return self._held is None and (self._device.type == "cuda" or not isinstance(self._array, np.ndarray))
+        """Whether reading is worth a thread of its own: it decodes, copies to a GPU, or may wait for the disk."""
+        at_hand = isinstance(self._array, np.ndarray) and self._array.nbytes < _CACHED_BYTES
+        return self._held is None and (self._device.type == "cuda" or not at_hand)
 
     def take(self, rows: np.ndarray) -> torch.Tensor:
         if self._held is None:
