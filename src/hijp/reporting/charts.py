@@ -92,6 +92,7 @@ def latent_plane(lines: Points) -> Spec:
         only("fan", now)
         .mark_line(color=_COLOURS[1], opacity=0.1, strokeWidth=0.8, clip=True, aria=False)
         .encode(**path),
+        only("executed", "datum.replan > replan").mark_line(strokeWidth=3, opacity=0.25).encode(color=colour, **path),
         only("imagined", now).mark_line(strokeDash=[5, 4], strokeWidth=1.8).encode(color=colour, **path),
         only("executed", so_far).mark_line(strokeWidth=3).encode(color=colour, **path),
         only("executed", so_far)
