@@ -4,6 +4,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import hijp
@@ -58,7 +59,12 @@ def robot_folder(robot_data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smoke_bench(tmp_path_factory):
-    """The smoke suite, in a folder whose name is markup."""
-    folder = tmp_path_factory.mktemp("bench") / ("smoke" if os.name == "nt" else "<b>")
-    hijp.bench("smoke", folder)
+    """The smoke suite, in a folder whose name is markup. Parallel workers share one run of it."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder, done = shared / ("smoke" if os.name == "nt" else "<b>"), shared / "smoke.done"
+    with FileLock(shared / "smoke.lock"):
+        if not done.exists():
+            hijp.bench("smoke", folder)
+            done.touch()
     return folder
