@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from support import TINY, same_files
@@ -63,3 +65,14 @@ def test_an_import_can_compress(tmp_path):
     source = hijp.export(collect(tmp_path / "data", episodes=2).folder, tmp_path / "data.h5")
     raw, png = (hijp.import_dataset(source, tmp_path / name, compression=name) for name in ("none", "png"))
     np.testing.assert_array_equal(png.frames[:], raw.frames)
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="needs posix_fadvise")
+@pytest.mark.parametrize("compression", ["none", "png"])
+def test_reading_ahead_asks_for_each_run_of_frames_once(tmp_path, monkeypatch, compression):
+    dataset, asked = collect(tmp_path, episodes=2, compression=compression), []
+    last, size = len(dataset.frames) - 1, (tmp_path / "frames.bin").stat().st_size
+    ends = np.fromfile(tmp_path / "frame_ends.bin", "<i8") if compression == "png" else 3072 * np.arange(1, last + 2)
+    monkeypatch.setattr(os, "posix_fadvise", lambda _, start, count, __: asked.append((start, start + count)))
+    dataset.read_ahead(np.array([[4, 5, 6], [0, 0, last], [5, 6, 7]]))
+    assert asked == [(0, ends[0]), (ends[3], ends[7]), (ends[last - 1], size)]

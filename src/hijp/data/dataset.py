@@ -1,6 +1,7 @@
 """Reading a dataset folder through memory maps."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,6 +50,7 @@ class Dataset:
         if metadata.compression != "none":
             path = array_path(folder, "frames")
             self.frames = CompressedFrames(path, arrays["frames"], arrays["frame_ends"], metadata.image_size)
+        self._frame_ends = arrays["frame_ends"]
         self.actions = arrays["actions"]
         self.states = arrays["states"] if metadata.state_size else None
         self.positions = arrays["positions"] if metadata.position_size else None
@@ -75,6 +77,21 @@ class Dataset:
             augmented=bool(row["augmented"]),
             _read_frames=lambda: self.frames[slice(*self.frame_starts[number : number + 2])],
         )
+
+    def read_ahead(self, rows: np.ndarray) -> None:
+        """Have Linux fetch just these frames, all at once. Unasked, it waits for each and reads 128 kB around it."""
+        if not hasattr(os, "posix_fadvise"):
+            return
+        rows = np.unique(rows)
+        with array_path(self.folder, "frames").open("rb") as file:
+            for first, last in zip(rows[~np.isin(rows - 1, rows)], rows[~np.isin(rows + 1, rows)], strict=True):
+                start, end = self._byte_of(int(first)), self._byte_of(int(last) + 1)
+                os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_WILLNEED)
+
+    def _byte_of(self, frame: int) -> int:
+        if isinstance(self.frames, np.ndarray):
+            return frame * self.frames.strides[0]
+        return int(self._frame_ends[frame - 1]) if frame else 0
 
     @cached_property
     def splits(self) -> Splits:

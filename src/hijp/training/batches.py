@@ -54,7 +54,10 @@ class Batches:
 
     def _windows(self, sampler: WindowSampler, rng: np.random.Generator) -> Windows:
         rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames)
-        frames = self._rows.take(rows.frames[own_rows(len(rows.lengths))])
+        own = rows.frames[own_rows(len(rows.lengths))]
+        if self._rows.is_slow:
+            sampler.dataset.read_ahead(own)
+        frames = self._rows.take(own)
         return Windows(frames, to_device(sampler.chunks(rows), self._device), to_device(rows.lengths, self._device))
 
     def _pairs(self, sampler: WindowSampler, rng: np.random.Generator) -> LatentPairs:
