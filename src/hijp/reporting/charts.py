@@ -10,7 +10,7 @@ Spec = dict[str, Any]
 Points = Sequence[dict[str, Any]]
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222", "#888888"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
-_LEGEND = alt.Legend(title=None, orient="top", columns=2, labelLimit=150, symbolStrokeWidth=2)
+_LEGEND = alt.Legend(title=None, orient="top", columns=2, labelLimit=150, symbolStrokeWidth=2, symbolOpacity=1)
 _FONT = "Helvetica, Arial, sans-serif"
 
 
