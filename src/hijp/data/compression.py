@@ -47,6 +47,10 @@ class CompressedFrames:
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows), 0)
 
+    def byte_of(self, row: int) -> int:
+        """Where this frame starts in the file, which is where the one before it ends."""
+        return int(self._ends[row - 1]) if row else 0
+
     def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
         """As `ndarray.take` along axis 0."""
         numbers = [range(len(self))[row] for row in rows.ravel().tolist()]
@@ -54,7 +58,7 @@ class CompressedFrames:
 
         def decode(place: int) -> None:
             row = numbers[place]
-            content = self._content[self._ends[row - 1] if row else 0 : self._ends[row]]
+            content = self._content[self.byte_of(row) : self.byte_of(row + 1)]
             frame = cv2.imdecode(content, cv2.IMREAD_COLOR) if len(content) else None
             if frame is None or frame.shape != self.shape[1:]:
                 raise damaged(self._path, f"frame {row:,} does not decode")

@@ -50,7 +50,6 @@ class Dataset:
         if metadata.compression != "none":
             path = array_path(folder, "frames")
             self.frames = CompressedFrames(path, arrays["frames"], arrays["frame_ends"], metadata.image_size)
-        self._frame_ends = arrays["frame_ends"]
         self.actions = arrays["actions"]
         self.states = arrays["states"] if metadata.state_size else None
         self.positions = arrays["positions"] if metadata.position_size else None
@@ -91,7 +90,7 @@ class Dataset:
     def _byte_of(self, frame: int) -> int:
         if isinstance(self.frames, np.ndarray):
             return frame * self.frames.strides[0]
-        return int(self._frame_ends[frame - 1]) if frame else 0
+        return self.frames.byte_of(frame)
 
     @cached_property
     def splits(self) -> Splits:
