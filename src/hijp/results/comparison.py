@@ -1,6 +1,7 @@
 """Means over tiers and tasks, and paired differences between two planners, with 95% intervals."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,10 +45,10 @@ def paired_difference(pairs: Sequence[tuple[Record, Record]], tier: str | None =
 
 def mean_of(tasks: Sequence[Sequence[_Sample]]) -> Estimate:
     """The mean over tasks of the mean over tiers. The bootstrap resamples a task's groups, in all its tiers at once."""
-    draws, rng = np.zeros(_RESAMPLES), stream(0, "bootstrap")
-    for tiers in tasks:
-        names = np.unique(np.concatenate([groups for _, groups in tiers]))
-        copies = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES).astype(float)
+    draws = np.zeros(_RESAMPLES)
+    named = [np.unique(np.concatenate([groups for _, groups in tiers])) for tiers in tasks]
+    for tiers, names, counts in zip(tasks, named, _resamples(*map(len, named)), strict=True):
+        copies = counts.astype(float)
         for values, groups in tiers:
             members = np.searchsorted(names, groups)
             sums, sizes = (copies @ np.bincount(members, each, len(names)) for each in (values, np.ones(len(values))))
@@ -71,6 +72,13 @@ def mean_progress(tier: Record, chunk: int) -> Estimate | None:
     return (
         mean_of([[(np.array([each[0] for each in known]), np.array([each[1] for each in known]))]]) if known else None
     )
+
+
+@lru_cache(maxsize=64)
+def _resamples(*group_counts: int) -> list[np.ndarray]:
+    """For each task, how often each resample holds each group. Drawing these is most of a table's cost."""
+    rng = stream(0, "bootstrap")
+    return [rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(np.uint8) for count in group_counts]
 
 
 def _column(tier: Record, name: str) -> _Sample:
