@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -93,6 +95,15 @@ def test_fresh_problems_are_announced_and_new(model, tworoom_data, caplog):
     assert [tier["episodes"] for tier in record["tiers"].values()] == [12] * 4
     trained_on = {f"{group:016x}" for group in hijp.open_dataset(tworoom_data).index["group"].tolist()}
     assert not trained_on & set(record["tiers"]["easy"]["outcomes"]["group"])
+
+
+def test_training_data_that_was_rounded_otherwise_is_not_trusted_to_be_held_out(model, tworoom_data, tmp_path, caplog):
+    hijp.evaluate(model, tworoom_data, episodes=1, tiers=["easy"])
+    assert "near copies" not in caplog.text
+    copy = shutil.copytree(tworoom_data, tmp_path / "copy")
+    np.nextafter(np.fromfile(copy / "actions.bin", "<f4"), np.float32(0)).tofile(copy / "actions.bin")
+    hijp.evaluate(model, copy, episodes=1, tiers=["easy"])
+    assert "near copies" in caplog.text
 
 
 def test_the_record_and_the_video_are_written_and_not_overwritten(model, tworoom_data, tmp_path):

@@ -149,6 +149,12 @@ def choose_problems(
         dataset = _open_for(task, data)
         if protocol == "paper" and dataset.fingerprint != model.training["dataset"]["fingerprint"]:
             log.warning(f"The paper's protocol uses training episodes, but the model was not trained on {data}.")
+        if protocol == "held-out" and _is_other_copy(dataset, model):
+            log.warning(
+                f"{data} was collected as the model's training data was, but differs from it, as it may on another "
+                "processor. Its held-out episodes may be near copies of training episodes. "
+                "Collect with another --seed, or leave out --data."
+            )
         pools = [recorded_pool(dataset, protocol, split)] * len(tiers)
         source = {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin}
     lists = [
@@ -159,6 +165,14 @@ def choose_problems(
         if len(problems) < count:
             log.warning(f"The {problems.tier.name} tier has only {len(problems):,} distinct problems. Using them all.")
     return lists, source
+
+
+def _is_other_copy(dataset: Dataset, model: Model) -> bool:
+    """A policy's episode takes its split from a hash of its actions, which one rounding error changes."""
+    own, trained_on = dataset.metadata, model.training["dataset"]
+    same_frames = (own.image_size, own.render_quality) == (model.spec.image_size, model.spec.render_quality)
+    same_episodes = own.origin.get("source") == "policy" and own.origin == trained_on["origin"]
+    return same_frames and same_episodes and dataset.fingerprint != trained_on["fingerprint"]
 
 
 def _open_for(task: Task, data: str | Path) -> Dataset:
