@@ -59,6 +59,14 @@ def test_differences_are_paired_on_shared_problems():
     assert paired_difference([(record([1], groups=["other"]), record(base))]) is None
 
 
+def test_lists_that_share_a_problem_by_chance_are_not_paired(tmp_path):
+    rows = [("a", 0, record([1, 0, 0])), ("b", 0, record([0, 1, 1], groups=[7, 1, 9])), ("c", 0, record([1, 1]))]
+    found = figures(tmp_path, "success", rows)
+    assert ("b", "less a") not in found and found["c", "less a"] == "50"
+    for kind in ("summary", "success", "differences"):
+        assert hijp.table(tmp_path, tables=[kind]).count("The row b ran other problems") == 1
+
+
 def test_an_ended_episode_keeps_its_last_progress():
     tier = {"outcomes": {"latent_progress": [[1, 0.2], [1, 0.8, 0.6], None], "group": ["a", "b", "c"]}}
     assert [mean_progress(tier, chunk).value for chunk in (0, 1, 5)] == pytest.approx([1, 0.5, 0.4])

@@ -35,7 +35,10 @@ def mean_success(records: Sequence[Record]) -> Estimate:
 
 
 def paired_difference(pairs: Sequence[tuple[Record, Record]], tier: str | None = None) -> Estimate | None:
-    """The first record's success less the second's, in points, on the problems that both ran, if there are any."""
+    """The first record's success less the second's, in points, on the problems that both ran.
+
+    None unless one list of problems starts the other: two unrelated lists share a few problems by chance.
+    """
     samples = [
         [_differences(own["tiers"][name], other["tiers"].get(name)) for name in own["tiers"] if tier in (None, name)]
         for own, other in pairs
@@ -92,5 +95,6 @@ def _differences(own: Record, other: Record | None) -> _Sample:
         return dict(zip(problems, outcomes["success"], strict=True))
 
     first, second = by_problem(own), {} if other is None else by_problem(other)
-    shared = [problem for problem in first if problem in second]
+    places = list(zip(first, second, strict=False))
+    shared = [one for one, _ in places] if all(one == two for one, two in places) else []
     return np.array([first[each] - second[each] for each in shared], float), np.array([each[0] for each in shared])

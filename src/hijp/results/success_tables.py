@@ -54,7 +54,7 @@ def difference_tables(results: Results) -> Iterator[Table]:
             table = Table("differences", title, note, task, protocol)
             for row, (cell, record) in others:
                 for tier in (each for each in cell.tiers if each in base_cell.tiers):
-                    table.put(row, tier, paired_difference([(record, base)], tier) if record and base else None)
+                    _add_difference(table, row, tier, [(record, base)] if record and base else [], tier)
             yield table
 
 
@@ -132,4 +132,15 @@ def _add_means(table: Table, grid: Grid) -> None:
         table.put(row, "mean", mean_success(records) if len(records) == len(tasks) else None)
         if row != first:
             pairs = [(own, other) for task in base if (own := tasks[task][1]) and (other := base[task][1])]
-            table.put(row, f"less {first}", paired_difference(pairs) if len(pairs) == len(base) else None)
+            _add_difference(table, row, f"less {first}", pairs if len(pairs) == len(base) else [])
+
+
+def _add_difference(
+    table: Table, row: str, column: str, pairs: list[tuple[Record, Record]], tier: str | None = None
+) -> None:
+    """With no pairs the figure is missing. For a row that ran other problems it does not apply."""
+    figure = paired_difference(pairs, tier) if pairs else None
+    if figure or not pairs:
+        table.put(row, column, figure)
+    elif (remark := f" The row {row} ran other problems, so it has no difference.") not in table.note:
+        table.note += remark
