@@ -2,7 +2,7 @@
 
 python benchmarks/swm_cem.py MODEL
 
-It needs stable-worldmodel 0.1.1. That solver is timed at several of its batch sizes, and its fastest is reported.
+It needs stable-worldmodel 0.1.1 and imageio. That solver is timed at several batch sizes, and its fastest is reported.
 """
 
 import argparse
