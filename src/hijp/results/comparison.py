@@ -89,12 +89,10 @@ def _column(tier: Record, name: str) -> _Sample:
 
 
 def _differences(own: Record, other: Record | None) -> _Sample:
-    def by_problem(tier: Record) -> dict[tuple, bool]:
-        outcomes = tier["outcomes"]
-        problems = zip(outcomes["group"], outcomes["episode"], outcomes["start_step"], strict=True)
-        return dict(zip(problems, outcomes["success"], strict=True))
-
-    first, second = by_problem(own), {} if other is None else by_problem(other)
-    places = list(zip(first, second, strict=False))
-    shared = [one for one, _ in places] if all(one == two for one, two in places) else []
-    return np.array([first[each] - second[each] for each in shared], float), np.array([each[0] for each in shared])
+    if other is not None:
+        first, second = own["outcomes"], other["outcomes"]
+        shared = min(len(first["success"]), len(second["success"]))
+        if all(first[key][:shared] == second[key][:shared] for key in ("group", "episode", "start_step")):
+            successes, groups = _column(own, "success")
+            return successes[:shared] - second["success"][:shared], groups[:shared]
+    return np.empty(0), np.empty(0)
