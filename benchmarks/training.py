@@ -1,24 +1,24 @@
 """Time the default training step against plain float32 eager, and against a large matrix product, in one run.
 
-python benchmarks/training.py DATA [--method hijp-plus] [--preset cpu] [--compile]
+python benchmarks/training.py DATA [--method hijp-plus] [--preset cpu] [--compile] [--allocator LIBRARY]
 
 "Plain" runs the same networks and losses in float32, with frames turned to floats in the loader, channels-first
 weights, PyTorch's unfused AdamW and the allocator's defaults. "Default, AdamW" is the tuned path with the same
-update rule. "Default" adds SOAP's rotations, which cost time a step and save steps. Each path has a process of its
-own, and they take turns, so that a machine's changing load falls on all alike.
+update rule. "Default" adds SOAP's rotations, which cost time a step and save steps. "Every pixel" is the default
+without skipping the background. Each path has a process of its own, and they take turns, so that a machine's changing
+load falls on all alike.
 """
 
 import argparse
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
-from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 import torch
+from loky import ProcessPoolExecutor
 from torch.utils.flop_counter import FlopCounterMode
 
 import hijp
@@ -36,7 +36,7 @@ from hijp.training.train import new_method
 CPU = torch.device("cpu")
 FIRST_STEP, STEPS = 100, 40  # Past the optimiser's start-up, and a whole cycle of its refreshes.
 ROUNDS = 7
-OPTIMISERS = {"plain": "adamw", "default, AdamW": "adamw", "default": "soap", "compiled": "soap"}
+ADAMW_PATHS = ("plain", "default, AdamW")
 Step = Callable[[int, Any], object]
 
 
@@ -77,8 +77,10 @@ def prepare(data: str, name: str, preset: str, path: str) -> dict[str, tuple[Ste
     if path != "plain":
         keep_freed_memory()
     dataset, kind = hijp.open_dataset(data), method_named(name)
-    config = kind.configure(preset, dataset.metadata.task, {"optimiser": OPTIMISERS[path]})
+    config = kind.configure(preset, dataset.metadata.task, {"optimiser": "adamw" if path in ADAMW_PATHS else "soap"})
     method, stages = new_method(kind, config, dataset, 0).on(CPU), {}
+    if path == "every pixel" and (moments := getattr(method.encoder, "moments", None)):
+        moments.eval()
     for stage in method.stages():
         latents = None if stage.batches is Windows else encode_frames(method, dataset.frames).numpy()
         batches = Batches(stage, method, dataset, latents)
@@ -112,10 +114,13 @@ def main() -> None:
     parser.add_argument("--method", default="hijp-plus")
     parser.add_argument("--preset", default="cpu")
     parser.add_argument("--compile", action="store_true", help="also time torch.compile")
+    parser.add_argument("--allocator", help="also time the default with this library preloaded")
     arguments, bfloat16 = parser.parse_args(), is_fast_at_bfloat16(CPU)
-    paths = [path for path in OPTIMISERS if arguments.compile or path != "compiled"]
-    processes = {path: ProcessPoolExecutor(1, get_context("spawn")) for path in paths}
-    turns: dict[str, list[dict]] = {path: [] for path in paths}
+    paths = [*ADAMW_PATHS, "every pixel", "default", *["compiled"] * arguments.compile]
+    processes = {path: ProcessPoolExecutor(1) for path in paths}
+    if arguments.allocator:
+        processes["allocator"] = ProcessPoolExecutor(1, env={"LD_PRELOAD": arguments.allocator})
+    turns: dict[str, list[dict]] = {path: [] for path in processes}
     setting = arguments.data, arguments.method, arguments.preset
     for _ in range(ROUNDS):
         for path, process in processes.items():

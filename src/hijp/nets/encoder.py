@@ -82,7 +82,7 @@ class Encoder(FrameEncoder):
         Moments sum over every pixel, so faint noise on the background would outweigh a small object. The allowance is
         larger along the background's edges, which another resampling or a JPEG changes most.
         """
-        sums = _block_sums(frames).float() - _block_sums(self.background[None])
+        sums = _block_sums(frames).sub_(_block_sums(self.background[None]))
         faintness = (4 * self.stillness).square() / sums.square().sum(1, keepdim=True).add_(1e-6)
         kept = (1 - faintness.square_()).relu_()
         return sums.mul_(kept.div_(4 * self.contrast))
@@ -102,5 +102,5 @@ class Encoder(FrameEncoder):
 def _block_sums(frames: Tensor) -> Tensor:
     """(N, H, W, 3) to the sums of its 2×2 blocks (N, 3, H / 2, W / 2). In integers this is much faster than pooling."""
     rows = frames[:, :-1:2].to(torch.promote_types(frames.dtype, torch.int16), copy=True).add_(frames[:, 1::2])
-    planes = rows.permute(0, 3, 1, 2)
-    return planes[..., :-1:2].contiguous().add_(planes[..., 1::2])
+    neighbours = rows[:, :, :-1] + rows[:, :, 1:]  # Twice the additions, but contiguous, and so vectorised.
+    return neighbours[:, :, ::2].permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)

@@ -1,11 +1,13 @@
 """Image moments of learnt colour maps: where each colour is, and how it is stretched and skewed."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 FEATURES_PER_MAP = 10
 _EMPTY_MASS = 1e-4
+_FEW_PIXELS_SHARE = 0.125
 
 
 class ColourMoments(nn.Module):
@@ -42,10 +44,7 @@ class ColourMoments(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
-            mix = (self.mix @ self.whitening).expand(pixels.shape[0], -1, -1)
-            maps = torch.bmm(mix, pixels.flatten(2)).relu_().unflatten(2, pixels.shape[2:])
-            rows = self.powers.T.expand(*maps.shape[:2], -1, -1) @ maps
-            sums = (rows @ self.powers).flatten(2)  # Entry 4j + i sums yʲ·xⁱ over a map.
+            sums = self._sums(pixels)
             mass = sums[..., :1] + _EMPTY_MASS
             _, x, xx, xxx, y, xy, xxy, _, yy, xyy, _, _, yyy, *_ = (sums / mass).unbind(-1)
             xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
@@ -66,3 +65,28 @@ class ColourMoments(nn.Module):
                 ],
                 -1,
             ).flatten(1)
+
+    def _sums(self, pixels: Tensor) -> Tensor:
+        """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map.
+
+        The background adds nothing, so training on a CPU skips it. Compiled, exported and GPU graphs need fixed shapes.
+        """
+        mix, colours = (self.mix @ self.whitening).expand(pixels.shape[0], -1, -1), pixels.flatten(2)
+        may_skip = self.training and pixels.is_cpu and not pixels.requires_grad and not torch.compiler.is_compiling()
+        if may_skip and (places := _foreground(colours)) is not None:
+            maps = torch.bmm(mix, colours.gather(2, places[:, None].expand(-1, 3, -1))).relu_()
+            return maps @ F.embedding(places, torch.kron(self.powers, self.powers))
+        maps = torch.bmm(mix, colours).relu_().unflatten(2, pixels.shape[2:])
+        return (self.powers.T.expand(*maps.shape[:2], -1, -1) @ maps @ self.powers).flatten(2)
+
+
+def _foreground(colours: Tensor) -> Tensor | None:
+    """The places (N, most) of the pixels (N, 3, P) that are not zero, padded with one that is. None if too many."""
+    shown = (colours.numpy() != 0).any(1)
+    counts = shown.sum(1, keepdims=True)
+    most = counts.max(initial=0)
+    if most > _FEW_PIXELS_SHARE * shown.shape[1]:
+        return None
+    places = shown.argmin(1, keepdims=True).repeat(most, 1)
+    places[np.arange(most) < counts] = np.flatnonzero(shown) % shown.shape[1]
+    return torch.from_numpy(places)
