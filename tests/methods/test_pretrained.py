@@ -49,3 +49,19 @@ def test_the_pretrained_encoder_changes_only_when_fine_tuned(dinov2, data, tmp_p
 def test_a_wrong_folder_of_weights_is_named(data, tmp_path):
     with pytest.raises(hijp.HijpError, match="Cannot load"):
         hijp.train(data, tmp_path / "out", method="dino-wm", preset="smoke", settings={"pretrained": tmp_path})
+
+
+def test_a_suite_fetches_the_weights_with_no_progress_bar(dinov2, tmp_path, capfd):
+    (tmp_path / "suite.toml").write_text("""
+        preset = "smoke"
+        task.tworoom = { episodes = 20, image_size = 16 }
+        [[row]]
+        method = "dino-wm"
+        planner = "still"
+        settings = { steps = 2, encoder_px = 14, cached_frames = 100 }
+        tasks = ["tworoom"]
+        tiers = ["easy"]
+        episodes = 2
+    """)
+    (record,) = hijp.bench(tmp_path / "suite.toml", tmp_path / "out", workers=1)
+    assert record.exists() and "Loading weights" not in capfd.readouterr().err

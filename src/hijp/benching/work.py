@@ -1,6 +1,7 @@
 """Carrying out one job, in a process of its own."""
 
 import logging
+import os
 import traceback
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from hijp.training.train import train
 def run_job(job: Job, setting: Setting, threads: int) -> None:
     """Messages go to the job's log, whose last line is the cause of a failure."""
     torch.set_num_threads(threads)
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would break into the suite's own lines.
     job.log(setting.folder).parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(job.log(setting.folder), encoding="utf-8")
     log.handlers, log.propagate = [handler], False
