@@ -59,3 +59,6 @@ HIJP_PLUS_PRESETS: Presets = {
     "cpu/cube": {"steps": 4000, "latent_steps": 6000, "cost_per_chunk": 0.0005},
     "paper": {"final_head_width": 512, "final_blocks": 3},
 }
+
+# With no loss on actions, a long run at the shared weight slowly lets the latents lose the block.
+LEWM_PRESETS: Presets = {"cpu/pusht": {"sigreg_weight": 0.05}}
