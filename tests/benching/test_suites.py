@@ -108,7 +108,7 @@ def test_filters_choose_cells_and_a_dry_run_only_estimates(tmp_path, caplog, mon
     monkeypatch.setattr(logging.getLogger("hijp"), "propagate", True)
     caplog.set_level(logging.INFO, "hijp")
     records = hijp.bench("ablations", tmp_path / "out", tasks=["pusht"], methods=["hijp"], seeds=[2], dry_run=True)
-    assert len(records) == 3 and not (tmp_path / "out").exists()
-    assert "1 collect" in caplog.text and "3 train" in caplog.text and "rough estimate" in caplog.text
+    assert len(records) == 4 and not (tmp_path / "out").exists()
+    assert "1 collect" in caplog.text and "4 train" in caplog.text and "rough estimate" in caplog.text
     with pytest.raises(hijp.HijpError, match="Unknown method"):
         hijp.bench("ablations", tmp_path / "out", methods=["lewm"])
