@@ -109,6 +109,8 @@ def take_turn(*setting: str) -> dict[str, tuple[float, float, int, int]]:
 
 
 def main() -> None:
+    from training import take_turn  # By the module's name, since the workers do not run this script.
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--method", default="hijp-plus")
