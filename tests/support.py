@@ -29,9 +29,10 @@ def command(*arguments):
     return [sys.executable, "-m", "hijp", *map(str, arguments)]
 
 
-def kill_when(arguments, condition):
-    """Start a command and send it SIGKILL as soon as `condition()` holds."""
-    process = subprocess.Popen(command(*arguments), stderr=subprocess.DEVNULL)
+def kill_when(arguments, condition, setup="pass"):
+    """Start a command, after the code in `setup`, and send it SIGKILL as soon as `condition()` holds."""
+    program = f"{setup}; import runpy; runpy.run_module('hijp', run_name='__main__')"
+    process = subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)], stderr=subprocess.DEVNULL)
     while not condition():
         assert process.poll() is None, "the command ended before it could be killed"
         time.sleep(0.005)

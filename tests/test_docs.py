@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from hijp.benching.expand import cells_of
+from hijp.benching.suite import read_suite
+from hijp.results.cells import read_results
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -25,6 +29,11 @@ def test_the_tables_are_those_of_the_records():
     assert set(re.findall(r"<!-- generated: (\S+) -->", text)) == set(script["BLOCKS"])
     for page in script["PAGES"]:
         assert script["updated"](page) == page.read_text("utf-8"), "Run python results/update_docs.py."
+
+
+def test_every_cell_of_the_whole_suite_has_a_record():
+    recorded = {cell.key for cell, record in read_results(ROOT / "results").items() if record}
+    assert recorded == {cell.key for cell, _ in cells_of(read_suite("all"))}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -38,7 +38,14 @@ def test_rows_and_suites_share_a_model():
     }
     assert len(shared) == 1
     assert {cell.protocol for cell in jobs if cell.row == "LeWM"} == {"held-out"}
-    assert {cell.row for cell in jobs if cell.seed == 2} == {"HIJP", "No consistency loss", "Endpoint goal"}
+    repeated = {"HIJP", "No consistency loss", "Endpoint goal", "Consistency weight 1"}
+    assert {cell.row for cell in jobs if cell.seed == 2} == repeated
+
+
+def test_on_pusht_lewm_and_gc_idm_share_a_stronger_sigreg():
+    jobs = jobs_of(read_suite("success"), "pusht")
+    weights = {cell.row: job.identity["model"].get("config", {}).get("sigreg_weight") for cell, job in jobs.items()}
+    assert (weights["HIJP"], weights["LeWM"], weights["GC-IDM"]) == (0.005, 0.05, 0.05)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ def test_a_killed_collection_resumes_to_the_same_data(tmp_path):
     def some_are_committed():
         return (killed / "dataset.json").exists() and json.loads((killed / "dataset.json").read_text())["episodes"]
 
-    kill_when(["collect", "tworoom", "--out", killed, "--episodes", 2500, "--image-size", 16], some_are_committed)
+    arguments = ["collect", "tworoom", "--out", killed, "--episodes", 2500, "--image-size", 16]
+    # A fast machine would finish before the first commit is due.
+    kill_when(arguments, some_are_committed, "from hijp.data import writer; writer._COMMIT_SECONDS = 0.05")
     assert some_are_committed() < 2500
     hijp.collect("tworoom", killed, **options)
     hijp.collect("tworoom", tmp_path / "whole", **options)
