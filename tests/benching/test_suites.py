@@ -42,6 +42,11 @@ def test_rows_and_suites_share_a_model():
     assert {cell.row for cell in jobs if cell.seed == 2} == repeated
 
 
+def test_timing_trains_its_own_hijp_plus_on_pusht(tmp_path):
+    (record,) = hijp.bench("timing", tmp_path / "out", tasks=["pusht"], methods=["hijp-plus"], dry_run=True)
+    assert record.name.startswith("pusht-hijp-plus-timing")
+
+
 def test_on_pusht_lewm_and_gc_idm_share_a_stronger_sigreg():
     jobs = jobs_of(read_suite("success"), "pusht")
     weights = {cell.row: job.identity["model"].get("config", {}).get("sigreg_weight") for cell, job in jobs.items()}
