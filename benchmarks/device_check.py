@@ -22,7 +22,7 @@ from hijp.core.hardware import describe_machine
 from hijp.core.seeding import stream
 from hijp.methods.batches import Windows
 from hijp.methods.hijp_plus import HijpPlus
-from hijp.methods.model import encode_frames
+from hijp.model.model import encode_frames
 from hijp.nets.device import choose_device, is_fast_at_bfloat16
 from hijp.training.batches import Batches
 from hijp.training.stepper import Stepper

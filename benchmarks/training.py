@@ -26,8 +26,8 @@ from hijp.core.hardware import describe_machine
 from hijp.core.seeding import stream
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Windows
-from hijp.methods.model import encode_frames
 from hijp.methods.registry import method_named
+from hijp.model.model import encode_frames
 from hijp.nets.device import is_fast_at_bfloat16, keep_freed_memory
 from hijp.training.batches import Batches
 from hijp.training.stepper import Stepper

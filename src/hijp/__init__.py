@@ -4,9 +4,11 @@ Names are imported on first use, so `import hijp` loads neither torch nor a simu
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from hijp.core.errors import HijpError
+from hijp.core.moved import OldPaths
 from hijp.core.version import __version__
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from hijp.evaluation.evaluate import evaluate
     from hijp.exporting.hdf5 import export_hdf5
     from hijp.importing.importer import import_dataset
-    from hijp.methods.model import Model
+    from hijp.model.model import Model
     from hijp.planning.controller import Controller, Plan
     from hijp.reporting.report import report
     from hijp.results.record import load_record
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from hijp.tasks.base import Simulator, Task
     from hijp.tasks.gym import GymTask
     from hijp.tasks.registry import make_task
+
+sys.meta_path.append(OldPaths())
 
 _MODULES = {
     "api.demo": ("demo",),
@@ -46,7 +50,7 @@ _MODULES = {
     "evaluation.evaluate": ("evaluate",),
     "exporting.hdf5": ("export_hdf5",),
     "importing.importer": ("import_dataset",),
-    "methods.model": ("Model",),
+    "model.model": ("Model",),
     "planning.controller": ("Controller", "Plan"),
     "reporting.report": ("report",),
     "results.record": ("load_record",),

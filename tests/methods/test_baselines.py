@@ -7,10 +7,10 @@ from batches import SPEC, build, reached, windows
 from support import TINY
 
 import hijp
+from hijp.methods.baselines.values import value_goals
 from hijp.methods.batches import Windows
-from hijp.methods.model import Model
 from hijp.methods.registry import METHODS
-from hijp.methods.values import value_goals
+from hijp.model.model import Model
 from hijp.planning.base import Query
 from hijp.training.stepper import Stepper
 

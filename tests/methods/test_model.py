@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import hijp
-from hijp.methods.store import save_model
+from hijp.model.store import save_model
 
 TASK = hijp.make_task("tworoom", 32)
 FRAMES = TASK.render(np.array([[40.0, 60], [60, 180], [170, 100]]))

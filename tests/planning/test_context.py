@@ -8,7 +8,7 @@ from support import write_counting
 
 import hijp
 from hijp.methods.hijp_plus import HijpPlus
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.planning.context import window_pasts
 from hijp.training.batches import Batches
 from hijp.training.train import new_method

@@ -25,7 +25,7 @@ def export(source: str | Path, out: str | Path, *, planner: str | None = None, o
 
         return export_hdf5(source, path, overwrite=overwrite)
     from hijp.exporting.onnx import export_onnx  # These import torch, which a dataset does without.
-    from hijp.methods.store import load_model, save_compact_copy
+    from hijp.model.store import load_model, save_compact_copy
 
     model = load_model(source, "cpu")
     if ending:

@@ -33,7 +33,7 @@ def inspect(path: str | Path, *, sheet: str | Path | None = None, overwrite: boo
         raise HijpError(f"Only a dataset has a contact sheet, and {path} is not one. Leave out --sheet.")
     if path.is_file() and path.suffix == ".json":
         return {"kind": "result", **load_record(path)}
-    from hijp.methods import store  # It imports torch, which the other two kinds do without.
+    from hijp.model import store  # It imports torch, which the other two kinds do without.
 
     if not (store.model_folder(path) / store.METADATA).exists():
         cause = "is not a dataset folder, a model folder or a result record" if path.exists() else "does not exist"

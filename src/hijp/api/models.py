@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from hijp.core.images import read_image
-from hijp.methods.model import Model
-from hijp.methods.store import load_model
+from hijp.model.model import Model
+from hijp.model.store import load_model
 from hijp.planning.controller import Plan
 
 

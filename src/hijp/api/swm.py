@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.planning.controller import Controller
 
 

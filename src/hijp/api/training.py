@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hijp.data.layout import METADATA
-from hijp.methods.model import Model
-from hijp.methods.store import IMPORTED_DATA
+from hijp.model.model import Model
+from hijp.model.store import IMPORTED_DATA
 from hijp.nets.device import choose_device
 from hijp.training.team import join_team
 from hijp.training.train import train as train_on_dataset

@@ -16,7 +16,7 @@ from hijp.core.progress import log
 from hijp.core.settings import with_changes
 from hijp.methods.config import Config, PixelConfig
 from hijp.methods.registry import method_named
-from hijp.methods.store import SHIPPED, WEIGHTS
+from hijp.model.store import SHIPPED, WEIGHTS
 from hijp.results.cells import Cell
 from hijp.tasks.registry import TASKS, make_task
 

@@ -11,7 +11,7 @@ from typing import Any
 from hijp.core.errors import HijpError
 from hijp.core.files import read_document
 from hijp.data.layout import Metadata
-from hijp.methods.store import METADATA, VERSION
+from hijp.model.store import METADATA, VERSION
 from hijp.results.cells import RECORDS, WORK
 
 

@@ -13,7 +13,7 @@ from hijp.collection.collect import collect
 from hijp.core.errors import HijpError
 from hijp.core.progress import log
 from hijp.evaluation.evaluate import evaluate
-from hijp.methods.store import SHIPPED, load_model
+from hijp.model.store import SHIPPED, load_model
 from hijp.results.record import save_record
 from hijp.training.journal import loss_curves
 from hijp.training.train import train

@@ -104,6 +104,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     settings: Annotated[tuple[list[str], ...], UseAppendAction, arg(name="set", metavar="NAME=VALUE")] = (),
+    init: str | None = None,
     device: str = "auto",
     precision: str = "auto",
     tensorboard: bool = False,
@@ -123,6 +124,7 @@ def train(
         steps: Training steps, in place of the preset's.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config, such as consistency_weight=0.
+        init: A model to start from, in place of random weights: a shipped name or a folder.
         device: auto, cpu, cuda or mps.
         precision: float32, bfloat16, or auto for bfloat16 where the hardware is fast at it.
         tensorboard: Also log for TensorBoard.

@@ -21,8 +21,8 @@ from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
 from hijp.evaluation.summary import summarise
 from hijp.evaluation.tiers import TIERS, tier_named
 from hijp.evaluation.video import CLIPS_PER_TIER, Clip, write_video
-from hijp.methods.model import Model
-from hijp.methods.store import load_model
+from hijp.model.model import Model
+from hijp.model.store import load_model
 from hijp.results.record import new_record, save_record
 from hijp.tasks.base import Task
 from hijp.tasks.registry import make_task

@@ -16,8 +16,8 @@ from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.statistics import measure_actions
 from hijp.data.windows import WindowRows, WindowSampler
-from hijp.methods.model import Model, encode_frames
-from hijp.methods.store import IMPORTED_DATA, SHIPPED
+from hijp.model.model import Model, encode_frames
+from hijp.model.store import IMPORTED_DATA, SHIPPED
 from hijp.planning.base import HORIZON_CHUNKS
 from hijp.planning.context import advance, empty_past
 from hijp.planning.controller import Plan

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.tasks.base import Task
 
 

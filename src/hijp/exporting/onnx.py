@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hijp.core.errors import HijpError, import_extra, look_up
 from hijp.core.files import require_unused, write_atomic
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.planning.actions import ActionDecoder
 from hijp.planning.base import Query
 from hijp.planning.context import empty_past

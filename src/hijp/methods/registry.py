@@ -3,16 +3,16 @@
 from hijp.core.errors import look_up
 from hijp.core.plugins import own_class
 from hijp.methods.base import Method
-from hijp.methods.dino_wm import DinoWm
-from hijp.methods.gc_idm import GcIdm
-from hijp.methods.gcbc import Gcbc
-from hijp.methods.gciql import Gciql
-from hijp.methods.gcivl import Gcivl
+from hijp.methods.baselines.dino_wm import DinoWm
+from hijp.methods.baselines.gc_idm import GcIdm
+from hijp.methods.baselines.gcbc import Gcbc
+from hijp.methods.baselines.gciql import Gciql
+from hijp.methods.baselines.gcivl import Gcivl
+from hijp.methods.baselines.intact import Intact
+from hijp.methods.baselines.lewm import Lewm
+from hijp.methods.baselines.pldm import Pldm
 from hijp.methods.hijp import Hijp
 from hijp.methods.hijp_plus import HijpPlus
-from hijp.methods.intact import Intact
-from hijp.methods.lewm import Lewm
-from hijp.methods.pldm import Pldm
 
 METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Hijp, HijpPlus, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)

@@ -13,7 +13,7 @@ from hijp.evaluation.evaluate import choose_problems, run_batch
 from hijp.evaluation.problems import Problems
 from hijp.evaluation.rollout import Rollouts
 from hijp.evaluation.tiers import TIERS
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.planning.base import Planner, Proposal, Query, row_generators
 from hijp.planning.cem import CemPlanner
 from hijp.planning.context import advance

@@ -10,7 +10,7 @@ from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.windows import WindowRows, WindowSampler
 from hijp.methods.batches import Windows
-from hijp.methods.model import Model
+from hijp.model.model import Model
 from hijp.reporting.media import picture
 
 _WINDOWS, _WINDOW_FRAMES, _LIBRARY_FRAMES, _SIDE_PX = 8, 16, 10_000, 128

@@ -11,8 +11,8 @@ from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.layout import METADATA as DATASET_METADATA
 from hijp.data.layout import Metadata
 from hijp.evaluation.evaluate import task_of
-from hijp.methods.model import Model
-from hijp.methods.store import METADATA, SHIPPED, load_model
+from hijp.model.model import Model
+from hijp.model.store import METADATA, SHIPPED, load_model
 from hijp.results.cells import WORK, Results
 from hijp.results.success_tables import task_name
 from hijp.tasks.base import Task

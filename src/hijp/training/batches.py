@@ -10,7 +10,7 @@ from hijp.data.dataset import Dataset
 from hijp.data.windows import WindowSampler
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import LatentPairs, Windows
-from hijp.methods.model import encode_frames
+from hijp.model.model import encode_frames
 from hijp.nets.ranks import own_rows
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hijp.core.files import check_version, damaged
 from hijp.methods.base import Method
-from hijp.methods.store import read_tensors, write_tensors
+from hijp.model.store import read_tensors, write_tensors
 
 VERSION = 1
 CHECKPOINT = "checkpoint.safetensors"

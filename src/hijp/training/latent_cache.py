@@ -12,7 +12,7 @@ from hijp.core.progress import progress
 from hijp.data.dataset import Dataset
 from hijp.data.layout import map_array
 from hijp.methods.base import Method
-from hijp.methods.model import encode_frames
+from hijp.model.model import encode_frames
 from hijp.nets.ranks import spread
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team

@@ -13,7 +13,7 @@ from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import LatentPairs, Windows
-from hijp.methods.store import save_model
+from hijp.model.store import save_model
 from hijp.training.batches import Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
 from hijp.training.journal import Journal, announce_validation, describe_losses

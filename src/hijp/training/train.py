@@ -12,23 +12,19 @@ from hijp.core.errors import HijpError, check_range, look_up
 from hijp.core.files import claim_folder, read_document, require_same_settings, write_document
 from hijp.core.hardware import describe_machine
 from hijp.core.progress import log
-from hijp.core.seeding import derive_seed, stream
-from hijp.core.specs import DataSpec
 from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
-from hijp.data.statistics import action_space
-from hijp.data.windows import WindowSampler
 from hijp.methods.base import Method
 from hijp.methods.batches import Windows
-from hijp.methods.config import Config
-from hijp.methods.model import Model
 from hijp.methods.registry import method_named
-from hijp.methods.store import IMPORTED_DATA, METADATA, VERSION, WEIGHTS, load_model
+from hijp.model.model import Model
+from hijp.model.store import IMPORTED_DATA, METADATA, VERSION, WEIGHTS, load_model
 from hijp.nets.device import choose_device, is_fast_at_bfloat16, keep_freed_memory
 from hijp.training.checkpoint import CHECKPOINT
 from hijp.training.journal import LOG
 from hijp.training.latent_cache import LATENT_CACHES
 from hijp.training.loop import Conduct, Run
+from hijp.training.networks import describe_start, new_method
 from hijp.training.stopping import stop_requests
 from hijp.training.team import join_team
 
@@ -45,6 +41,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    init: str | Path | None = None,
     device: str = "auto",
     precision: str = "auto",
     tensorboard: bool = False,
@@ -65,6 +62,7 @@ def train(
         steps: Training steps, in place of the preset's.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config by name, such as `{"consistency_weight": 0}`.
+        init: A model to start from, in place of random weights: a shipped name or a folder.
         device: `auto`, `cpu`, `cuda` or `mps`.
         precision: `float32`, `bfloat16`, or `auto` for bfloat16 where the hardware is fast at it.
         tensorboard: Also log for TensorBoard.
@@ -80,8 +78,11 @@ def train(
     if max_minutes is not None:
         check_range("max_minutes", max_minutes, 0, 10_000_000)
     identity = {"method": method, "config": asdict(config), "seed": seed, "dataset": dataset.fingerprint}
+    start = None if init is None else load_model(init, "cpu")
+    if start:
+        identity["init"] = describe_start(start)["weights"]
     with stop_requests(max_minutes) as should_stop, join_team(target) as team:
-        networks = new_method(kind, config, dataset, seed).on(target)
+        networks = new_method(kind, config, dataset, seed, start).on(target)
         if any(stage.batches is Windows and stage.batch_size < team.size for stage in networks.stages()):
             raise HijpError(f"Each of the {team.size} ranks needs a window. Raise batch_windows, or start fewer.")
         hardware = {"device": target.type, "threads": torch.get_num_threads(), "ranks": team.size}
@@ -96,6 +97,7 @@ def train(
             "precision": precision,
             "hardware": describe_machine() | hardware,
             "hijp": __version__,
+            **({"init": describe_start(start)} if start else {}),
         }
         with claim_folder(folder, _SETTINGS, _OWN_FILES, overwrite, IMPORTED_DATA) if team.writes else nullcontext():
             if team.agree(team.writes and _is_finished(folder, kind, identity))[0]:
@@ -131,15 +133,3 @@ def _announce(method: Method, dataset: Dataset, precision: str, ranks: int) -> N
     weights = sum(weight.numel() for weight in method.parameters())
     where = method.device.type if ranks == 1 else f"{ranks} {method.device.type} ranks"
     log.info(f"Training {method.name} ({weights:,} weights) on {where} in {precision}.")
-
-
-def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int) -> Method:
-    """Untrained networks, with their input and action scales taken from the training split."""
-    metadata = dataset.metadata
-    spec = DataSpec(metadata.image_size, action_space(dataset), metadata.task, metadata.render_quality)
-    rows = WindowSampler(dataset, dataset.splits.train, spec.actions).rows(stream(seed, "calibration"), 128, 2)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(seed, "weights"))
-        method = kind(spec, config)
-        method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
-    return method

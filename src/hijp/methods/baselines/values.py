@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
+from hijp.methods.baselines.gcbc import Gcbc, GcbcConfig
 from hijp.methods.batches import Windows, goal_frames
-from hijp.methods.gcbc import Gcbc, GcbcConfig
 from hijp.nets.mlp import ResidualMlp, goal_features
 
 _PRESENT_SHARE, _RANDOM_SHARE = 0.2, 0.3

@@ -13,9 +13,9 @@ from torch import Tensor
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
+from hijp.methods.baselines.lewm import Lewm, LewmConfig
 from hijp.methods.batches import LatentPairs
 from hijp.methods.config import MAX_STEPS, MAX_WIDTH, shared_steps
-from hijp.methods.lewm import Lewm, LewmConfig
 from hijp.nets.mlp import ResidualMlp, goal_features
 from hijp.nets.ranks import spread
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query

@@ -15,8 +15,8 @@ from hijp.core.progress import log
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Method
-from hijp.methods.model import Model
 from hijp.methods.registry import method_named
+from hijp.model.model import Model
 from hijp.nets.device import choose_device
 
 VERSION = 1

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from hijp.core.specs import DataSpec
+from hijp.methods.baselines.values import ValueConfig, ValueMethod, Values, value_goals
 from hijp.methods.batches import Windows, hindsight_goals
-from hijp.methods.values import ValueConfig, ValueMethod, Values, value_goals
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The eight methods that HIJP is compared with."""

@@ -1,0 +1,1 @@
+"""What a user loads: a trained model and its files."""
