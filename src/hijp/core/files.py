@@ -1,69 +1,150 @@
-"""Atomic files, versioned JSON, and output folders that never lose other work."""
+"""Atomic files, and the versioned JSON that describes our work."""
 
 import json
 import os
+import re
+import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from filelock import FileLock, Timeout
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from hijp.core.errors import HijpError
 
 _LOCK = ".lock"
-_PARTIAL = ".partial"
+PARTIAL = ".partial"
+MAX_JSON_BYTES = 64 << 20
+MAX_JSON_DEPTH = 32
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Positive = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+@contextmanager
+def partial_file(path: Path) -> Iterator[Path]:
+    """A name beside `path` that no other process uses. Whatever still has it after the block is deleted."""
+    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL}")
+    try:
+        yield partial
+    except OSError as error:
+        raise write_error(path, error) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def sync(path: Path) -> None:
+    """Wait until a file is on the disk."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def write_atomic(path: Path, content: bytes) -> None:
     """Replace `path` in one step. A crash or a full disk leaves the earlier file as it was."""
-    partial = path.with_name(path.name + _PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with partial_file(path) as partial:
+        partial.write_bytes(content)
+        sync(partial)
         partial.replace(path)
-    except OSError as error:
-        raise write_error(path, error) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_error(path: Path, error: OSError) -> HijpError:
     """The message for a failed write, such as on a full disk."""
     return HijpError(
-        f"Cannot write {path}: {error.strerror}. What was saved earlier is intact: "
+        f"Cannot write {path}: {error.strerror or error}. What was saved earlier is intact: "
         "fix the cause and repeat the command to resume."
     )
 
 
+def document_bytes(kind: str, version: int, body: Mapping[str, Any], indent: int | None = 1) -> bytes:
+    """JSON that states its format and version."""
+    return (json.dumps({"format": f"hijp-{kind}", "version": version, **body}, indent=indent) + "\n").encode()
+
+
 def write_document(path: Path, kind: str, version: int, body: Mapping[str, Any], indent: int | None = 1) -> None:
-    """Write JSON that states its format and version."""
-    document = {"format": f"hijp-{kind}", "version": version, **body}
-    write_atomic(path, (json.dumps(document, indent=indent) + "\n").encode())
+    """Write `document_bytes` atomically."""
+    write_atomic(path, document_bytes(kind, version, body, indent))
 
 
 def read_document(path: Path, kind: str, version: int, required: Iterable[str] = ()) -> dict[str, Any]:
-    """Read what `write_document` wrote, at `version` or earlier. Returns the body."""
-    try:
-        document = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise HijpError(f"There is no hijp {kind} at {path.parent}: {path.name} is missing. Check the path.") from error
-    except ValueError as error:
-        raise damaged(path, str(error)) from error
+    """Read what `write_document` wrote, at `version` or earlier. Returns the body, for `checked`."""
+    if not os.path.isfile(path):  # noqa: PTH113, since `Path.is_file` raises for a name that is too long.
+        raise HijpError(f"There is no hijp {kind} at {path.parent}: {path.name} is missing. Check the path.")
+    document = parse_json(read_limited(path), path)
     if not isinstance(document, dict) or document.pop("format", None) != f"hijp-{kind}":
         raise HijpError(f"{path} does not describe a hijp {kind}. Check the path.")
-    if missing := [key for key in ("version", *required) if key not in document]:
-        check_version(path, document.get("version", 0), version)
+    check_version(path, document.pop("version", None), version)
+    if missing := [key for key in required if key not in document]:
         raise damaged(path, f"it has no {missing[0]!r}")
-    check_version(path, document.pop("version"), version)
     return document
 
 
-def check_version(path: Path, found: int, newest: int) -> None:
+def read_limited(path: Path) -> bytes:
+    """The content of a text file of ours, which is never larger than `MAX_JSON_BYTES`."""
+    try:
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise HijpError(
+                f"{path} is larger than {MAX_JSON_BYTES >> 20} MB, the most that hijp reads. Check the path."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise HijpError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def parse_json(content: bytes | str, path: Path) -> Any:
+    """JSON from the file at `path`, nested at most `MAX_JSON_DEPTH` deep."""
+    try:
+        level = [value := json.loads(content)]
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, "it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from error
+    for _ in range(MAX_JSON_DEPTH + 1):
+        parents = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [child for parent in parents for child in parent]):
+            return value
+    raise damaged(path, f"it is nested more than {MAX_JSON_DEPTH} deep")
+
+
+def checked(shape: Any, value: Any, path: Path) -> Any:
+    """Parsed JSON as `shape`: a dataclass, a TypedDict or any other type that pydantic knows.
+
+    No text passes for a number, and no declared number is NaN or infinite. Keys that `shape` lacks are dropped.
+    """
+    try:
+        # Only pydantic's JSON mode is both strict and able to fill a dataclass, but it refuses undecodable file names.
+        _adapter(shape).validate_json(json.dumps([value], ensure_ascii=False).encode(errors="replace"), strict=True)
+        return _adapter(shape).validate_python([value])[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][1:]))[:200] or "its content"
+        raise damaged(path, f"{place}: {first['msg'].removeprefix('Value error, ')}") from error
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter:
+    """A dataclass takes its config only from a type around it."""
+    return TypeAdapter(list[shape], config=ConfigDict(allow_inf_nan=False))
+
+
+def is_document(path: Path, kind: str) -> bool:
+    """Whether hijp wrote this file as a document of this kind, even if it has been cut short since."""
+    try:
+        content = read_limited(path) if path.is_file() else b""
+        if re.match(rb'\{\s*"format": "hijp-%b"' % kind.encode(), content):
+            return True
+        document = parse_json(content, path)
+    except HijpError:
+        return False
+    return isinstance(document, dict) and document.get("format") == f"hijp-{kind}"
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
     """Refuse a file from a later release."""
-    if not isinstance(found, int) or found > newest:
+    if type(found) is not int or found < 1:
+        raise damaged(path, "it has no version number")
+    if found > newest:
         raise HijpError(
             f"{path} has format version {found}, newer than this hijp reads (up to {newest}). Upgrade hijp."
         )
@@ -71,7 +152,7 @@ def check_version(path: Path, found: int, newest: int) -> None:
 
 def damaged(path: Path, detail: str) -> HijpError:
     """The message for a file that is cut short or corrupt."""
-    return HijpError(f"{path} is truncated or damaged ({detail}). Copy it again, or make it anew with --overwrite.")
+    return HijpError(f"{path} is truncated or damaged ({detail}). Copy it again, or delete it and make it anew.")
 
 
 @contextmanager
@@ -87,7 +168,7 @@ def claim_folder(
         raise HijpError(f"{folder} is a file. Give a folder for the output.")
     folder.mkdir(parents=True, exist_ok=True)
     names = {path.name for path in folder.iterdir()} - {beside}
-    foreign = any(not name.startswith(".") and not name.endswith(_PARTIAL) for name in names)
+    foreign = any(not name.startswith(".") and not name.endswith(PARTIAL) for name in names)
     if foreign and not overwrite and not (folder / marker).exists():
         raise HijpError(f"{folder} already holds other files. Choose another --out, or pass --overwrite.")
     lock = FileLock(folder / _LOCK, timeout=0)
