@@ -1,15 +1,37 @@
 """Checking, resizing and reading RGB pictures."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from hijp.core.errors import HijpError
+from hijp.core.errors import HijpError, check_range
 
 MIN_IMAGE_SIZE = 16
 MAX_IMAGE_SIZE = 1024
+
+ImageSize = int | tuple[int, int]
+"""The side of a square, or (height, width), in pixels."""
+
+
+def shape_of(size: ImageSize) -> tuple[int, int]:
+    """(height, width)."""
+    height, width = np.broadcast_to(size, 2).tolist()
+    return height, width
+
+
+def parse_size(value: int | str | Sequence[int]) -> ImageSize:
+    """Check 64, "64", "72x96" (height x width) or a pair. A square comes back as its side."""
+    text = "x".join(map(str, value)) if isinstance(value, tuple | list | np.ndarray) else str(value)
+    if not (match := re.fullmatch(r"\s*(-?\d{1,9})(?:\s*[xX\u00d7]\s*(-?\d{1,9}))?\s*", text)):
+        raise HijpError(f"The image size is {value!r}. Give a side, as in 64, or height x width, as in 72x96.")
+    height, width = int(match[1]), int(match[2] or match[1])
+    for side in (height, width):
+        check_range("The image size", side, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+    return height if height == width else (height, width)
 
 
 def as_frames(images: np.ndarray, name: str) -> np.ndarray:
@@ -24,11 +46,12 @@ def as_frames(images: np.ndarray, name: str) -> np.ndarray:
     return images[None] if images.ndim == 3 else images
 
 
-def resize(frames: np.ndarray, size: int) -> np.ndarray:
-    """Scale frames (B, H, W, 3) to (B, size, size, 3) by area averaging. Nothing is cropped."""
-    if frames.shape[1:3] == (size, size):
+def resize(frames: np.ndarray, size: ImageSize) -> np.ndarray:
+    """Scale frames (B, H, W, 3) to this size by area averaging. Nothing is cropped."""
+    height, width = shape_of(size)
+    if frames.shape[1:3] == (height, width):
         return frames
-    return np.stack([cv2.resize(frame, (size, size), interpolation=cv2.INTER_AREA) for frame in frames])
+    return np.stack([cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA) for frame in frames])
 
 
 def read_image(path: Path) -> np.ndarray:

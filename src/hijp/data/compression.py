@@ -1,5 +1,6 @@
 """Frames stored as PNG or JPEG files end to end, and read like an array."""
 
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from hijp.core.errors import look_up
 from hijp.core.files import damaged
 from hijp.core.hardware import usable_cores
+from hijp.core.images import ImageSize, shape_of
 
 _LARGEST_RAW_PX = 128
 _OPTIONS = {
@@ -19,9 +21,9 @@ _OPTIONS = {
 }
 
 
-def choose_compression(name: str, image_size: int) -> str:
+def choose_compression(name: str, image_size: ImageSize) -> str:
     """`auto` keeps small frames raw, where they are fastest to read, and stores larger ones as PNG."""
-    auto = "none" if image_size <= _LARGEST_RAW_PX else "png"
+    auto = "none" if math.prod(shape_of(image_size)) <= _LARGEST_RAW_PX**2 else "png"
     return look_up({"auto": auto, "none": "none", "png": "png", "jpeg": "jpeg"}, name, "compression")
 
 
@@ -37,9 +39,9 @@ def compress(frames: np.ndarray, compression: str) -> list[np.ndarray]:
 class CompressedFrames:
     """Decodes the frames that are indexed. Frame i is `content[ends[i − 1] : ends[i]]`."""
 
-    def __init__(self, path: Path, content: np.ndarray, ends: np.ndarray, image_size: int) -> None:
+    def __init__(self, path: Path, content: np.ndarray, ends: np.ndarray, image_size: ImageSize) -> None:
         self._path, self._content, self._ends = path, content, ends
-        self.shape = (len(ends), image_size, image_size, 3)
+        self.shape = (len(ends), *shape_of(image_size), 3)
 
     def __len__(self) -> int:
         return self.shape[0]

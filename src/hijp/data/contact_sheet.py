@@ -21,15 +21,19 @@ def write_contact_sheet(dataset: Dataset, path: Path, *, overwrite: bool = False
     require_unused(path, overwrite)
     numbers = spread(len(dataset), EPISODES)
     columns = min(FRAMES, int(dataset.index["frames"][numbers].max()))
-    width_px, height_px = TILE_PX + GAP_PX, TILE_PX + CAPTION_PX
+    (height, width), cameras = dataset.metadata.picture_shape, max(len(dataset.metadata.cameras), 1)
+    scale = TILE_PX / max(height, width)
+    tile_px = round(scale * width), cameras * round(scale * height)
+    width_px, height_px = TILE_PX + GAP_PX, tile_px[1] + CAPTION_PX
     sheet = Image.new("RGB", (GAP_PX + columns * width_px, len(numbers) * height_px + GAP_PX), (32, 32, 32))
     captions = ImageDraw.Draw(sheet)
-    scaling = Image.Resampling.NEAREST if dataset.metadata.image_size <= TILE_PX else Image.Resampling.BOX
+    scaling = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
     for row, number in enumerate(numbers):
         episode = dataset.episode(number)
-        for column, frame in enumerate(spread(len(episode.frames), FRAMES)):
+        for column, frame in enumerate(spread(len(episode.frame_steps), FRAMES)):
             x, y = GAP_PX + column * width_px, row * height_px
-            sheet.paste(Image.fromarray(episode.frames[frame]).resize((TILE_PX, TILE_PX), scaling), (x, y + CAPTION_PX))
+            picture = Image.fromarray(dataset.frames[dataset.frame_starts[number] + frame])
+            sheet.paste(picture.resize(tile_px, scaling), (x, y + CAPTION_PX))
             step = f"step {episode.frame_steps[frame]}"
             captions.text((x, y + 2), step if column else f"episode {number}, {step}", fill="white")
     content = io.BytesIO()

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from hijp.data.layout import EPISODE_ROW, Metadata, array_layouts, array_path, m
 from hijp.data.splits import Splits, split_groups
 
 Frames = np.ndarray | CompressedFrames
+Pictures = np.ndarray | dict[str, np.ndarray]
+"""An array (N, H, W, 3) for one camera, or one for each of several by name."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,18 @@ class Episode:
     group: int
     augmented: bool
     _read_frames: Callable[[], np.ndarray] = field(repr=False)
+    inputs: dict[str, np.ndarray] = field(default_factory=dict)  # Each (T + 1, width)
+    _cameras: Sequence[str] = field(default=(), repr=False)
 
     @cached_property
     def frames(self) -> np.ndarray:
-        """(F, H, W, 3). Compressed ones are decoded on first use."""
+        """(F, V·H, W, 3), the cameras from top to bottom. Compressed ones are decoded on first use."""
         return self._read_frames()
+
+    @property
+    def pictures(self) -> Pictures:
+        """The frames as `model.plan` takes them."""
+        return _by_camera(self.frames, self._cameras)
 
 
 class Dataset:
@@ -49,10 +59,11 @@ class Dataset:
         self.frames: Frames = arrays["frames"]
         if metadata.compression != "none":
             path = array_path(folder, "frames")
-            self.frames = CompressedFrames(path, arrays["frames"], arrays["frame_ends"], metadata.image_size)
+            self.frames = CompressedFrames(path, arrays["frames"], arrays["frame_ends"], metadata.frame_shape[:2])
         self.actions = arrays["actions"]
         self.states = arrays["states"] if metadata.state_size else None
         self.positions = arrays["positions"] if metadata.position_size else None
+        self.inputs = arrays["inputs"] if metadata.inputs else None
         self.frame_starts = np.concatenate([[0], np.cumsum(self.index["frames"], dtype=np.int64)])
         self.action_starts = np.concatenate([[0], np.cumsum(self.index["steps"], dtype=np.int64)])
         self.state_starts = self.action_starts + np.arange(len(self.action_starts))
@@ -75,7 +86,23 @@ class Dataset:
             group=int(row["group"]),
             augmented=bool(row["augmented"]),
             _read_frames=lambda: self.frames[slice(*self.frame_starts[number : number + 2])],
+            inputs=self.readings(state_rows).get("inputs", {}),
+            _cameras=self.metadata.cameras,
         )
+
+    def pictures(self, frame_rows: Any) -> Pictures:
+        """These frames as `model.plan` takes them."""
+        return _by_camera(self.frames[frame_rows], self.metadata.cameras)
+
+    def readings(self, state_rows: Any) -> dict[str, Any]:
+        """The arguments `position` and `inputs` of `model.plan` at these rows, as far as the dataset has them."""
+        readings: dict[str, Any] = {}
+        if self.positions is not None:
+            readings["position"] = self.positions[state_rows]
+        if self.inputs is not None:
+            parts = np.split(self.inputs[state_rows], np.cumsum(list(self.metadata.inputs.values()))[:-1], axis=-1)
+            readings["inputs"] = dict(zip(self.metadata.inputs, parts, strict=True))
+        return readings
 
     def read_ahead(self, rows: np.ndarray) -> None:
         """Have Linux fetch just these frames, all at once. Unasked, it waits for each and reads 128 kB around it."""
@@ -99,11 +126,16 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the episode index and of rows spread through the frames and actions. Quick at any size."""
+        """A hash of the episode index and of rows spread through the frames, actions and inputs. Quick."""
         digest = hashlib.sha256(self.index.tobytes())
-        for array, rows in ((self.actions, 4096), (self.frames, 64)):
-            digest.update(array[:: max(1, len(array) // rows)].tobytes())
+        for array, rows in ((self.actions, 4096), (self.frames, 64), (self.inputs, 4096)):
+            if array is not None:
+                digest.update(array[:: max(1, len(array) // rows)].tobytes())
         return digest.hexdigest()[:16]
+
+
+def _by_camera(frames: np.ndarray, cameras: Sequence[str]) -> Pictures:
+    return dict(zip(cameras, np.split(frames, len(cameras), axis=-3), strict=True)) if len(cameras) > 1 else frames
 
 
 def open_dataset(path: str | Path) -> Dataset:

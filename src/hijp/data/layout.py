@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from hijp.core.files import damaged, read_document, write_document
+from hijp.core.images import ImageSize, parse_size, shape_of
 
-VERSION = 1
+VERSION = 2
 METADATA = "dataset.json"
-ARRAYS = ("episodes", "frames", "frame_ends", "actions", "states", "positions")
+ARRAYS = ("episodes", "frames", "frame_ends", "actions", "states", "positions", "inputs")
 EPISODE_ROW = np.dtype(
     [("group", "<u8"), ("steps", "<i4"), ("first_frame_step", "<i4"), ("frames", "<i4"), ("augmented", "<i4")]
 )
@@ -21,7 +22,7 @@ EPISODE_ROW = np.dtype(
 class Metadata:
     """What `dataset.json` holds. A size of 0 means that the column is absent."""
 
-    image_size: int
+    image_size: ImageSize
     chunk_steps: int
     frame_stride_steps: int
     task: str | None
@@ -37,6 +38,23 @@ class Metadata:
     complete: bool = False
     notes: list[str] = field(default_factory=list)
     compression: str = "none"
+    cameras: list[str] = field(default_factory=list)
+    """The log's names for them. Empty for one unnamed camera."""
+    inputs: dict[str, int] = field(default_factory=dict)
+    """The width of each of the robot's readings, in their stored order."""
+    action_names: list[str] = field(default_factory=list)
+    input_names: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def picture_shape(self) -> tuple[int, int]:
+        """(H, W) of one camera's picture."""
+        return shape_of(self.image_size)
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        """(V·H, W, 3) of a stored frame, which is the V cameras' pictures from top to bottom."""
+        height, width = self.picture_shape
+        return max(len(self.cameras), 1) * height, width, 3
 
     def save(self, folder: Path) -> None:
         write_document(folder / METADATA, "dataset", VERSION, asdict(self))
@@ -44,7 +62,8 @@ class Metadata:
     @classmethod
     def load(cls, folder: Path) -> "Metadata":
         names = [each.name for each in fields(cls)]
-        document = read_document(folder / METADATA, "dataset", VERSION, set(names) - {"compression"})
+        document = read_document(folder / METADATA, "dataset", VERSION, names[: names.index("compression")])
+        document["image_size"] = parse_size(document["image_size"])
         return cls(**{name: document[name] for name in names if name in document})
 
 
@@ -57,7 +76,7 @@ def array_layouts(folder: Path, metadata: Metadata, index: np.ndarray) -> dict[s
     steps = int(index["steps"].sum(dtype=np.int64))
     frames = int(index["frames"].sum(dtype=np.int64))
     ends = 0 if metadata.compression == "none" else frames
-    shape: tuple[int, ...] = (frames, metadata.image_size, metadata.image_size, 3)
+    shape: tuple[int, ...] = (frames, *metadata.frame_shape)
     if metadata.compression != "none":
         shape = (int(map_array(array_path(folder, "frame_ends"), np.dtype("<i8"), (ends,))[-1:].sum()),)
     return {
@@ -66,6 +85,7 @@ def array_layouts(folder: Path, metadata: Metadata, index: np.ndarray) -> dict[s
         "actions": (np.dtype("<f4"), (steps, metadata.action_size)),
         "states": (np.dtype("<f8"), (steps + len(index), metadata.state_size)),
         "positions": (np.dtype("<f4"), (steps + len(index), metadata.position_size)),
+        "inputs": (np.dtype("<f4"), (steps + len(index), sum(metadata.inputs.values()))),
     }
 
 

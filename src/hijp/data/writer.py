@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import chain
@@ -16,13 +16,14 @@ import numpy as np
 from hijp.core.errors import HijpError, check_range
 from hijp.core.files import claim_folder, require_same_settings, write_error
 from hijp.core.groups import group_of
-from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, as_frames, resize
+from hijp.core.images import ImageSize, parse_size
+from hijp.data.columns import WIDTH_FIELDS, checked_frames, checked_numbers
 from hijp.data.compression import choose_compression, compress
-from hijp.data.dataset import Dataset
+from hijp.data.dataset import Dataset, Pictures
 from hijp.data.layout import ARRAYS, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
 
 _COMMIT_SECONDS = 3.0
-_LEARNT_FIELDS = ("action_size", "state_size", "position_size", "episodes", "complete", "notes")
+_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes")
 
 
 class DatasetWriter:
@@ -33,7 +34,7 @@ class DatasetWriter:
 
     Args:
         path: The folder to write.
-        image_size: Frames are scaled to this many pixels a side.
+        image_size: Pictures are scaled to this many pixels a side, or to (height, width), which `72x96` also spells.
         chunk_steps: k, the environment steps in one action chunk.
         frame_stride_steps: The steps from one stored frame to the next. It must divide `chunk_steps`.
         task: The built-in task whose states and actions these are, if any.
@@ -41,6 +42,9 @@ class DatasetWriter:
         action_limit: Actions lie within ± this. Without it, planners keep to the range seen in training.
         state_names: A name for each state dimension.
         angle_names: Those of the names that are periodic in 2π.
+        cameras: Their names, which several cameras need.
+        action_names: A name for each action dimension, such as its joint's.
+        input_names: For any of the inputs, a name for each dimension.
         origin: JSON that says where the episodes come from.
         compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         resume: Carry on with the dataset in the folder, if there is one.
@@ -51,7 +55,7 @@ class DatasetWriter:
         self,
         path: str | Path,
         *,
-        image_size: int = 64,
+        image_size: ImageSize | str = 64,
         chunk_steps: int = 5,
         frame_stride_steps: int = 1,
         task: str | None = None,
@@ -59,12 +63,17 @@ class DatasetWriter:
         action_limit: float | None = None,
         state_names: Sequence[str] = (),
         angle_names: Sequence[str] = (),
+        cameras: Sequence[str] = (),
+        action_names: Sequence[str] = (),
+        input_names: Mapping[str, Sequence[str]] | None = None,
         origin: dict[str, Any] | None = None,
         compression: str = "auto",
         resume: bool = False,
         overwrite: bool = False,
     ) -> None:
-        check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+        image_size = parse_size(image_size)
+        if isinstance(cameras, str) or len(set(cameras)) < len(cameras):
+            raise HijpError(f"The cameras are {cameras!r}. Pass a list of names that differ.")
         check_range("The chunk length", chunk_steps, 1, 1000)
         if frame_stride_steps < 1 or chunk_steps % frame_stride_steps:
             raise HijpError(f"The frame stride ({frame_stride_steps}) must divide the chunk length ({chunk_steps}).")
@@ -80,6 +89,9 @@ class DatasetWriter:
             angle_names=list(angle_names),
             origin=origin or {"source": "python"},
             compression=choose_compression(compression, image_size),
+            cameras=list(cameras),
+            action_names=list(action_names),
+            input_names={key: list(names) for key, names in (input_names or {}).items()},
         )
         with ExitStack() as stack:
             own_files = [array_path(Path(), name).name for name in ARRAYS]
@@ -99,11 +111,12 @@ class DatasetWriter:
 
     def add_episode(
         self,
-        frames: np.ndarray | Iterator[np.ndarray],
+        frames: Pictures | Iterator[Pictures],
         actions: np.ndarray,
         states: np.ndarray | None = None,
         *,
         positions: np.ndarray | None = None,
+        inputs: Mapping[str, np.ndarray] | None = None,
         group: int | str | None = None,
         first_frame_step: int = 0,
         augmented: bool = False,
@@ -112,38 +125,24 @@ class DatasetWriter:
 
         Args:
             frames: uint8 RGB (F, H, W, 3), from `first_frame_step` to step T at the frame stride: T + 1 by default.
-                An iterator may give them in batches, which are written as they come.
+                Several cameras give {camera: frames}. An iterator may give batches, which are written as they come.
             actions: (T, A). `actions[t]` is taken at step t.
             states: (T + 1, S), for evaluation and probes. Training never learns from them.
             positions: (T + 1, A), the robot's own position in the units of absolute actions.
+            inputs: The robot's other readings by name, each (T + 1, width), which the networks are given.
             group: Episodes with the same group share a split. By default each has its own.
             first_frame_step: The step that the first frame shows.
             augmented: Marks a noisy or moved copy, which gives no held-out problems.
         """
         name = f"episode {len(self)}"
-        actions = _column(actions, "<f4", f"actions of {name}", None)
-        steps = len(actions)
+        columns = checked_numbers(self.metadata, actions, states, positions, inputs or {})
+        actions, steps = columns["actions"], len(columns["actions"])
+        check_range(f"The first frame's step in {name}", first_frame_step, 0, 2**31 - 1)
         expected = len(range(first_frame_step, steps + 1, self.metadata.frame_stride_steps))
-
-        def checked(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-            count = 0
-            for batch in batches:
-                batch = as_frames(batch, f"video of {name}")
-                count += len(batch)
-                yield resize(batch, self.metadata.image_size)
-            if count != expected or first_frame_step < 0:
-                raise HijpError(
-                    f"In {name}, {steps} actions need {expected} frames, but there are {count}. "
-                    "Each action needs a frame after it: drop a last action that has none."
-                )
-
-        video = checked(frames) if isinstance(frames, Iterator) else list(checked([frames]))
-        columns = {
-            "actions": actions,
-            "states": _column(states, "<f8", f"states of {name}", steps + 1),
-            "positions": _column(positions, "<f4", f"positions of {name}", steps + 1),
-        }
-        self._match_widths(name, *(column.shape[1] for column in columns.values()))
+        if isinstance(frames, Iterator):
+            video: Iterable[np.ndarray] = checked_frames(self.metadata, frames, steps, expected)
+        else:
+            video = list(checked_frames(self.metadata, [frames], steps, expected))
         if not isinstance(group, int | np.integer):
             group = group_of(actions if group is None else group)
         elif not 0 <= group < 2**64:
@@ -188,6 +187,9 @@ class DatasetWriter:
 
     def _reopen(self) -> None:
         stored = Metadata.load(self.folder)
+        if not stored.cameras and len(self.metadata.cameras) == 1:  # Version 1 kept no names.
+            stored.cameras = self.metadata.cameras
+        stored.action_names = stored.action_names or self.metadata.action_names
         before, wanted = (
             {key: value for key, value in asdict(each).items() if key not in _LEARNT_FIELDS}
             for each in (stored, self.metadata)
@@ -205,22 +207,6 @@ class DatasetWriter:
             path, size = array_path(self.folder, name), int(np.prod(shape)) * dtype.itemsize
             if path.exists() and path.stat().st_size > size:
                 os.truncate(path, size)
-
-    def _match_widths(self, name: str, actions: int, states: int, positions: int) -> None:
-        metadata = self.metadata
-        if positions not in (0, actions):
-            raise HijpError(f"In {name}, positions have {positions} dimensions and actions {actions}. They must match.")
-        if metadata.state_names and states != len(metadata.state_names):
-            raise HijpError(f"In {name}, states have {states} dimensions but {len(metadata.state_names)} names.")
-        if not len(self):
-            metadata.action_size, metadata.state_size, metadata.position_size = actions, states, positions
-        for column, found, size in (
-            ("actions", actions, metadata.action_size),
-            ("states", states, metadata.state_size),
-            ("positions", positions, metadata.position_size),
-        ):
-            if found != size:
-                raise HijpError(f"In {name}, {column} have {found} dimensions, but earlier episodes have {size}.")
 
     def _stored(self, video: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
         """What to append to which array for these batches of frames."""
@@ -262,14 +248,3 @@ class DatasetWriter:
                     os.fsync(file.fileno())
         self.metadata.save(self.folder)
         self._committed_at = time.monotonic()
-
-
-def _column(values: np.ndarray | None, dtype: str, name: str, rows: int | None) -> np.ndarray:
-    if values is None and rows is not None:
-        return np.empty((rows, 0), dtype)
-    column = np.asarray(values, dtype)
-    if column.ndim != 2 or column.size == 0 or rows not in (None, len(column)):
-        raise HijpError(f"The {name} have shape {column.shape}. Pass {rows or 'one or more'} rows of numbers, in 2-D.")
-    if len(bad := np.flatnonzero(~np.isfinite(column).all(axis=1))):
-        raise HijpError(f"The {name} hold NaN or infinity, first at step {bad[0]}. Repair or leave out the episode.")
-    return column
