@@ -151,6 +151,7 @@ def evaluate(
     execute_chunks: int | None = None,
     episodes: int = 200,
     full_budget: bool = False,
+    disturb: str | None = None,
     seed: int = 0,
     video: Path | None = None,
     offline: bool = False,

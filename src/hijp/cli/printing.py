@@ -99,7 +99,8 @@ def _error(row: Record, name: str) -> str:
 
 def _setting(record: Record) -> str:
     source = "fresh problems" if record["problems"]["source"] == "fresh" else f"{record['split']} split"
-    return f"{record['task']}, {record['protocol']} protocol, {source}"
+    disturbed = f", disturbed by {record['disturb']}" if record.get("disturb") else ""
+    return f"{record['task']}, {record['protocol']} protocol, {source}{disturbed}"
 
 
 def _rate(tier: Record) -> str:

@@ -15,12 +15,14 @@ from hijp.core.hardware import describe_machine
 from hijp.core.progress import log, progress
 from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.evaluation.disturbances import KINDS
 from hijp.evaluation.offline import judge_offline
 from hijp.evaluation.problems import Problems, draw_problems, fresh_pools, recorded_pool
 from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
 from hijp.evaluation.summary import summarise
 from hijp.evaluation.tiers import TIERS, tier_named
 from hijp.evaluation.video import CLIPS_PER_TIER, Clip, write_video
+from hijp.evaluation.views import disturbed_views
 from hijp.model.model import Model
 from hijp.model.store import load_model
 from hijp.results.record import new_record, save_record
@@ -43,6 +45,7 @@ def evaluate(
     episodes: int = 200,
     execute_chunks: int | None = None,
     full_budget: bool = False,
+    disturb: str | None = None,
     seed: int = 0,
     video: str | Path | None = None,
     offline: bool = False,
@@ -63,7 +66,9 @@ def evaluate(
         episodes: Problems per tier.
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
         full_budget: Carry on after a success, so that planners can be timed on the same work.
-        seed: Decides the problems, and the noise of planners that sample.
+        disturb: Disturb the camera, and apart from it the goal's: `light`, `sensor`, `bump`, `clutter`, `all` of
+            those, or `lens`.
+        seed: Decides the problems, the disturbances and the noise of planners that sample.
         video: A GIF file for each tier's first episodes beside their goal pictures.
         offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
         strip: Offline, a PNG file for the recorded frames nearest to imagined latents. By default beside the model.
@@ -76,11 +81,15 @@ def evaluate(
     look_up(dict.fromkeys([*model.planners, REPLAY]), planner, "planner")
     look_up(dict.fromkeys(("held-out", "paper")), protocol, "protocol")
     look_up(dict.fromkeys(("test", "validation")), split, "split")
+    if disturb is not None:
+        look_up(KINDS, disturb, "disturbance")
     check_range("The number of episodes", episodes, 1, MAX_EPISODES)
     check_range("The number of tiers", len(tiers), 1, 100)
     offline = offline or model.spec.task is None
     if offline and (video is not None or protocol == "paper" or planner == REPLAY):
         raise HijpError("--video, --protocol paper and the replay need a simulator, and this evaluation is offline.")
+    if offline and disturb:
+        raise HijpError("--disturb needs a simulator, and this evaluation is offline.")
     if strip is not None and not offline:
         raise HijpError("The strip belongs to the offline evaluation. Add --offline, or use --video.")
     for path, ending in ((video, ".gif"), (strip, ".png"), (out, ".json")):
@@ -94,8 +103,8 @@ def evaluate(
     else:
         task = task_of(model)
         problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
-        run = partial(run_batch, task, model, planner, execute_chunks, seed, full_budget=full_budget)
-        results, clips = _run_tiers(task, problem_lists, planner, run)
+        run = partial(run_batch, task, model, planner, execute_chunks, seed, full_budget=full_budget, disturb=disturb)
+        results, firsts = _run_tiers(task, problem_lists, planner, run)
         split = split if protocol == "held-out" else "train"
         findings = {"protocol": protocol, "split": split, "full_budget": full_budget, "problems": source}
         findings["tiers"] = results
@@ -105,6 +114,7 @@ def evaluate(
             "method": model.method.name,
             "planner": planner,
             "execute_chunks": execute_chunks,
+            "disturb": disturb,
             "seed": seed,
             "model": {"config": asdict(model.method.config), "data": asdict(model.spec), "training": model.training},
             "hijp": __version__,
@@ -115,7 +125,9 @@ def evaluate(
     if out is not None:
         save_record(record, out)
     if video is not None:
-        write_video(Path(video), clips)
+        write_video(
+            Path(video), [_clips(task, *each, disturb, seed) for each in zip(problem_lists, firsts, strict=True)]
+        )
     return record
 
 
@@ -186,8 +198,9 @@ def _open_for(task: Task, data: str | Path) -> Dataset:
 
 def _run_tiers(
     task: Task, problem_lists: list[Problems], planner: str, run: Callable[[Problems, slice], Rollouts]
-) -> tuple[dict[str, Any], list[list[Clip]]]:
-    results, clips, done = {}, [], 0
+) -> tuple[dict[str, Any], list[Rollouts]]:
+    """Each tier's results, and its first batch."""
+    results, firsts, done = {}, [], 0
     with progress(f"evaluating {planner}", sum(map(len, problem_lists))) as update:
         for problems in problem_lists:
             batches = []
@@ -197,8 +210,8 @@ def _run_tiers(
                 done += len(batches[-1].steps)
                 update(done)
             results[problems.tier.name] = summarise(task, problems, batches)
-            clips.append(_first_clips(task, problems, batches[0]))
-    return results, clips
+            firsts.append(batches[0])
+    return results, firsts
 
 
 def run_batch(
@@ -211,6 +224,7 @@ def run_batch(
     rows: slice,
     *,
     full_budget: bool = False,
+    disturb: str | None = None,
 ) -> Rollouts:
     """Some of a tier's problems, side by side."""
     budget_steps = problems.tier.budget_steps
@@ -230,12 +244,14 @@ def run_batch(
         problems.goals[rows],
         budget_steps,
         stop_at_success=not full_budget,
+        views=disturbed_views(task, disturb, seed, problems, rows),
     )
 
 
-def _first_clips(task: Task, problems: Problems, rollouts: Rollouts) -> list[Clip]:
-    name = problems.tier.name
+def _clips(task: Task, problems: Problems, rollouts: Rollouts, disturb: str | None, seed: int) -> list[Clip]:
+    name, states, goals = problems.tier.name, rollouts.states, problems.goals
+    views = disturbed_views(task, disturb, seed, problems, slice(CLIPS_PER_TIER))
     return [
-        Clip(task, name, rollouts.states[i, : rollouts.steps[i] + 1], problems.goals[i], rollouts.success[i])
+        Clip(task, name, states[i, : rollouts.steps[i] + 1], goals[i], rollouts.success[i], views[i] if views else None)
         for i in range(min(CLIPS_PER_TIER, len(problems)))
     ]

@@ -1,12 +1,13 @@
 """Running a batch of problems in the simulator."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from hijp.evaluation.views import View
 from hijp.model.model import Model
 from hijp.tasks.base import Task
 
@@ -67,10 +68,12 @@ def roll_out(
     budget_steps: int,
     *,
     stop_at_success: bool = True,
+    views: Sequence[View] | None = None,
 ) -> Rollouts:
     """Drive an actor, made from the goal pictures alone, from `starts` (N, S) until it succeeds or the budget ends.
 
-    Only the steps at chunk boundaries, and any others at which the actor replans, are rendered.
+    Only the steps at chunk boundaries, and any others at which the actor replans, are rendered. With `views`, one for
+    each episode, every picture passes through its cameras.
     """
     count, chunk_steps = len(starts), model.spec.actions.chunk_steps
     seconds = {"planning": 0.0, "simulation": 0.0}
@@ -84,6 +87,8 @@ def roll_out(
     simulator = task.simulator(count)
     simulator.restore(starts)
     goal_frames = timed("simulation", task.render, goals)
+    if views:
+        goal_frames = np.stack([view.goal(frame) for view, frame in zip(views, goal_frames, strict=True)])
     goal_latents = model.encode(goal_frames)
     actor: Actor = timed("planning", make_actor, goal_frames)  # type: ignore[assignment]
 
@@ -95,8 +100,14 @@ def roll_out(
     running = ~(solved & stop_at_success)
     actor.keep(running)
 
+    def render(rows: np.ndarray, step: int) -> np.ndarray:
+        frames = task.render(states[rows, step])
+        if not views:
+            return frames
+        return np.stack([views[i].episode(each, step) for i, each in zip(np.arange(count)[rows], frames, strict=True)])
+
     def observe(rows: np.ndarray, step: int, boundary: np.ndarray | int) -> np.ndarray:
-        frames = timed("simulation", task.render, states[rows, step])
+        frames = timed("simulation", render, rows, step)
         distances[rows, boundary] = np.linalg.norm(model.encode(frames) - goal_latents[rows], axis=1)
         return frames
 
@@ -106,7 +117,7 @@ def roll_out(
         if step % chunk_steps == 0:
             frames = observe(running, step, step // chunk_steps)
         elif actor.will_replan:
-            frames = timed("simulation", task.render, states[running, step])
+            frames = timed("simulation", render, running, step)
         actions[running, step] = timed("planning", actor, frames)
         states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
         steps += running

@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from hijp.core.files import write_atomic
+from hijp.evaluation.disturbances import Camera
+from hijp.evaluation.views import View
 from hijp.tasks.base import Task
 
 CLIPS_PER_TIER = 3
@@ -26,6 +28,8 @@ class Clip:
     states: np.ndarray
     goal: np.ndarray
     success: bool
+    view: View | None = None
+    """The disturbed cameras, if any. The clip then shows the planner's own pictures, enlarged."""
 
 
 def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
@@ -35,11 +39,12 @@ def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
     canvas = Image.new("RGB", (_GAP_PX + max(map(len, rows)) * cell[0], len(rows) * cell[1] + _GAP_PX // 2), _PAPER)
     pen = ImageDraw.Draw(canvas)
 
-    def paste(task: Task, state: np.ndarray, x: int, y: int) -> None:
-        canvas.paste(Image.fromarray(task.render(state[None], _SIDE_PX)[0]), (x, y + _LABEL_PX))
+    def paste(task: Task, state: np.ndarray, x: int, y: int, camera: Camera | None, step: int = 0) -> None:
+        picture = camera(task.render(state[None])[0], step) if camera else task.render(state[None], _SIDE_PX)[0]
+        canvas.paste(Image.fromarray(picture).resize((_SIDE_PX, _SIDE_PX)), (x, y + _LABEL_PX))
 
     for x, y, clip in placed:
-        paste(clip.task, clip.goal, x + _SIDE_PX + 2, y)
+        paste(clip.task, clip.goal, x + _SIDE_PX + 2, y, clip.view.goal if clip.view else None)
         pen.text((x + _SIDE_PX + 2, y + 4), "goal", _INK)
     frames = []
     for step in range(0, max(len(clip.states) for *_, clip in placed) + _STEPS_PER_FRAME - 1, _STEPS_PER_FRAME):
@@ -47,7 +52,8 @@ def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
             last = len(clip.states) - 1
             if step >= last + _STEPS_PER_FRAME:
                 continue
-            paste(clip.task, clip.states[min(step, last)], x, y)
+            shown = min(step, last)
+            paste(clip.task, clip.states[shown], x, y, clip.view.episode if clip.view else None, shown)
             verdict = (f"reached at {last}", _REACHED) if clip.success else ("missed", _MISSED)
             text, colour = (f"step {step}", _INK) if step < last else verdict
             pen.rectangle((x, y, x + _SIDE_PX, y + _LABEL_PX - 1), _PAPER)

@@ -18,7 +18,8 @@ def timing_tables(results: Results) -> Iterator[Table]:
             records = [record for _, record in rows.values() if record]
             searches = {record["method"]: record for record in records if record["planner"] == "cem"}
             note = f"Seconds for one batch of episodes, each run to the end of its budget. {_machines(records)}"
-            table = Table("timing", f"Planning time on {task_name(task)}", note, task, protocol)
+            title = f"Planning time on {task_name(task)}" + ("" if protocol == "held-out" else f", {protocol} protocol")
+            table = Table("timing", title, note, task, protocol)
             for row, (cell, record) in rows.items():
                 for tier in cell.tiers:
                     _add_timing(table, f"{row}, {tier}", tier, record, searches)
