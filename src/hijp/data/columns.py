@@ -52,7 +52,9 @@ def checked_numbers(
     widths = {key: each.shape[1] for key, each in inputs.items()}
     found = {"actions": actions.shape[1], "states": states.shape[1], "positions": positions.shape[1], "inputs": widths}
     if (width := positions.shape[1]) not in (0, actions.shape[1]):
-        raise HijpError(f"In {name}, positions have {width} dimensions and actions {actions.shape[1]}. They must match.")
+        raise HijpError(
+            f"In {name}, positions have {width} dimensions and actions {found['actions']}. They must match."
+        )
     for column, width, names in (
         ("actions", actions.shape[1], metadata.action_names),
         ("states", states.shape[1], metadata.state_names),

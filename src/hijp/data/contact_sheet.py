@@ -35,7 +35,9 @@ def write_contact_sheet(dataset: Dataset, path: Path, *, overwrite: bool = False
             picture = Image.fromarray(dataset.frames[dataset.frame_starts[number] + frame])
             sheet.paste(picture.resize(tile_px, scaling), (x, y + CAPTION_PX))
             step = f"step {episode.frame_steps[frame]}"
-            captions.text((x, y + 2), step if column else f"episode {number}, {step}", fill="white")
+            captions.text(
+                (x, y + 2), step if column else f"episode {dataset.source_numbers[number]}, {step}", fill="white"
+            )
     content = io.BytesIO()
     sheet.save(content, "PNG")
     path.parent.mkdir(parents=True, exist_ok=True)

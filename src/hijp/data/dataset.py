@@ -3,8 +3,10 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 from hijp.core.errors import HijpError
 from hijp.data.compression import CompressedFrames
 from hijp.data.layout import EPISODE_ROW, Metadata, array_layouts, array_path, map_array
+from hijp.data.numbering import parse_numbers
 from hijp.data.splits import Splits, split_groups
 
 Frames = np.ndarray | CompressedFrames
@@ -123,6 +126,14 @@ class Dataset:
     def splits(self) -> Splits:
         """The episode numbers for training, validation and test."""
         return split_groups(self.index["group"])
+
+    @cached_property
+    def source_numbers(self) -> np.ndarray:
+        """Each episode's number in the log that it was imported from, or else its own."""
+        with suppress(ValueError):  # A writer's caller may put anything in the origin.
+            if isinstance(spelt := self.metadata.origin.get("episodes"), str):
+                return np.array(list(islice(parse_numbers(spelt), len(self) + 1))).reshape(len(self))
+        return np.arange(len(self))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -7,10 +7,12 @@ import numpy as np
 
 from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spell
 from hijp.data.statistics import measure_actions
+from hijp.data.stillness import stillness_warnings
 
 _OUTLIER_DEVIATIONS = 30
-_VIEWED_EPISODES, _VIEWED_FRAMES = 64, 8
+_MEASURED_EPISODES = 1024
 
 
 def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
@@ -24,6 +26,7 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         "frames": len(dataset.frames),
         "bytes": sum(path.stat().st_size for path in dataset.folder.glob("*.bin")),
         "image_size": metadata.image_size,
+        "cameras": metadata.cameras,
         "compression": metadata.compression,
         "render_quality": metadata.render_quality,
         "chunk_steps": metadata.chunk_steps,
@@ -31,6 +34,9 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         "action_size": metadata.action_size,
         "state_size": metadata.state_size,
         "position_size": metadata.position_size,
+        "inputs": metadata.inputs,
+        "action_names": metadata.action_names,
+        "input_names": metadata.input_names,
         "episode_steps": {
             "minimum": int(index["steps"].min()),
             "median": float(np.median(index["steps"])),
@@ -38,10 +44,15 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
             "maximum": int(index["steps"].max()),
         },
         "splits": {
-            name: {"episodes": len(episodes), "groups": len(np.unique(index["group"][episodes]))}
+            name: {
+                "episodes": len(episodes),
+                "groups": len(np.unique(index["group"][episodes])),
+                "numbers": spell(dataset.source_numbers[episodes].tolist()),
+            }
             for name, episodes in (("train", splits.train), ("validation", splits.validation), ("test", splits.test))
         },
-        "actions": {name: values.tolist() for name, values in actions.items()},
+        "actions": {name: values.tolist() for name, values in actions.items()}
+        | {"autocorrelation": _autocorrelation(dataset, actions["mean"]).tolist()},
         "origin": metadata.origin,
         "fingerprint": dataset.fingerprint,
         "warnings": [*metadata.notes, *_warnings(dataset, actions)],
@@ -55,16 +66,21 @@ def find_warnings(dataset: Dataset) -> list[str]:
 
 def _warnings(dataset: Dataset, actions: dict[str, np.ndarray]) -> Iterator[str]:
     metadata, splits = dataset.metadata, dataset.splits
+
+    def named(dimensions: np.ndarray) -> str:
+        names = [metadata.action_names[each] for each in dimensions if metadata.action_names]
+        return f"{dimensions.tolist()} ({', '.join(names)})" if names else str(dimensions.tolist())
+
     if splits.note:
         yield splits.note
     elif not len(splits.test):
         yield "No group falls in the test split, so evaluate with --split validation or add episodes."
     if len(constant := np.flatnonzero(actions["deviation"] == 0)):
-        yield f"Action dimensions {constant.tolist()} never change, so a model will hold them constant."
+        yield f"Action dimensions {named(constant)} never change, so a model will hold them constant."
     reach = np.maximum(actions["maximum"] - actions["mean"], actions["mean"] - actions["minimum"])
     if len(spiky := np.flatnonzero((actions["deviation"] > 0) & (reach > _OUTLIER_DEVIATIONS * actions["deviation"]))):
         yield (
-            f"Action dimensions {spiky.tolist()} have values over {_OUTLIER_DEVIATIONS} standard deviations from "
+            f"Action dimensions {named(spiky)} have values over {_OUTLIER_DEVIATIONS} standard deviations from "
             "their mean. Look for glitches in the log."
         )
     largest = max(actions["maximum"].max(), -actions["minimum"].min())
@@ -72,14 +88,14 @@ def _warnings(dataset: Dataset, actions: dict[str, np.ndarray]) -> Iterator[str]
         yield f"Actions reach ±{largest:.4g}, beyond the ±{metadata.action_limit:g} that planners keep to."
     if short := int((dataset.index["frames"] <= metadata.chunk_steps // metadata.frame_stride_steps).sum()):
         yield f"{short:,} episodes have no two frames a chunk apart, so training cannot use them."
-    viewed = spread(len(dataset), _VIEWED_EPISODES)
-    if frozen := [number for number in viewed if _is_frozen(dataset.episode(number).frames)]:
-        yield (
-            f"The picture does not change in {len(frozen)} of {len(viewed)} episodes sampled, such as episode "
-            f"{frozen[0]}. Look at the frames with `hijp inspect --sheet`."
-        )
+    yield from stillness_warnings(dataset, actions["deviation"])
 
 
-def _is_frozen(frames: np.ndarray) -> bool:
-    viewed = frames[spread(len(frames), _VIEWED_FRAMES)]
-    return len(viewed) > 1 and bool((viewed == viewed[0]).all())
+def _autocorrelation(dataset: Dataset, mean: np.ndarray) -> np.ndarray:
+    """Of each action dimension with its next value: near 1 for smooth actions, and near 0 for random ones."""
+    products, squares = np.zeros((2, len(mean)))
+    for number in spread(len(dataset), _MEASURED_EPISODES):
+        actions = dataset.episode(number).actions - mean.astype(np.float64)
+        products += (actions[1:] * actions[:-1]).sum(axis=0)
+        squares += (actions[1:] ** 2 + actions[:-1] ** 2).sum(axis=0) / 2
+    return np.divide(products, squares, out=np.ones_like(squares), where=squares > 0)

@@ -1,5 +1,6 @@
 """Writing a dataset in stable-worldmodel's HDF5 layout."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -65,12 +66,12 @@ def _renderer(dataset: Dataset) -> Task | None:
     metadata = dataset.metadata
     if len(dataset.frames) == dataset.state_starts[-1]:
         return None
-    if metadata.task is None or dataset.states is None:
+    if metadata.task is None or dataset.states is None or metadata.frame_shape[:2] != (metadata.image_size,) * 2:
         raise HijpError(
             f"{dataset.folder} lacks a frame for some steps, and has no task's states to draw them from. "
             "Import it again with --frame-stride-steps 1, and export that."
         )
-    return make_task(metadata.task, metadata.image_size, metadata.render_quality or "fast")
+    return make_task(metadata.task, metadata.picture_shape[0], metadata.render_quality or "fast")
 
 
 def _write(file: Any, dataset: Dataset, task: Task | None) -> None:
@@ -79,10 +80,18 @@ def _write(file: Any, dataset: Dataset, task: Task | None) -> None:
     if metadata.render_quality:
         file.attrs["hijp_render_quality"] = metadata.render_quality
     file["ep_len"], file["ep_offset"] = np.diff(starts).astype(np.int32), starts[:-1].astype(np.int64)
-    frame = dataset.frames.shape[1:]
-    pixels = file.create_dataset(
-        "pixels", (total, *frame), np.uint8, chunks=(1, *frame), compression="gzip", compression_opts=1
-    )
+    views = ["pixels", *(f"pixels_{number}" for number in range(1, len(metadata.cameras)))]
+    streams = {
+        "cameras": dict(zip(metadata.cameras, views, strict=False)),
+        "inputs": {name: f"hijp_input_{number}" for number, name in enumerate(metadata.inputs)},
+        "names": {"action": metadata.action_names, **metadata.input_names},
+    }
+    file.attrs["hijp_streams"] = json.dumps(streams)
+    shape = (*metadata.picture_shape, 3)
+    pixels = [
+        file.create_dataset(view, (total, *shape), np.uint8, chunks=(1, *shape), compression="gzip", compression_opts=1)
+        for view in views
+    ]
     columns = {
         name: file.create_dataset(name, (total, *values.shape[1:]), values.dtype)
         for name, values in _numbers(dataset, 0).items()
@@ -92,7 +101,8 @@ def _write(file: Any, dataset: Dataset, task: Task | None) -> None:
             for name, values in _numbers(dataset, number).items():
                 columns[name][start : start + len(values)] = values
             for batch in _frames(dataset.episode(number), task):
-                pixels[start : start + len(batch)] = batch
+                for column, pictures in zip(pixels, np.split(batch, len(pixels), axis=1), strict=True):
+                    column[start : start + len(batch)] = pictures
                 start += len(batch)
             update(number + 1)
 
@@ -110,6 +120,7 @@ def _numbers(dataset: Dataset, number: int) -> dict[str, np.ndarray]:
     }
     if episode.positions is not None:
         columns["hijp_position"] = episode.positions
+    columns |= {f"hijp_input_{number}": values for number, values in enumerate(episode.inputs.values())}
     if episode.states is not None:
         layout = _STATE_COLUMNS.get(dataset.metadata.task, {"state": slice(None)})
         columns |= {name: episode.states[:, dimensions] for name, dimensions in layout.items()}

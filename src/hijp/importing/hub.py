@@ -39,9 +39,9 @@ class HubLeRobot(LeRobot):
             )
         return folder
 
-    def obtain(self, episodes: Sequence[int], camera: str | None) -> list[int]:
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> list[int]:
         hub, errors = (import_extra(name, "import") for name in ("huggingface_hub", "huggingface_hub.errors"))
-        files = dict.fromkeys(name for episode in episodes for name in self.files(episode, camera))
+        files = dict.fromkeys(name for episode in episodes for name in self.files(episode, cameras))
         if wanted := [name for name in files if not (self.path / name).exists()]:
             log.info(f"Downloading {len(wanted):,} files of {self.repository} to {self.path}.")
         with _fetching(self.repository), progress("downloading", len(wanted)) as update:
@@ -49,7 +49,7 @@ class HubLeRobot(LeRobot):
                 with suppress(errors.RemoteEntryNotFoundError):  # Its episodes are reported as missing.
                     hub.hf_hub_download(self.repository, name, repo_type="dataset", revision=self.path.name)
                 update(done)
-        return super().obtain(episodes, camera)
+        return super().obtain(episodes, cameras)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Importing logs as a dataset."""
 
+import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, resize
+from hijp.core.images import ImageSize, parse_size, resize
 from hijp.core.progress import log, progress
-from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.dataset import Dataset, Pictures, open_dataset
+from hijp.data.numbering import brief, spell
 from hijp.data.summary import find_warnings
 from hijp.data.writer import DatasetWriter
 from hijp.importing import keys
 from hijp.importing.conventions import Convention, convention_for
 from hijp.importing.grouping import Grouping
-from hijp.importing.numbering import brief, choose_episodes, spell
 from hijp.importing.output import open_output
 from hijp.importing.pictures import Camera
 from hijp.importing.registry import open_source
@@ -37,12 +38,13 @@ def import_dataset(
     out: str | Path,
     *,
     task: str | None = None,
-    image_size: int = 64,
+    image_size: ImageSize | str = 64,
     episodes: str | Iterable[int] | None = None,
-    camera: str | None = None,
+    camera: str | Sequence[str] | None = None,
     action_key: str | None = None,
     state_key: str | None = None,
     position_key: str | None = None,
+    input_key: str | Sequence[str] | None = None,
     group_key: str | None = None,
     group_size: int | None = None,
     chunk_steps: int | None = None,
@@ -61,12 +63,13 @@ def import_dataset(
         source: A file, a folder, or the Hub id of a LeRobot dataset.
         out: The folder for the dataset.
         task: The task whose logs these are. States and actions are converted to its own.
-        image_size: Frames are squashed to this many pixels a side.
+        image_size: Pictures are squashed to this many pixels a side, or to height x width, as in `72x96`.
         episodes: The source's numbers of the episodes to take, as integers or as text such as `1,2,10-19`.
-        camera: The column of pictures, where there are several.
+        camera: The column of pictures, where there are several, or more than one joined by commas.
         action_key: The column of actions, where it is not `action` or `actions`.
         state_key: The column of states, where it has no usual name.
         position_key: The robot's own position, for actions that are absolute positions. Models learn the difference.
+        input_key: The robot's other readings, such as forces, joined by commas. Each is a named input of the model.
         group_key: Episodes whose first rows agree in this column are siblings, and share a split.
         group_size: Each run of this many episodes are siblings.
         chunk_steps: k. By default half a second of steps, or 5 for a task or an unknown frame rate.
@@ -78,28 +81,35 @@ def import_dataset(
         overwrite: Discard an earlier dataset in `out`.
     """
     folder = Path(out)
-    check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
+    size = parse_size(image_size)
     check_range("The frame stride", frame_stride_steps, 1, 1000)
     if rerender and (task is None or camera is not None):
         raise HijpError("--rerender draws a task's states in place of any camera. Pass --task, and no --camera.")
     if task is not None and position_key is not None:
         raise HijpError("--task converts the actions to the task's own, so they need no --position-key. Pass one.")
-    simulation = None if task is None else make_task(task, image_size, quality)
+    simulation = None
+    if task is not None:
+        if not isinstance(size, int):
+            raise HijpError("A task draws square pictures. Give --image-size one number, or leave out --task.")
+        simulation = make_task(task, size, quality)
     convention = None if simulation is None else convention_for(simulation)
     spool_folder = next(each for each in (folder, *folder.absolute().parents) if each.is_dir())
     with open_source(source) as logs, tempfile.TemporaryFile(dir=spool_folder) as spool:
-        camera = None if rerender else keys.choose_camera(logs, camera)
-        roles = _choose_roles(logs, convention, camera, action_key, state_key, position_key)
+        cameras = [] if rerender else keys.choose_cameras(logs, camera)
+        roles = _choose_roles(logs, convention, cameras, action_key, state_key, position_key, input_key)
         grouping = Grouping(logs, group_key, group_size)
         survey = Survey(logs, roles, convention, grouping, spool)
-        survey.run(_present_episodes(logs, episodes, camera), skip_faulty)
-        pictures = None if camera is None else Camera(logs, camera)
-        if pictures:
-            survey.digest.update(next(pictures.frames(survey.episodes[0])).tobytes())
+        survey.run(_present_episodes(logs, episodes, cameras), skip_faulty)
+        pictures = [Camera(logs, key) for key in cameras]
+        for each in pictures:
+            survey.digest.update(next(each.frames(survey.episodes[0])).tobytes())
         if chunk_steps is None:
             chunk_steps = _suitable_chunk_steps(logs, task, frame_stride_steps)
         settings: dict[str, Any] = {
-            "image_size": image_size,
+            "image_size": size,
+            "cameras": cameras,
+            "action_names": roles.actions.names,
+            "input_names": {name: each.names for name, each in roles.inputs.items() if each.names},
             "chunk_steps": chunk_steps,
             "frame_stride_steps": frame_stride_steps,
             "compression": compression,
@@ -124,18 +134,25 @@ def import_dataset(
 def _choose_roles(
     source: Source,
     convention: Convention | None,
-    camera: str | None,
+    cameras: list[str],
     action_key: str | None,
     state_key: str | None,
     position_key: str | None,
+    input_key: str | Sequence[str] | None,
 ) -> Roles:
-    actions = keys.choose_actions(source, action_key)
+    actions, inputs = keys.choose_actions(source, action_key), keys.choose_inputs(source, input_key)
     states = None if state_key is None else keys.select(source, state_key, "--state-key")
     if convention:
-        return Roles(camera, actions, convention.choose_states(source, actions, states), None, states_required=True)
+        return Roles(cameras, actions, convention.choose_states(source, actions, states), None, inputs, True)
     if position_key is None and _EXPORTED_POSITIONS in source.columns:
         position_key = _EXPORTED_POSITIONS
     positions = None if position_key is None else keys.select(source, position_key, "--position-key")
+    if positions and (ordered := keys.in_order_of(actions, positions)) != positions:
+        positions = ordered
+        source.notes.append(
+            f"The joint names of {positions.text} are not in the order of those of {actions.text}, so it is "
+            f"reordered to match. Give the controller its position in this order too: {', '.join(actions.names)}."
+        )
     if positions and positions.width != actions.width:
         raise HijpError(
             f"The position {positions.text} has {positions.width} dimensions, but the actions have {actions.width}. "
@@ -143,13 +160,13 @@ def _choose_roles(
             f"{keys.listed(source, ('numbers',))}."
         )
     usual = next(iter(keys.usual_states(source)), None)
-    return Roles(camera, actions, states or usual, positions, states_required=states is not None)
+    return Roles(cameras, actions, states or usual, positions, inputs, states_required=states is not None)
 
 
-def _present_episodes(source: Source, episodes: str | Iterable[int] | None, camera: str | None) -> list[int]:
+def _present_episodes(source: Source, episodes: str | Iterable[int] | None, cameras: list[str]) -> list[int]:
     """Missing files are an error in episodes that were asked for by number, and otherwise a note."""
-    chosen = choose_episodes(source, episodes)
-    present = source.obtain(chosen, camera)
+    chosen = keys.choose_episodes(source, episodes)
+    present = source.obtain(chosen, cameras)
     if missing := sorted(set(chosen) - set(present)):
         found = f"The files of {len(missing):,} of {len(chosen):,} episodes are missing ({brief(missing)})"
         if episodes is not None or not present:
@@ -171,16 +188,16 @@ def _origin(survey: Survey, grouping: Grouping) -> dict[str, Any]:
         "sha256": survey.digest.hexdigest(),
         "episodes": spell(survey.episodes),
         "fps": survey.source.fps,
-        "camera": roles.camera,
+        "camera": ",".join(roles.cameras) or None,
         "action_key": roles.actions.text,
         "state_key": roles.states.text if roles.states and survey.keeps_states else None,
         "position_key": roles.positions and roles.positions.text,
         "group_key": grouping.key,
         "group_size": grouping.size,
-    }
+    } | ({"input_key": ",".join(roles.inputs)} if roles.inputs else {})
 
 
-def _write(survey: Survey, writer: DatasetWriter, pictures: Camera | Task | None) -> None:
+def _write(survey: Survey, writer: DatasetWriter, pictures: list[Camera] | Task | None) -> None:
     source, metadata, first, total = survey.source, writer.metadata, len(writer), len(survey.episodes)
     for note in (*source.notes, *survey.notes):
         writer.note(note)
@@ -191,14 +208,15 @@ def _write(survey: Survey, writer: DatasetWriter, pictures: Camera | Task | None
         return
     frames = sum(-(-source.lengths[episode] // metadata.frame_stride_steps) for episode in survey.episodes[first:])
     assert pictures is not None
-    frame_bytes = 3 * metadata.image_size**2
+    frame_bytes = math.prod(metadata.frame_shape)
     if metadata.compression != "none":
         sample = next(_frame_batches(pictures, next(survey.numbers(first)), metadata.image_size, 1))
+        sample = np.hstack(list(sample.values())) if isinstance(sample, dict) else sample
         frame_bytes = writer.stored_bytes(sample) // len(sample)
     needed_bytes = frames * frame_bytes + survey.bytes_from(first)
     log.info(
         f"Importing {total - first:,} episodes of {source.name}, with {frames:,} frames from "
-        f"{survey.roles.camera or 'their states'} and chunks of {metadata.chunk_steps} steps. "
+        f"{', '.join(survey.roles.cameras) or 'their states'} and chunks of {metadata.chunk_steps} steps. "
         f"This needs {needed_bytes / 1e6:,.1f} MB of disk."
     )
     writer.require_space(needed_bytes)
@@ -209,18 +227,24 @@ def _write(survey: Survey, writer: DatasetWriter, pictures: Camera | Task | None
                 numbers.actions,
                 numbers.states,
                 positions=numbers.positions,
+                inputs=numbers.inputs,
                 group=numbers.group,
                 augmented=numbers.augmented,
             )
             update(len(writer))
 
 
-def _frame_batches(pictures: Camera | Task, numbers: Numbers, size: int, stride_steps: int) -> Iterator[np.ndarray]:
-    """An episode's frames (B, size, size, 3), a few at a time, so that its length does not matter to memory."""
-    if isinstance(pictures, Camera):
-        frames = (resize(frame[None], size).copy() for frame in pictures.frames(numbers.episode, stride_steps))
-        while batch := list(islice(frames, _BATCH_FRAMES)):
-            yield np.concatenate(batch)
+def _frame_batches(
+    pictures: list[Camera] | Task, numbers: Numbers, size: ImageSize, stride_steps: int
+) -> Iterator[Pictures]:
+    """An episode's pictures at this size, a few at a time, so that its length does not matter to memory."""
+    if isinstance(pictures, list):
+        views = {each.key: each.frames(numbers.episode, stride_steps) for each in pictures}
+        for _ in range(0, len(numbers.actions) + 1, stride_steps * _BATCH_FRAMES):
+            yield {
+                key: np.concatenate([resize(frame[None], size).copy() for frame in islice(frames, _BATCH_FRAMES)])
+                for key, frames in views.items()
+            }
     else:
         assert numbers.states is not None
         states = numbers.states[::stride_steps]

@@ -1,12 +1,14 @@
-"""Choosing which columns hold the pictures, the actions, the states and the positions."""
+"""Choosing the episodes, and which columns hold the pictures, the actions, the states and the positions."""
 
+import os
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hijp.core.errors import HijpError
+from hijp.data.numbering import brief, parse_numbers
 from hijp.importing.source import EpisodeFault, Source
 
 _STATE_KEYS = (
@@ -31,6 +33,8 @@ class Selection:
 
     parts: tuple[tuple[str, range], ...]
     text: str
+    names: tuple[str, ...] = ()
+    """Of each dimension, if the log names them all."""
 
     @property
     def width(self) -> int:
@@ -51,7 +55,7 @@ class Selection:
 
 def select(source: Source, text: str, flag: str) -> Selection:
     """Parse the value of `flag`."""
-    parts, spelt = [], []
+    parts, spelt, names = [], [], list[str]()
     for part in [text] if text in source.columns else text.split(","):
         match = None if part in source.columns else _SLICED.fullmatch(part.strip())
         key = find_column(source, match[1] if match else part.strip(), flag, ("numbers",))
@@ -60,8 +64,37 @@ def select(source: Source, text: str, flag: str) -> Selection:
         if not dimensions or dimensions.stop > width:
             raise HijpError(f"{flag} asks for {part}, but {key} has {width} dimensions. Give a range within them.")
         parts.append((key, dimensions))
+        names += source.columns[key].names[dimensions.start : dimensions.stop]
         spelt.append(key if len(dimensions) == width else f"{key}[{dimensions.start}:{dimensions.stop}]")
-    return Selection(tuple(parts), ",".join(spelt))
+    selection = Selection(tuple(parts), ",".join(spelt))
+    return replace(selection, names=tuple(names)) if len(names) == selection.width else selection
+
+
+def choose_inputs(source: Source, given: str | Sequence[str] | None) -> dict[str, Selection]:
+    """Each key is one input, named as the log spells its column."""
+    texts = source.default_inputs if given is None else _split(source, given)
+    return {each.text: each for each in (select(source, text, "--input-key") for text in texts)}
+
+
+def in_order_of(actions: Selection, positions: Selection) -> Selection:
+    """The positions of the actions' joints in the actions' order, where their names tell."""
+    dimensions = [(key, range(each, each + 1)) for key, part in positions.parts for each in part]
+    for wanted, found in ((actions.names, positions.names), (_stems(actions.names), _stems(positions.names))):
+        if wanted and wanted != found and len(set(wanted)) == len(wanted) and all(found.count(n) == 1 for n in wanted):
+            return Selection(tuple(dimensions[found.index(name)] for name in wanted), positions.text, actions.names)
+    return positions
+
+
+def _stems(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The names without what they all begin and end with, as `.pos` or `target_`."""
+    start, end = (len(os.path.commonprefix([name[::way] for name in names])) for way in (1, -1))  # noqa: RUF071
+    return tuple(name[start : len(name) - end] for name in names)
+
+
+def _split(source: Source, given: str | Sequence[str]) -> list[str]:
+    if isinstance(given, str) and given not in source.columns:
+        return [part.strip() for part in given.split(",")]
+    return [given] if isinstance(given, str) else list(given)
 
 
 def find_column(source: Source, name: str, flag: str, kinds: Collection[str]) -> str:
@@ -73,19 +106,35 @@ def find_column(source: Source, name: str, flag: str, kinds: Collection[str]) ->
     return found[0]
 
 
-def choose_camera(source: Source, name: str | None) -> str:
+def choose_cameras(source: Source, given: str | Sequence[str] | None) -> list[str]:
     cameras = [key for key, column in source.columns.items() if column.kind == "pictures"]
     if not cameras:
         raise HijpError(
             f"{source.path} has no images, only: {listed(source, ('numbers', 'text'))}. Import a version with "
             "images or, if it holds a built-in task's states, pass --task TASK --rerender to draw them."
         )
-    if name is not None:
-        return find_column(source, name, "--camera", ("pictures",))
+    if names := source.default_cameras if given is None else _split(source, given):
+        return list(dict.fromkeys(find_column(source, name, "--camera", ("pictures",)) for name in names))
     likely = [key for key in cameras if not re.search(r"goal|depth|^next_", key)] or cameras
     if "pixels" in likely or len(likely) == 1:
-        return "pixels" if "pixels" in likely else likely[0]
-    raise HijpError(f"{source.path} has several cameras. Pass --camera one of: {', '.join(cameras)}.")
+        return ["pixels"] if "pixels" in likely else likely
+    raise HijpError(
+        f"{source.path} has several cameras. Pass --camera one of: {', '.join(cameras)}. Commas join more than one."
+    )
+
+
+def choose_episodes(source: Source, episodes: str | Iterable[int] | None) -> list[int]:
+    """The numbers asked for, in order and once each. By default, all that the source lists."""
+    if episodes is None:
+        return list(source.lengths)
+    chosen = set()
+    for number in parse_numbers(episodes) if isinstance(episodes, str) else episodes:
+        if number not in source.lengths:
+            raise HijpError(f"{source.path} has no episode {number}. Choose from: {brief(source.lengths)}.")
+        chosen.add(int(number))
+    if not chosen:
+        raise HijpError("No episodes were chosen. Name some, as in --episodes 1,2,10-19, or leave that out for all.")
+    return sorted(chosen)
 
 
 def choose_actions(source: Source, text: str | None) -> Selection:

@@ -29,6 +29,8 @@ class Column:
 
     kind: Literal["numbers", "pictures", "text"]
     shape: tuple[int, ...] = ()
+    names: tuple[str, ...] = ()
+    """One for each number of a row, such as its joint's, where the log has them."""
 
     @property
     def width(self) -> int:
@@ -54,6 +56,9 @@ class Source(ABC):
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.path = path
         self.notes: list[str] = []
+        self.default_cameras: list[str] = []
+        self.default_inputs: list[str] = []
+        """The streams of a file that hijp exported."""
         self._open(resources)
 
     @staticmethod
@@ -73,7 +78,7 @@ class Source(ABC):
     def count_rows(self, episode: int, key: str) -> int:
         """How many rows `blocks` will give, without decoding them."""
 
-    def obtain(self, episodes: Sequence[int], camera: str | None) -> list[int]:
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> list[int]:
         """Make these episodes' files available, and return the episodes that have all of theirs."""
         return list(episodes)
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.progress import progress
+from hijp.data.numbering import brief
 from hijp.importing.action_checks import Discreteness, Tracking
 from hijp.importing.conventions import Convention
 from hijp.importing.grouping import Grouping
 from hijp.importing.keys import Read, Selection
-from hijp.importing.numbering import brief
 from hijp.importing.source import EpisodeFault, Source, reading
 
 _AUGMENTED = "hijp_augmented"
@@ -25,10 +25,11 @@ _AUGMENTED = "hijp_augmented"
 class Roles:
     """Which columns are what. States that nobody asked for are kept only if they are sound."""
 
-    camera: str | None
+    cameras: list[str]
     actions: Selection
     states: Selection | None
     positions: Selection | None
+    inputs: dict[str, Selection]
     states_required: bool
 
 
@@ -40,6 +41,7 @@ class Numbers:
     actions: np.ndarray  # (T, A)
     states: np.ndarray | None  # (T + 1, S)
     positions: np.ndarray | None  # (T + 1, A)
+    inputs: dict[str, np.ndarray]  # Each (T + 1, width)
     group: int
     augmented: bool
 
@@ -96,6 +98,7 @@ class Survey:
                 actions=actions,
                 states=states if self.keeps_states else None,
                 positions=positions if self.roles.positions else None,
+                inputs={name: np.load(self._spool) for name in self.roles.inputs},
                 group=self._groups[place],
                 augmented=self._augmented[place],
             )
@@ -111,9 +114,11 @@ class Survey:
         positions = np.empty(0)
         if roles.positions:
             positions = _finite(roles.positions.take(source, read, rows), np.float32, roles.positions)
+        inputs = [_finite(each.take(source, read, rows), np.float32, each) for each in roles.inputs.values()]
         with reading(source.path):
-            if roles.camera and (frames := source.count_rows(episode, roles.camera)) != rows:
-                raise EpisodeFault(f"the lengths do not match: {roles.camera} has {frames} frames, not {rows}")
+            for camera in roles.cameras:
+                if (frames := source.count_rows(episode, camera)) != rows:
+                    raise EpisodeFault(f"the lengths do not match: {camera} has {frames} frames, not {rows}")
         states = self._states(episode, read)
         self._grouping.add(episode, read, logged, states[0] if len(states) else None)
 
@@ -123,7 +128,7 @@ class Survey:
         if self._convention:
             states, actions, notes = self._convention.convert(states, actions)
             self._note(*notes, None if self.episodes else self._convention.doubt(states, actions))
-        for array in (actions, states, positions):
+        for array in (actions, states, positions, *inputs):
             self.digest.update(array.tobytes())
             np.save(self._spool, array)
         self._offsets.append(self._spool.seek(0, os.SEEK_END))

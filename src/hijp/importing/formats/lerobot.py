@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,22 +41,19 @@ class LeRobot(Source):
         if (total := self._info.get("total_episodes", 0)) > len(self.lengths):
             self.notes.append(f"{_INFO} counts {total:,} episodes, but the metadata lists {len(self.lengths):,}.")
         self._table: _Table | None = None
-        self._video: Video | None = None
-        resources.callback(lambda: [each.close() for each in (self._table, self._video) if each])
+        self._videos: dict[str, Video] = {}
+        resources.callback(lambda: [each.close() for each in (self._table, *self._videos.values()) if each])
 
-    def files(self, episode: int, camera: str | None) -> list[str]:
-        """The episode's table and, if the camera has one, its video, as paths within the dataset."""
+    def files(self, episode: int, cameras: Sequence[str]) -> list[str]:
+        """The episode's table and the videos of those cameras that have one, as paths within the dataset."""
         with reading(self.path / _INFO):
-            table = self._info["data_path"].format(**self._place(episode, "data"))
-            if camera is None or not self._is_video(camera):
-                return [table]
-            return [
-                table,
-                self._info["video_path"].format(video_key=camera, **self._place(episode, f"videos/{camera}")),
+            return [self._info["data_path"].format(**self._place(episode, "data"))] + [
+                self._info["video_path"].format(video_key=camera, **self._place(episode, f"videos/{camera}"))
+                for camera in filter(self._is_video, cameras)
             ]
 
-    def obtain(self, episodes: Sequence[int], camera: str | None) -> list[int]:
-        return [each for each in episodes if all((self.path / name).exists() for name in self.files(each, camera))]
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> list[int]:
+        return [each for each in episodes if all((self.path / name).exists() for name in self.files(each, cameras))]
 
     def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
         if self._is_video(key):
@@ -107,7 +105,7 @@ class LeRobot(Source):
         return {"episode_chunk": episode // self._info.get("chunks_size", 1000), "episode_index": episode}
 
     def _rows_of(self, episode: int) -> tuple["_Table", range]:
-        path = self.path / self.files(episode, None)[0]
+        path = self.path / self.files(episode, ())[0]
         with reading(path):
             if self._table is None or self._table.path != path:
                 if self._table:
@@ -124,12 +122,12 @@ class LeRobot(Source):
         return table, rows
 
     def _video_of(self, episode: int, key: str) -> Video:
-        path = self.path / self.files(episode, key)[1]
-        if self._video is None or self._video.path != path:
-            if self._video:
-                self._video.close()
-            self._video = Video(path, self.fps)
-        return self._video
+        path = self.path / self.files(episode, [key])[1]
+        if key not in self._videos or self._videos[key].path != path:
+            if key in self._videos:
+                self._videos.pop(key).close()
+            self._videos[key] = Video(path, self.fps)
+        return self._videos[key]
 
     def _start_s(self, episode: int, key: str) -> float:
         """When the video shows the episode's first row."""
@@ -146,8 +144,8 @@ class _Table:
         self._file = import_extra("pyarrow.parquet", "import").ParquetFile(path, buffer_size=2**20, pre_buffer=False)
         self.names, self.rows = self._file.schema_arrow.names, self._file.metadata.num_rows
         self._columns: dict[str, Any] = {}
-        self._pictures: Iterator[tuple[int, bytes | None]] = iter(())
-        self._next_row = self.rows
+        self._pictures: dict[str, Iterator[tuple[int, bytes | None]]] = {}
+        self._next_rows: dict[str, int] = {}
 
     @property
     def episodes(self) -> np.ndarray:
@@ -164,11 +162,13 @@ class _Table:
         return to_numpy(self.column(key).slice(rows.start, len(rows)), key).ravel()
 
     def pictures(self, key: str, rows: range) -> Iterator[np.ndarray]:
-        if rows.start < self._next_row:
+        if rows.start < self._next_rows.get(key, self.rows):
             batches = self._file.iter_batches(_PICTURES_PER_BATCH, columns=[key], use_threads=False)
-            self._pictures = enumerate(each and each["bytes"] for batch in batches for each in batch[key].to_pylist())
-        for row, content in self._pictures:
-            self._next_row = row + 1
+            self._pictures[key] = enumerate(
+                each and each["bytes"] for batch in batches for each in batch[key].to_pylist()
+            )
+        for row, content in self._pictures[key]:
+            self._next_rows[key] = row + 1
             if row in rows:
                 if not content:
                     raise HijpError(
@@ -185,4 +185,16 @@ class _Table:
 def _describe(feature: dict[str, Any]) -> Column:
     if feature["dtype"] in ("video", "image"):
         return Column("pictures")
-    return Column("text" if feature["dtype"] == "string" else "numbers", tuple(feature.get("shape") or ()))
+    column = Column("text" if feature["dtype"] == "string" else "numbers", tuple(feature.get("shape") or ()))
+    names = _flat_names(feature.get("names"))
+    return replace(column, names=names) if len(names) == column.width else column
+
+
+def _flat_names(names: Any) -> tuple[str, ...]:
+    """They come as a list, a list of lists, {"motors": list} or {name: dimension}."""
+    if isinstance(names, dict):
+        numbered = all(isinstance(each, int) for each in names.values())
+        names = sorted(names, key=names.__getitem__) if numbered else list(names.values())
+    if isinstance(names, list):
+        return tuple(name for each in names for name in _flat_names(each))
+    return (names,) if isinstance(names, str) else ()

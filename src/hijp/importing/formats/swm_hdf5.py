@@ -1,6 +1,8 @@
 """stable-worldmodel's and LeWM's HDF5: an array for each column, with `ep_len` and `ep_offset`."""
 
+import json
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,12 @@ class SwmHdf5(FlatSource):
             raise OtherFormat
         arrays = arrays_under(file)
         starts, lengths = (np.asarray(arrays.pop(key), np.int64) for key in ("ep_offset", "ep_len"))
-        self._hold(arrays, starts, lengths)
         # A file that hijp exported says what the layout has no place for.
+        streams = json.loads(file.attrs.get("hijp_streams", "{}"))
+        cameras, inputs = streams.get("cameras", {}), streams.get("inputs", {})
+        self._hold(arrays | {name: arrays[key] for name, key in (cameras | inputs).items()}, starts, lengths)
+        self.default_cameras, self.default_inputs = list(cameras), list(inputs)
+        for key, names in streams.get("names", {}).items():
+            self.columns[key] = replace(self.columns[key], names=tuple(names))
         self.chunk_steps = int(file.attrs.get("hijp_chunk_steps", 0)) or None
         self.render_quality = str(file.attrs.get("hijp_render_quality", self.render_quality))

@@ -5,21 +5,6 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from hijp.core.errors import HijpError
-from hijp.importing.source import Source
-
-
-def choose_episodes(source: Source, episodes: str | Iterable[int] | None) -> list[int]:
-    """The numbers asked for, in order and once each. By default, all that the source lists."""
-    if episodes is None:
-        return list(source.lengths)
-    chosen = set()
-    for number in _parse(episodes) if isinstance(episodes, str) else episodes:
-        if number not in source.lengths:
-            raise HijpError(f"{source.path} has no episode {number}. Choose from: {brief(source.lengths)}.")
-        chosen.add(int(number))
-    if not chosen:
-        raise HijpError("No episodes were chosen. Name some, as in --episodes 1,2,10-19, or leave that out for all.")
-    return sorted(chosen)
 
 
 def spell(numbers: Iterable[int]) -> str:
@@ -33,7 +18,7 @@ def brief(numbers: Iterable[int]) -> str:
     return ",".join(runs[:12]) + (",…" if len(runs) > 12 else "")
 
 
-def _parse(text: str) -> Iterable[int]:
+def parse_numbers(text: str) -> Iterable[int]:
     for part in text.replace(",", " ").split():
         match = re.fullmatch(r"(\d+)(?:-(\d+))?", part)
         if not match or int(match[1]) > int(match[2] or match[1]):
