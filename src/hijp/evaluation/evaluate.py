@@ -57,9 +57,10 @@ def evaluate(
     """Run problems in the simulator and return the result record.
 
     Args:
-        model: A model, a shipped model's name, or a folder.
+        model: A model's folder, or a shipped model: `tworoom`, `pusht`, `reacher` or `cube`.
         data: The dataset to draw problems from. Without one they come from fresh episodes of the task's own policy.
-        planner: One of the model's planners, or `replay` for the recorded actions. By default the model's own.
+        planner: One that `hijp inspect` lists, such as `horizon`, `inverse`, `cem`, `random` or `still`; or `replay`
+            for the recorded actions. By default the model's own.
         protocol: `held-out` (groups never trained on, unsolved at the start) or `paper` (training episodes).
         split: `test` or `validation`, under the held-out protocol.
         tiers: Tier names, or goal offsets K that get a budget of 2K.
