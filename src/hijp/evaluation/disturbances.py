@@ -101,18 +101,20 @@ def sensor(rng: np.random.Generator, background: np.ndarray) -> _Effect:
 
 
 def lens(rng: np.random.Generator, background: np.ndarray) -> _Effect:
-    """A defocus of 0.4 to 0.9 px, corners 10 to 35% darker, and a barrel distortion that moves them 1 to 3 px."""
+    """In the corners: a barrel distortion of 1 to 3 px, red and blue 0.5 to 1.5 px apart, and 10 to 35% less light."""
     (height, width), (x, y) = background.shape[:2], _coordinates(background)
-    blur_px = rng.uniform(0.4, 0.9) * np.sqrt(height * width) / 64
     radius_squared = (x**2 + y**2) / 2  # 1 in a corner.
+    barrel_px, fringe_px = rng.uniform(1, 3) * radius_squared, rng.uniform(0.25, 0.75) * rng.choice([-1, 1])
     vignette = (1 - rng.uniform(0.1, 0.35) * radius_squared[..., None]).astype(np.float32)
-    stretch = 1 + rng.uniform(1, 3) / (32 * np.sqrt(2)) * radius_squared
-    source = np.stack([(x * stretch + 1) * (width - 1) / 2, (y * stretch + 1) * (height - 1) / 2], -1)
-    source = source.astype(np.float32)
+    stretches = [1 + (barrel_px + side * fringe_px) / (32 * np.sqrt(2)) for side in (-1, 0, 1)]
+    sources = np.array([[(x * each + 1) * (width - 1), (y * each + 1) * (height - 1)] for each in stretches], "f") / 2
 
     def apply(picture: np.ndarray, step: int) -> np.ndarray:
-        bent = cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        return _levels(cv2.GaussianBlur(bent, (0, 0), blur_px) * vignette)
+        channels = [
+            cv2.remap(channel, source[0], source[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            for channel, source in zip(cv2.split(picture), sources, strict=True)
+        ]
+        return _levels(np.dstack(channels) * vignette)
 
     return apply
 
