@@ -1,0 +1,82 @@
+"""Which episodes a model has trained on: short hashes that it carries, so that any dataset can be checked."""
+
+import base64
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hijp.core.errors import HijpError
+from hijp.core.groups import group_of
+from hijp.core.progress import log
+from hijp.data.dataset import Dataset
+
+KEY = "trained_on"
+MAX_HASHES = 512
+"""Past this many, the smallest are kept: a fair sample, and the same one in every copy of the data."""
+_KINDS = ("groups", "actions")
+_GROUPING = ("group_key", "group_size")
+
+
+def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """A model's `training[KEY]`, from its datasets and the `training` of the model that it starts from."""
+    earlier = (start or {}).get(KEY)
+    described: dict[str, Any] = {"whole_history": start is None or bool(earlier and earlier.get("whole_history"))}
+    for kind in _KINDS:
+        hashes = [_hashes(each, each.splits.train, kind) for each in datasets]
+        hashes += [_decoded(earlier, kind)] if earlier else []
+        described[kind] = base64.b64encode(np.unique(np.concatenate(hashes))[:MAX_HASHES].tobytes()).decode()
+    return described
+
+
+def unseen_episodes(training: Mapping[str, Any], dataset: Dataset, episodes: np.ndarray) -> np.ndarray:
+    """Those of `episodes` whose group a model with this `training` has not trained on, with a warning of any others."""
+    groups, stored = dataset.index["group"], training.get(KEY)
+    is_own = dataset.fingerprint == training["dataset"]["fingerprint"]
+    seen = np.isin(groups[episodes], groups[dataset.splits.train]) & is_own
+    for kind in _KINDS if stored else ():
+        known = _decoded(stored, kind)
+        found = np.isin(_hashes(dataset, episodes, kind), known)
+        if len(known) >= MAX_HASHES and (found & ~seen).any() and not is_own:
+            raise HijpError(
+                f"The model trained on some of the episodes held out in {dataset.folder}, and on too many in all to "
+                "list them. Use the dataset that it was trained on, or one of new episodes."
+            )
+        seen |= np.isin(groups[episodes], groups[episodes][found])
+    if seen.any():
+        log.warning(f"The model trained on {seen.sum():,} of these {len(seen):,} episodes, or on their siblings.")
+    elif doubt := _doubt(training, dataset, episodes, is_own):
+        log.warning(f"{doubt}, so it may have trained on some of these. To be sure, use newly recorded episodes.")
+    return episodes[~seen]
+
+
+def _doubt(training: Mapping[str, Any], dataset: Dataset, episodes: np.ndarray, is_own: bool) -> str | None:
+    """Why the hashes, or for a model with none the rule that splits groups, may miss something."""
+    if "init" in training and not (training.get(KEY) or {}).get("whole_history"):
+        return "The model started from one that does not list its training episodes"
+    if KEY in training or is_own:
+        return None
+    origins = training["dataset"]["origin"], dataset.metadata.origin
+    if any(origins[0].get(name) != origins[1].get(name) for name in _GROUPING):
+        return "The model does not list its training episodes, and its data was grouped otherwise"
+    if dataset.splits.note or np.isin(episodes, dataset.splits.train).any():
+        return "The model does not list its training episodes"
+    return None
+
+
+def _hashes(dataset: Dataset, episodes: np.ndarray, kind: str) -> np.ndarray:
+    """32 bits for each episode: of its group, or of its actions, which are the same however it is grouped."""
+    starts = dataset.action_starts
+    wide: Iterable[int] = (
+        (group_of(str(group)) for group in dataset.index["group"][episodes].tolist())
+        if kind == "groups"
+        else (group_of(dataset.actions[starts[each] : starts[each + 1]]) for each in episodes)
+    )
+    return np.array([each >> 32 for each in wide], "<u4")
+
+
+def _decoded(stored: Any, kind: str) -> np.ndarray:
+    try:
+        return np.frombuffer(base64.b64decode(stored[kind], validate=True), "<u4")
+    except (KeyError, TypeError, ValueError) as error:
+        raise HijpError("The model's list of training episodes is damaged. Restore its model.json.") from error
