@@ -1,5 +1,8 @@
 """Exported HDF5 has stable-worldmodel's layout, and imports as the dataset that it came from."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -63,3 +66,14 @@ def test_an_earlier_file_survives_refusal_and_failure(tmp_path, monkeypatch):
     with pytest.raises(HijpError, match="No space left"):
         hijp.export_hdf5(folder, path, overwrite=True)
     assert path.read_text() == "earlier" and sorted(each.name for each in tmp_path.iterdir()) == ["a.h5", "data"]
+
+
+@pytest.mark.parametrize("room_bytes", [100, 30_000])
+def test_a_full_disk_gives_one_message(tmp_path, room_bytes):
+    pytest.importorskip("resource")
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room_bytes},) * 2)"
+    code = f"{limit}; import hijp; hijp.export_hdf5('data', 'a.h5')"
+    robot_logs(tmp_path / "data")
+    ran = subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 1 and "Cannot write a.h5: File too large" in ran.stderr.splitlines()[-1]
+    assert [each.name for each in tmp_path.iterdir()] == ["data"]

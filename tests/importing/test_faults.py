@@ -157,16 +157,16 @@ def test_too_little_disk_is_refused_before_any_frame(made, refused, tmp_path, mo
     refused(source, "needs .* GB more")
 
 
-def test_a_failure_part_way_does_not_block_the_corrected_command(made, run, tmp_path):
+def test_a_stopped_import_is_not_replaced_by_another(made, run, tmp_path):
     for episode in made:
         episode["pixels"] = episode["pixels"].astype(np.float32)
     made[2]["pixels"][4] = -1
     source = logs.swm_hdf5(tmp_path, made)
     with pytest.raises(HijpError, match="In episode 2, pixels has values from -1"):
         run(source)
-    assert len(run(source, episodes="0,1")) == 2
     with pytest.raises(HijpError, match=r"other settings.*origin\.episodes"):
         run(source, episodes="0")
+    assert len(run(source, episodes="0,1", overwrite=True)) == 2
 
 
 def test_an_interrupted_import_resumes_to_the_same_bytes(made, run, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from hijp.core.errors import HijpError, check_range
 
 MIN_IMAGE_SIZE = 16
 MAX_IMAGE_SIZE = 1024
+MAX_PICTURE_PIXELS = 8192**2
 
 ImageSize = int | tuple[int, int]
 """The side of a square, or (height, width), in pixels."""
@@ -34,9 +35,16 @@ def parse_size(value: int | str | Sequence[int]) -> ImageSize:
     return height if height == width else (height, width)
 
 
-def as_frames(images: np.ndarray, name: str) -> np.ndarray:
+def as_frames(images: np.ndarray | Image.Image, name: str) -> np.ndarray:
     """Check one picture (H, W, 3) or a batch (B, H, W, 3) of uint8 RGB, and return it as a batch."""
-    images = np.asarray(images)
+    if isinstance(images, list | tuple) and any(isinstance(each, Image.Image) for each in images):
+        images = [as_frames(each, name)[0] for each in images]
+    try:
+        images = _to_rgb(images, f"The {name}") if isinstance(images, Image.Image) else np.asarray(images)
+    except HijpError:
+        raise
+    except (ValueError, OSError) as error:
+        raise HijpError(f"The {name} is not a picture, or a batch of one size ({error}). Pass uint8 RGB.") from error
     if images.ndim not in (3, 4) or images.shape[-1] != 3 or images.size == 0:
         raise HijpError(
             f"The {name} has shape {images.shape}. Pass RGB with channels last: (H, W, 3) or a batch (B, H, W, 3)."
@@ -58,9 +66,28 @@ def read_image(path: Path) -> np.ndarray:
     """Read a picture file as uint8 RGB (H, W, 3), upright as a viewer would show it."""
     try:
         with Image.open(path) as image:
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I;16"):  # Pillow's own conversion clips 16-bit grey where it should scale.
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return np.asarray(upright.convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
+            return _to_rgb(image, str(path))
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise HijpError(f"Cannot read {path} as a picture ({error}). Pass a whole PNG or JPEG file.") from error
+
+
+def upright_values(image: Image.Image, name: str) -> np.ndarray:
+    """A picture turned as a viewer would turn it: uint8 RGB, or (H, W) as stored if it has more than 8 bits of grey."""
+    if image.width * image.height > MAX_PICTURE_PIXELS:
+        raise HijpError(f"{name} has {image.width:,} × {image.height:,} pixels, over 8,192 × 8,192. Shrink it.")
+    upright = ImageOps.exif_transpose(image)
+    return np.asarray(upright if upright.mode[0] in "IF" else upright.convert("RGB"))  # Converting those would clip.
+
+
+def _to_rgb(image: Image.Image, name: str) -> np.ndarray:
+    values = upright_values(image, name)
+    if values.ndim == 3:
+        return values
+    low, high, is_float = values.min(), values.max(), values.dtype.kind == "f"
+    white = (1 if high <= 1 else 255) if is_float else 255 if high <= 255 and image.mode == "I" else 65535
+    if not (low >= 0 and (high == 0 or white / 16 <= high <= white or (white == 1 and high <= 1))):
+        raise HijpError(
+            f"{name} has {'float' if is_float else '16-bit'} values from {low:.4g} to {high:.4g}, so it is not clear "
+            "what white is. Scale it to 8 bits as the training pictures were."
+        )
+    return np.rint(values * (255 / white)).astype(np.uint8)[..., None].repeat(3, axis=2)

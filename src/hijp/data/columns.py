@@ -51,22 +51,12 @@ def checked_numbers(
     inputs = {key: _column(np.asarray(each), "<f4", f"inputs {key} of {name}", rows) for key, each in inputs.items()}
     widths = {key: each.shape[1] for key, each in inputs.items()}
     found = {"actions": actions.shape[1], "states": states.shape[1], "positions": positions.shape[1], "inputs": widths}
-    if (width := positions.shape[1]) not in (0, actions.shape[1]):
-        raise HijpError(
-            f"In {name}, positions have {width} dimensions and actions {found['actions']}. They must match."
-        )
-    for column, width, names in (
-        ("actions", actions.shape[1], metadata.action_names),
-        ("states", states.shape[1], metadata.state_names),
-        *((f"inputs {key}", widths.get(key, 0), names) for key, names in metadata.input_names.items()),
-    ):
-        if names and width != len(names):
-            raise HijpError(f"In {name}, {column} have {width} dimensions but {len(names)} names.")
     for (column, size), field in zip(found.items(), WIDTH_FIELDS, strict=True):
         if not metadata.episodes:
             setattr(metadata, field, size)
         elif size != (earlier := getattr(metadata, field)):
             raise HijpError(f"In {name}, {column} have {size} dimensions, but earlier episodes have {earlier}.")
+    metadata.check_widths()
     joined = np.hstack([np.empty((rows, 0), "<f4"), *(inputs[key] for key in metadata.inputs)])
     return {"actions": actions, "states": states, "positions": positions, "inputs": joined}
 

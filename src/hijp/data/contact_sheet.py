@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from hijp.core.errors import HijpError
-from hijp.core.files import require_unused, write_atomic
+from hijp.core.outputs import OutputFile
 from hijp.data.dataset import Dataset
 
 EPISODES, FRAMES = 8, 8
@@ -18,7 +18,7 @@ def write_contact_sheet(dataset: Dataset, path: Path, *, overwrite: bool = False
     """Write a PNG with a row for each of some evenly spaced episodes, from its first frame to its last."""
     if path.suffix.lower() != ".png":
         raise HijpError(f"The contact sheet is a PNG picture. Give a name that ends in .png, not {path.name}.")
-    require_unused(path, overwrite)
+    target = OutputFile(path, overwrite)
     numbers = spread(len(dataset), EPISODES)
     columns = min(FRAMES, int(dataset.index["frames"][numbers].max()))
     (height, width), cameras = dataset.metadata.picture_shape, max(len(dataset.metadata.cameras), 1)
@@ -40,8 +40,7 @@ def write_contact_sheet(dataset: Dataset, path: Path, *, overwrite: bool = False
             )
     content = io.BytesIO()
     sheet.save(content, "PNG")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(path, content.getvalue())
+    target.write(content.getvalue())
 
 
 def spread(count: int, most: int) -> list[int]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.data.compression import CompressedFrames
-from hijp.data.layout import EPISODE_ROW, Metadata, array_layouts, array_path, map_array
+from hijp.data.layout import Metadata, array_layouts, array_path, map_array, read_index
 from hijp.data.numbering import parse_numbers
 from hijp.data.splits import Splits, split_groups
 
@@ -54,7 +54,7 @@ class Dataset:
     def __init__(self, folder: Path, metadata: Metadata) -> None:
         self.folder = folder
         self.metadata = metadata
-        self.index = np.array(map_array(array_path(folder, "episodes"), EPISODE_ROW, (metadata.episodes,)))
+        self.index = read_index(folder, metadata)
         arrays = {
             name: map_array(array_path(folder, name), dtype, shape)
             for name, (dtype, shape) in array_layouts(folder, metadata, self.index).items()
@@ -132,7 +132,8 @@ class Dataset:
         """Each episode's number in the log that it was imported from, or else its own."""
         with suppress(ValueError):  # A writer's caller may put anything in the origin.
             if isinstance(spelt := self.metadata.origin.get("episodes"), str):
-                return np.array(list(islice(parse_numbers(spelt), len(self) + 1))).reshape(len(self))
+                listed = list(islice(parse_numbers(spelt), len(self) + len(self.metadata.left_out) + 1))
+                return np.setdiff1d(listed, self.metadata.left_out, assume_unique=True).reshape(len(self))
         return np.arange(len(self))
 
     @cached_property

@@ -1,17 +1,23 @@
 """The files of a dataset folder, as docs/formats.md describes them."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
-from hijp.core.files import damaged, read_document, write_document
+from hijp.core.errors import HijpError, check_range, look_up
+from hijp.core.files import Count, Positive, checked, damaged, is_document, read_document, write_document
 from hijp.core.images import ImageSize, parse_size, shape_of
+from hijp.core.outputs import Layout
 
 VERSION = 2
 METADATA = "dataset.json"
+SOURCE_STAMP = "source.stamp"
+MAX_CAMERAS = 32
 ARRAYS = ("episodes", "frames", "frame_ends", "actions", "states", "positions", "inputs")
 EPISODE_ROW = np.dtype(
     [("group", "<u8"), ("steps", "<i4"), ("first_frame_step", "<i4"), ("frames", "<i4"), ("augmented", "<i4")]
@@ -27,23 +33,53 @@ class Metadata:
     frame_stride_steps: int
     task: str | None
     render_quality: str | None
-    action_limit: float | None
+    action_limit: Annotated[float, Field(ge=0, allow_inf_nan=True)] | None
     state_names: list[str]
     angle_names: list[str]
     origin: dict[str, Any]
-    action_size: int = 0
-    state_size: int = 0
-    position_size: int = 0
-    episodes: int = 0
+    action_size: Count = 0
+    state_size: Count = 0
+    position_size: Count = 0
+    episodes: Count = 0
     complete: bool = False
     notes: list[str] = field(default_factory=list)
     compression: str = "none"
     cameras: list[str] = field(default_factory=list)
     """The log's names for them. Empty for one unnamed camera."""
-    inputs: dict[str, int] = field(default_factory=dict)
+    inputs: dict[str, Positive] = field(default_factory=dict)
     """The width of each of the robot's readings, in their stored order."""
     action_names: list[str] = field(default_factory=list)
     input_names: dict[str, list[str]] = field(default_factory=dict)
+    left_out: list[Count] = field(default_factory=list)
+    """Those of an import's `origin["episodes"]` whose pictures turned out to be faulty."""
+
+    def __post_init__(self) -> None:
+        self.image_size = parse_size(self.image_size)
+        check_range("The chunk length", self.chunk_steps, 1, 1000)
+        if (stride := self.frame_stride_steps) < 1 or self.chunk_steps % stride:
+            raise HijpError(f"The frame stride ({stride}) must divide the chunk length ({self.chunk_steps}).")
+        check_range("The number of cameras", len(self.cameras), 0, MAX_CAMERAS)
+        if len(set(self.cameras)) < len(self.cameras):
+            raise HijpError(f"The cameras are {self.cameras}. Give each its own name.")
+        look_up(dict.fromkeys(("none", "png", "jpeg")), self.compression, "compression")
+        if self.episodes or self.complete:
+            check_range("The number of episodes", self.episodes, 1, 2**63)
+            check_range("The action size", self.action_size, 1, 2**31)
+            self.check_widths()
+
+    def check_widths(self) -> None:
+        """Refuse positions or names that do not fit the columns."""
+        if self.position_size not in (0, self.action_size):
+            raise HijpError(
+                f"The positions have {self.position_size} dimensions and actions {self.action_size}. They must match."
+            )
+        for column, width, names in (
+            ("actions", self.action_size, self.action_names),
+            ("states", self.state_size, self.state_names),
+            *((f"inputs {key}", self.inputs.get(key, 0), names) for key, names in self.input_names.items()),
+        ):
+            if names and width != len(names):
+                raise HijpError(f"The {column} have {width} dimensions but {len(names)} names. They must match.")
 
     @property
     def picture_shape(self) -> tuple[int, int]:
@@ -63,12 +99,35 @@ class Metadata:
     def load(cls, folder: Path) -> "Metadata":
         names = [each.name for each in fields(cls)]
         document = read_document(folder / METADATA, "dataset", VERSION, names[: names.index("compression")])
-        document["image_size"] = parse_size(document["image_size"])
-        return cls(**{name: document[name] for name in names if name in document})
+        return checked(cls, document, folder / METADATA)
+
+
+def _written(folder: Path) -> list[str]:
+    if not is_document(folder / METADATA, "dataset"):
+        return []
+    used: dict[str, object] = {}
+    with suppress(HijpError):
+        if (metadata := Metadata.load(folder)).episodes:
+            used = {"states": metadata.state_size, "positions": metadata.position_size, "inputs": metadata.inputs}
+            used["frame_ends"] = metadata.compression != "none"
+    return [name for name in DATASET.names if used.get(name.removesuffix(".bin"), True)]
+
+
+DATASET = Layout("dataset", (*(f"{name}.bin" for name in ARRAYS), SOURCE_STAMP, METADATA), _written)
 
 
 def array_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.bin"
+
+
+def read_index(folder: Path, metadata: Metadata) -> np.ndarray:
+    """A row of `EPISODE_ROW` for each episode."""
+    index = np.array(map_array(path := array_path(folder, "episodes"), EPISODE_ROW, (metadata.episodes,)))
+    steps, first = index["steps"].astype(np.int64), index["first_frame_step"]
+    frames = np.maximum((steps - first) // metadata.frame_stride_steps + 1, 0)
+    if len(wrong := np.flatnonzero((steps < 1) | (first < 0) | (index["frames"] != frames))):
+        raise damaged(path, f"the frames of episode {wrong[0]} do not fit its steps and the stride in {METADATA}")
+    return index
 
 
 def array_layouts(folder: Path, metadata: Metadata, index: np.ndarray) -> dict[str, tuple[np.dtype, tuple[int, ...]]]:
@@ -94,7 +153,7 @@ def map_array(path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray
     needed = math.prod(shape) * dtype.itemsize
     if needed == 0:
         return np.empty(shape, dtype)
-    found = path.stat().st_size if path.exists() else 0
-    if found < needed:
+    found = path.stat().st_size if path.is_file() else 0
+    if not 0 < needed <= found:
         raise damaged(path, f"it has {found:,} of {needed:,} bytes")
     return np.asarray(np.memmap(path, dtype, "r", shape=shape))

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -14,16 +14,17 @@ from typing import Any, Self
 import numpy as np
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.files import claim_folder, require_same_settings, write_error
+from hijp.core.files import require_same_settings, sync, write_error
 from hijp.core.groups import group_of
 from hijp.core.images import ImageSize, parse_size
+from hijp.core.outputs import claim_output
 from hijp.data.columns import WIDTH_FIELDS, checked_frames, checked_numbers
 from hijp.data.compression import choose_compression, compress
 from hijp.data.dataset import Dataset, Pictures
-from hijp.data.layout import ARRAYS, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
+from hijp.data.layout import ARRAYS, DATASET, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
 
 _COMMIT_SECONDS = 3.0
-_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes")
+_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes", "left_out")
 
 
 class DatasetWriter:
@@ -48,7 +49,7 @@ class DatasetWriter:
         origin: JSON that says where the episodes come from.
         compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         resume: Carry on with the dataset in the folder, if there is one.
-        overwrite: Discard the dataset in the folder, if there is one.
+        overwrite: Replace the dataset in the folder, if there is one, once this one is finished.
     """
 
     def __init__(
@@ -72,11 +73,10 @@ class DatasetWriter:
         overwrite: bool = False,
     ) -> None:
         image_size = parse_size(image_size)
-        if isinstance(cameras, str) or len(set(cameras)) < len(cameras):
-            raise HijpError(f"The cameras are {cameras!r}. Pass a list of names that differ.")
-        check_range("The chunk length", chunk_steps, 1, 1000)
-        if frame_stride_steps < 1 or chunk_steps % frame_stride_steps:
-            raise HijpError(f"The frame stride ({frame_stride_steps}) must divide the chunk length ({chunk_steps}).")
+        if isinstance(cameras, str):
+            raise HijpError(f"The cameras are {cameras!r}. Pass a list of names.")
+        if action_limit is not None:
+            check_range("The action limit", action_limit, 0, np.inf)
         self.folder = Path(path)
         self.metadata = Metadata(
             image_size=image_size,
@@ -85,26 +85,32 @@ class DatasetWriter:
             task=task,
             render_quality=render_quality,
             action_limit=action_limit,
-            state_names=list(state_names),
-            angle_names=list(angle_names),
+            state_names=list(map(str, state_names)),
+            angle_names=list(map(str, angle_names)),
             origin=origin or {"source": "python"},
             compression=choose_compression(compression, image_size),
-            cameras=list(cameras),
-            action_names=list(action_names),
-            input_names={key: list(names) for key, names in (input_names or {}).items()},
+            cameras=list(map(str, cameras)),
+            action_names=list(map(str, action_names)),
+            input_names={key: list(map(str, names)) for key, names in (input_names or {}).items()},
         )
         with ExitStack() as stack:
-            own_files = [array_path(Path(), name).name for name in ARRAYS]
-            stack.enter_context(claim_folder(self.folder, METADATA, own_files, overwrite))
-            if not (self.folder / METADATA).exists():
-                self.metadata.save(self.folder)
+            claim = claim_output(self.folder, DATASET, overwrite, lambda staged: resume and bool(self._same_in(staged)))
+            self._output = stack.enter_context(claim)
+            if not (self.work / METADATA).exists():
+                self.metadata.save(self.work)
             elif resume:
-                self._reopen()
+                self.metadata = self._same_in(self.work)
+                self._drop_uncounted_rows()
             else:
                 raise HijpError(f"{self.folder} already holds a dataset. Pass resume=True or overwrite=True.")
             self._stack = stack.pop_all()
         self._committed_at = time.monotonic()
         self._torn = False
+
+    @property
+    def work(self) -> Path:
+        """Where the files are until `close`: the folder itself, unless it holds a dataset that this one replaces."""
+        return self._output.work
 
     def __len__(self) -> int:
         return self.metadata.episodes
@@ -166,13 +172,22 @@ class DatasetWriter:
                 "Free some space, or ask for fewer episodes or smaller frames."
             )
 
+    def clear(self) -> None:
+        """Forget the episodes written so far."""
+        self.metadata.episodes, self.metadata.complete = 0, False
+        self.metadata.notes, self.metadata.left_out = [], []
+        self.metadata.save(self.work)
+        self._drop_uncounted_rows()
+
     def close(self) -> None:
         """Mark the dataset finished and release the folder."""
         with self._stack:
             if not len(self):
+                self._leave_unfinished()
                 raise HijpError(f"No episode was written to {self.folder}. Add at least one.")
             self.metadata.complete = True
             self._commit()
+            self._output.finish()
 
     def __enter__(self) -> Self:
         return self
@@ -181,12 +196,20 @@ class DatasetWriter:
         if kind is None:
             self.close()
         else:
-            with self._stack:
-                if not self._torn:
-                    self._commit()
+            with self._stack, suppress(HijpError, OSError):  # On a full disk, the last commit stands.
+                self._leave_unfinished()
 
-    def _reopen(self) -> None:
-        stored = Metadata.load(self.folder)
+    def _leave_unfinished(self) -> None:
+        """Keep the whole episodes for a resumption. With none, leave nothing in the way of a corrected command."""
+        if len(self):
+            self._commit()
+        else:
+            for name in DATASET.written(self.work):
+                (self.work / name).unlink(missing_ok=True)
+
+    def _same_in(self, folder: Path) -> Metadata:
+        """The metadata in a folder, which must have this writer's settings."""
+        stored = Metadata.load(folder)
         if not stored.cameras and len(self.metadata.cameras) == 1:  # Version 1 kept no names.
             stored.cameras = self.metadata.cameras
         stored.action_names = stored.action_names or self.metadata.action_names
@@ -195,22 +218,22 @@ class DatasetWriter:
             for each in (stored, self.metadata)
         )
         require_same_settings(self.folder, before, wanted)
-        self.metadata = stored
-        self._drop_uncounted_rows()
+        return stored
 
     def _drop_uncounted_rows(self) -> None:
-        index = Dataset(self.folder, self.metadata).index
+        index = Dataset(self.work, self.metadata).index
         for name, (dtype, shape) in {
             "episodes": (EPISODE_ROW, index.shape),
-            **array_layouts(self.folder, self.metadata, index),
+            **array_layouts(self.work, self.metadata, index),
         }.items():
-            path, size = array_path(self.folder, name), int(np.prod(shape)) * dtype.itemsize
+            path, size = array_path(self.work, name), int(np.prod(shape)) * dtype.itemsize
             if path.exists() and path.stat().st_size > size:
                 os.truncate(path, size)
+        self._torn = False
 
     def _stored(self, video: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
         """What to append to which array for these batches of frames."""
-        path = array_path(self.folder, "frames")
+        path = array_path(self.work, "frames")
         for batch in video:
             if self.metadata.compression == "none":
                 yield "frames", batch
@@ -231,7 +254,7 @@ class DatasetWriter:
         self._torn = True
         for name, array in arrays:
             if array.size:
-                path = array_path(self.folder, name)
+                path = array_path(self.work, name)
                 try:
                     with path.open("ab") as file:
                         file.write(np.ascontiguousarray(array).view(np.uint8).data)
@@ -242,9 +265,10 @@ class DatasetWriter:
         self._torn = False
 
     def _commit(self) -> None:
+        if self._torn:
+            self._drop_uncounted_rows()
         for name in ARRAYS:
-            if (path := array_path(self.folder, name)).exists():
-                with path.open("ab") as file:
-                    os.fsync(file.fileno())
-        self.metadata.save(self.folder)
+            if (path := array_path(self.work, name)).exists():
+                sync(path)
+        self.metadata.save(self.work)
         self._committed_at = time.monotonic()

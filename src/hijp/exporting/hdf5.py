@@ -1,5 +1,6 @@
 """Writing a dataset in stable-worldmodel's HDF5 layout."""
 
+import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError, import_extra
-from hijp.core.files import require_unused
+from hijp.core.outputs import OutputFile
 from hijp.core.progress import progress
 from hijp.data.dataset import Dataset, Episode, open_dataset
 from hijp.tasks.base import Task
@@ -45,20 +46,41 @@ def export_hdf5(dataset_path: str | Path, out: str | Path, *, overwrite: bool = 
         out: The `.h5` file to write.
         overwrite: Replace the file if it exists.
     """
-    path, dataset, h5py = Path(out), open_dataset(dataset_path), import_extra("h5py", "import")
-    require_unused(path, overwrite)
-    task = _renderer(dataset)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with h5py.File(partial, "w", libver=("v110", "v110")) as file:
-            _write(file, dataset, task)
-        partial.replace(path)
-    except (OSError, RuntimeError) as error:  # h5py raises either on a full disk.
-        raise HijpError(f"Cannot write {path} ({error}). Fix the cause and repeat the command.") from error
-    finally:
-        partial.unlink(missing_ok=True)
-    return path
+    dataset, h5py = open_dataset(dataset_path), import_extra("h5py", "import")
+    target, task = OutputFile(out, overwrite), _renderer(dataset)
+    with target.writing() as partial, _QuietFile(partial, "w+") as disk:
+        try:
+            with h5py.File(disk, "w", libver=("v110", "v110")) as file:
+                _write(file, dataset, task, disk)
+        finally:
+            disk.check()
+    return target.path
+
+
+class _QuietFile(io.FileIO):
+    """Keeps a failed write from HDF5, which would crash the interpreter as it closed the file."""
+
+    error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content).cast("B")
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error.with_traceback(None)
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+        return size or 0
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
 
 
 def _renderer(dataset: Dataset) -> Task | None:
@@ -74,7 +96,7 @@ def _renderer(dataset: Dataset) -> Task | None:
     return make_task(metadata.task, metadata.picture_shape[0], metadata.render_quality or "fast")
 
 
-def _write(file: Any, dataset: Dataset, task: Task | None) -> None:
+def _write(file: Any, dataset: Dataset, task: Task | None, disk: _QuietFile) -> None:
     metadata, starts, total = dataset.metadata, dataset.state_starts, int(dataset.state_starts[-1])
     file.attrs["hijp_chunk_steps"] = metadata.chunk_steps
     if metadata.render_quality:
@@ -104,6 +126,7 @@ def _write(file: Any, dataset: Dataset, task: Task | None) -> None:
                 for column, pictures in zip(pixels, np.split(batch, len(pixels), axis=1), strict=True):
                     column[start : start + len(batch)] = pictures
                 start += len(batch)
+                disk.check()
             update(number + 1)
 
 

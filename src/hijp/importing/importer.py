@@ -19,7 +19,6 @@ from hijp.data.writer import DatasetWriter
 from hijp.importing import keys
 from hijp.importing.conventions import Convention, convention_for
 from hijp.importing.grouping import Grouping
-from hijp.importing.output import open_output
 from hijp.importing.pictures import Camera
 from hijp.importing.registry import open_source
 from hijp.importing.source import Source
@@ -123,7 +122,7 @@ def import_dataset(
                 "state_names": simulation.state_names,
                 "angle_names": simulation.angle_names,
             }
-        with open_output(folder, settings, overwrite) as writer:
+        with DatasetWriter(folder, **settings, resume=True, overwrite=overwrite) as writer:
             _write(survey, writer, pictures or simulation)
     dataset = open_dataset(folder)
     for warning in find_warnings(dataset):
