@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 
 import hijp
+from hijp.cli.printing import print_record
+from hijp.data import seen
 from hijp.evaluation.problems import draw_problems
 from hijp.evaluation.rollout import Replay, roll_out
 from hijp.evaluation.summary import jerk
@@ -128,3 +130,32 @@ def test_intervals_widen_when_problems_share_groups():
     assert success_interval(success, np.arange(100)) == wilson_interval(50, 100)
     assert success_interval(success, np.arange(100) // 10) == pytest.approx((0.2, 0.8))
     assert success_interval(np.ones(100, bool), np.arange(100) // 10) == pytest.approx((0.963, 1), abs=1e-3)
+
+
+def test_held_out_problems_avoid_the_groups_that_the_model_trained_on(model, tworoom_data, tmp_path):
+    source = hijp.open_dataset(tworoom_data)
+    with hijp.DatasetWriter(tmp_path, image_size=32, task="tworoom", frame_stride_steps=5) as writer:
+        for group, number in enumerate([*source.splits.train[:3], source.splits.test[0], *source.splits.train[3:5]]):
+            episode = source.episode(number)
+            first = episode.frame_steps[0]
+            group = 10 * group + [9, 9, 9, 9, 8, 0][group]
+            writer.add_episode(
+                episode.frames, episode.actions, states=episode.states, group=group, first_frame_step=first
+            )
+    model = hijp.Model(model.method, model.training | {seen.KEY: seen.describe_seen([source])})
+    record = hijp.evaluate(model, tmp_path, planner="still", tiers=["easy"], episodes=20)
+    assert set(record["tiers"]["easy"]["outcomes"]["episode"]) == {3}
+    with pytest.raises(hijp.HijpError, match="trained on every validation episode"):
+        hijp.evaluate(model, tmp_path, split="validation")
+
+
+def test_a_task_s_stricter_figure_stands_beside_the_standard_one(model, tworoom_data, monkeypatch, capsys):
+    monkeypatch.setattr(type(TASK), "stricter_test", "the goal is on the left")
+    monkeypatch.setattr(type(TASK), "meets_stricter_test", lambda self, states, goals: goals[:, 0] < 112)
+    record = hijp.evaluate(model, tworoom_data, planner="replay", tiers=["easy"], episodes=20)
+    tier, dataset = record["tiers"]["easy"], hijp.open_dataset(tworoom_data)
+    starts = zip(tier["outcomes"]["episode"], tier["outcomes"]["start_step"], strict=True)
+    left = [dataset.episode(number).states[step + 10, 0] < 112 for number, step in starts]
+    assert tier["outcomes"]["strict_success"] == left and 0 < tier["strict"]["successes"] == sum(left) < 20
+    print_record(record)
+    assert f"{5.0 * sum(left)} (" in capsys.readouterr().out

@@ -68,3 +68,30 @@ def test_missing_or_unfitting_data_gives_one_error(robot_folder, tworoom_data):
         hijp.evaluate(robot_folder)
     with pytest.raises(hijp.HijpError, match="does not fit the model"):
         hijp.evaluate(robot_folder, tworoom_data)
+
+
+def test_another_log_at_another_size_is_judged_whole(robot_folder, robot_data, tmp_path):
+    source = hijp.collect("tworoom", tmp_path / "new", episodes=6, seed=5, image_size=48, workers=1)
+    with hijp.DatasetWriter(tmp_path / "log", image_size=48, frame_stride_steps=5) as writer:
+        for each in map(source.episode, range(6)):
+            writer.add_episode(
+                each.frames, each.states[1:], positions=each.states, first_frame_step=each.frame_steps[0]
+            )
+    model = hijp.load(robot_folder)
+    model.folder = None
+    alone, taught = (
+        hijp.evaluate(model, tmp_path / "log", split="all", episodes=10, disturb="all", train_data=each)
+        for each in (None, robot_data)
+    )
+    assert alone["measures"]["episodes"] == 6 and alone["held_out"]
+    assert "fitted on the others" in alone["floors_note"] and "the model's" in taught["floors_note"]
+    assert alone["measures"]["errors"].keys() == taught["measures"]["errors"].keys() > {"look_up", "ridge"}
+    assert alone["measures"]["clean"]["model"]["rise"]["value"] != 0
+
+
+def test_a_second_evaluation_keeps_the_first_one_s_strip(robot_folder, robot_data, tmp_path):
+    model = hijp.load(robot_folder)
+    model.folder = tmp_path
+    strips = [hijp.evaluate(model, robot_data, episodes=2, seed=seed)["strip"] for seed in (0, 1, 0)]
+    assert strips[0] == strips[2] == str(tmp_path / "strip.png") != strips[1]
+    assert len({each.read_bytes() for each in tmp_path.iterdir()}) == 2

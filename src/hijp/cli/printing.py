@@ -9,6 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hijp.data.seen import KEY as SEEN
+from hijp.results.labels import PREDICTORS
 from hijp.results.record import row_label
 
 Record = Mapping[str, Any]
@@ -25,12 +27,14 @@ def print_record(record: Record) -> None:
         return
     tiers = record["tiers"]
     diagnostics = list(next(iter(tiers.values()))["diagnostics"])
+    strict = next(iter(tiers.values())).get("strict")
     rows = [
         [
             name,
             f"{tier['goal_offset_steps']}/{tier['budget_steps']}",
             f"{tier['successes']}/{tier['episodes']}",
             _rate(tier),
+            *([_rate(tier | tier["strict"])] if strict else []),
             str(tier["groups"]),
             f"{tier['solved_at_start_share']:.0%}",
             "-" if tier["jerk"] is None else f"{tier['jerk']:.3f}",
@@ -40,10 +44,13 @@ def print_record(record: Record) -> None:
         ]
         for name, tier in tiers.items()
     ]
-    header = ["tier", "K/budget", "solved", "% (95% interval)", "groups", "at start", "jerk", "plan s", "sim s"]
+    header = ["tier", "K/budget", "solved", "% (95% interval)", *(["stricter %"] if strict else [])]
+    header += ["groups", "at start", "jerk", "plan s", "sim s"]
     _print_table(f"{row_label(record)} on {_setting(record)}", header + diagnostics, rows)
     left_out = ", which this protocol leaves out" if record["protocol"] == "held-out" else ""
     print(f"'at start' is the share of candidate problems solved before any action{left_out}.")
+    if strict:
+        print(f"'stricter' counts a success only if {strict['test']}.")
 
 
 def print_comparison(records: Sequence[Record]) -> None:
@@ -63,8 +70,16 @@ def print_comparison(records: Sequence[Record]) -> None:
 
 def print_summary(summary: Record) -> None:
     """Nested facts, one a line."""
-    for line in _lines(summary, 0):
+    tabled = ("actions", "action_names", "warnings") if summary["kind"] == "dataset" else ()
+    for line in _lines({name: value for name, value in summary.items() if name not in tabled}, 0):
         print(line)
+    if tabled:
+        columns = summary["actions"]
+        names = summary["action_names"] or [f"a[{i}]" for i in range(summary["action_size"])]
+        rows = [[name, *(_text(each[i]) for each in columns.values())] for i, name in enumerate(names)]
+        _print_table("actions:", ["", *columns], rows)
+        for text in summary["warnings"]:
+            print(f"warning: {text}")
 
 
 def print_plan(actions: np.ndarray, execute_steps: int, names: Sequence[str] | None) -> None:
@@ -85,22 +100,46 @@ def _print_offline(record: Record) -> None:
             for row in record[part]
         ]
         header = [name.replace("_", " ") for name in (steps, "windows", "groups", *record[part][0]["errors"])]
-        _print_table(f"{title} ({record['split']} split)", header, rows)
+        _print_table(f"{title} ({record['split']} split{_disturbance(record)})", header, rows)
         print()
+    if "measures" in record:
+        _print_measures(record)
     if record["strip"]:
         print(f"Recorded frames nearest to each imagined latent: {record['strip']}")
     print(record["notice"])
+    if "verdict" in record:
+        print("\nVerdict", *record["verdict"], sep="\n- ")
+
+
+def _print_measures(record: Record) -> None:
+    measures = record["measures"]
+    joints = measures["joints"]
+    shown = [name for name in ("model", "model_with_past", "look_up", "repeat_last") if name in joints["errors"]]
+    rows = [[name, *(f"{joints['errors'][each][i]:.3f}" for each in shown)] for i, name in enumerate(joints["names"])]
+    _print_table("Error by joint", ["", *(name.replace("_", " ") for name in shown)], rows)
+    rows = [[PREDICTORS[name], _figure(each)] for name, each in measures["errors"].items()]
+    rows += [[f"{PREDICTORS[name]}, clean", _figure(each["error"])] for name, each in measures.get("clean", {}).items()]
+    title = "\nError of the first chunk, for goals {} and {} steps ahead".format(*measures["goal_offsets_steps"])
+    title += f", on {measures['windows']:,} windows of {measures['episodes']:,} episodes{_disturbance(record)}"
+    _print_table(title, ["", "error (95% interval)"], rows)
+    print(record["floors_note"])
+
+
+def _figure(figure: Record) -> str:
+    return f"{figure['value']:.3f}" + (" ({:.3f}-{:.3f})".format(*figure["interval"]) if figure["interval"] else "")
 
 
 def _error(row: Record, name: str) -> str:
-    interval = " ({:.3f}-{:.3f})".format(*row["intervals"][name]) if row["intervals"] else ""
-    return f"{row['errors'][name]:.3f}{interval}"
+    return _figure({"value": row["errors"][name], "interval": row["intervals"].get(name)})
+
+
+def _disturbance(record: Record) -> str:
+    return f", disturbed by {record['disturb']}" if record.get("disturb") else ""
 
 
 def _setting(record: Record) -> str:
     source = "fresh problems" if record["problems"]["source"] == "fresh" else f"{record['split']} split"
-    disturbed = f", disturbed by {record['disturb']}" if record.get("disturb") else ""
-    return f"{record['task']}, {record['protocol']} protocol, {source}{disturbed}"
+    return f"{record['task']}, {record['protocol']} protocol, {source}{_disturbance(record)}"
 
 
 def _rate(tier: Record) -> str:
@@ -121,6 +160,8 @@ def _print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]
 def _lines(facts: Record, depth: int) -> Iterator[str]:
     for name, value in facts.items():
         label = f"{'  ' * depth}{name}:"
+        if name == SEEN or (isinstance(value, Mapping | list | tuple) and not value):
+            continue
         if isinstance(value, Mapping):
             yield label
             yield from _lines(value, depth + 1)

@@ -34,7 +34,8 @@ def unseen_episodes(training: Mapping[str, Any], dataset: Dataset, episodes: np.
     groups, stored = dataset.index["group"], training.get(KEY)
     is_own = dataset.fingerprint == training["dataset"]["fingerprint"]
     seen = np.isin(groups[episodes], groups[dataset.splits.train]) & is_own
-    for kind in _KINDS if stored else ():
+    numbered = dataset.metadata.origin.get("group_size")  # Such groups have the same names in unrelated logs.
+    for kind in () if not stored else ["actions"] if numbered else _KINDS:
         known = _decoded(stored, kind)
         found = np.isin(_hashes(dataset, episodes, kind), known)
         if len(known) >= MAX_HASHES and (found & ~seen).any() and not is_own:

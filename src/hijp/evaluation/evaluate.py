@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from hijp.core.errors import HijpError, check_range, look_up
-from hijp.core.files import require_unused
 from hijp.core.hardware import describe_machine
+from hijp.core.outputs import OutputFile
 from hijp.core.progress import log, progress
 from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
@@ -49,12 +49,13 @@ def evaluate(
     seed: int = 0,
     video: str | Path | None = None,
     offline: bool = False,
+    train_data: str | Path | None = None,
     strip: str | Path | None = None,
     out: str | Path | None = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Run problems in the simulator and return the result record.
+    """Run problems in the simulator, or check against recordings, and return the result record.
 
     Args:
         model: A model's folder, or a shipped model: `tworoom`, `pusht`, `reacher` or `cube`.
@@ -62,9 +63,9 @@ def evaluate(
         planner: One that `hijp inspect` lists, such as `horizon`, `inverse`, `cem`, `random` or `still`; or `replay`
             for the recorded actions. By default the model's own.
         protocol: `held-out` (groups never trained on, unsolved at the start) or `paper` (training episodes).
-        split: `test` or `validation`, under the held-out protocol.
+        split: `test`, `validation`, or `all` for every episode that the model did not train on.
         tiers: Tier names, or goal offsets K that get a budget of 2K.
-        episodes: Problems per tier.
+        episodes: Problems per tier. Offline, five times as many windows are judged.
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
         full_budget: Carry on after a success, so that planners can be timed on the same work.
         disturb: Disturb the camera, and apart from it the goal's: `light`, `sensor`, `bump`, `clutter`, `all` of
@@ -72,6 +73,7 @@ def evaluate(
         seed: Decides the problems, the disturbances and the noise of planners that sample.
         video: A GIF file for each tier's first episodes beside their goal pictures.
         offline: Compare with held-out recordings in place of simulating, as a model with no task always does.
+        train_data: Offline, the model's training dataset to fit the floors on, where `data` is another one.
         strip: Offline, a PNG file for the recorded frames nearest to imagined latents. By default beside the model.
         out: A JSON file for the record.
         device: Where to load the model: `auto`, `cpu`, `cuda` or `mps`.
@@ -81,7 +83,7 @@ def evaluate(
     planner = planner or model.default_planner
     look_up(dict.fromkeys([*model.planners, REPLAY]), planner, "planner")
     look_up(dict.fromkeys(("held-out", "paper")), protocol, "protocol")
-    look_up(dict.fromkeys(("test", "validation")), split, "split")
+    look_up(dict.fromkeys(("test", "validation", "all")), split, "split")
     if disturb is not None:
         look_up(KINDS, disturb, "disturbance")
     check_range("The number of episodes", episodes, 1, MAX_EPISODES)
@@ -89,18 +91,16 @@ def evaluate(
     offline = offline or model.spec.task is None
     if offline and (video is not None or protocol == "paper" or planner == REPLAY):
         raise HijpError("--video, --protocol paper and the replay need a simulator, and this evaluation is offline.")
-    if offline and disturb:
-        raise HijpError("--disturb needs a simulator, and this evaluation is offline.")
+    if train_data is not None and not offline:
+        raise HijpError("--train-data belongs to the offline evaluation. Add --offline, or leave it out.")
     if strip is not None and not offline:
         raise HijpError("The strip belongs to the offline evaluation. Add --offline, or use --video.")
-    for path, ending in ((video, ".gif"), (strip, ".png"), (out, ".json")):
-        if path is not None:
-            require_unused(Path(path), overwrite)
-            if Path(path).suffix.lower() != ending:
-                raise HijpError(f"{path} must end in {ending}.")
+    video_file, strip_file, out_file = (
+        _output(*each, overwrite) for each in ((video, ".gif"), (strip, ".png"), (out, ".json"))
+    )
 
     if offline:
-        findings = judge_offline(model, data, planner, split, episodes, seed, strip)
+        findings = judge_offline(model, data, planner, split, episodes, seed, strip_file, disturb, train_data)
     else:
         task = task_of(model)
         problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
@@ -123,13 +123,22 @@ def evaluate(
             **findings,
         }
     )
-    if out is not None:
-        save_record(record, out)
-    if video is not None:
+    if out_file:
+        save_record(record, out_file.path)
+    if video_file:
         write_video(
-            Path(video), [_clips(task, *each, disturb, seed) for each in zip(problem_lists, firsts, strict=True)]
+            video_file, [_clips(task, *each, disturb, seed) for each in zip(problem_lists, firsts, strict=True)]
         )
     return record
+
+
+def _output(path: str | Path | None, ending: str, overwrite: bool) -> OutputFile | None:
+    if path is None:
+        return None
+    file = OutputFile(path, overwrite)
+    if file.path.suffix.lower() != ending:
+        raise HijpError(f"{path} must end in {ending}.")
+    return file
 
 
 def task_of(model: Model) -> Task:
@@ -168,7 +177,7 @@ def choose_problems(
                 "processor. Its held-out episodes may be near copies of training episodes. "
                 "Collect with another --seed, or leave out --data."
             )
-        pools = [recorded_pool(dataset, protocol, split)] * len(tiers)
+        pools = [recorded_pool(dataset, protocol, split, model.training)] * len(tiers)
         source = {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin}
     lists = [
         draw_problems(task, pool, tier, count, seed, skip_solved=protocol == "held-out")

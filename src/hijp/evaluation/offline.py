@@ -1,179 +1,140 @@
 """Judging a model on held-out recordings alone, where there is no simulator. Nothing here is a success rate."""
 
-import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from PIL import Image, ImageDraw
 
 from hijp.core.errors import HijpError
-from hijp.core.files import write_atomic
-from hijp.core.images import resize
+from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
-from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.seen import unseen_episodes
 from hijp.data.statistics import measure_actions
-from hijp.data.windows import WindowRows, WindowSampler
-from hijp.model.model import Model, encode_frames
+from hijp.evaluation.latent_errors import latent_errors
+from hijp.evaluation.log_floors import Lessons, guess_chunks
+from hijp.evaluation.measures import measure, summarise_errors
+from hijp.evaluation.problems import split_episodes
+from hijp.evaluation.recordings import Viewer, Windows
+from hijp.evaluation.strip import draw_strip, keep_strip
+from hijp.evaluation.verdict import verdict
+from hijp.model.model import Model
 from hijp.model.store import IMPORTED_DATA, SHIPPED
-from hijp.planning.base import HORIZON_CHUNKS
-from hijp.planning.context import advance, empty_past
-from hijp.planning.controller import Plan
-from hijp.results.intervals import bootstrap_interval
 
 NOTICE = "These are errors against recorded behaviour, not a success rate: another way to the goal counts as an error."
-_STRIP = "strip.png"
-_OFFSETS_CHUNKS = (1, 2, 5, 10, 15)
-_STRIP_ROWS, _STRIP_LIBRARY_FRAMES, _SIDE_PX, _LABEL_PX = 4, 8192, 96, 16
+_OFFSETS_CHUNKS, _FAR_CHUNKS = (1, 2, 5, 10, 15), 5
+_WINDOWS_PER_PROBLEM = 5
 
 
 def judge_offline(
-    model: Model, data: str | Path | None, planner: str, split: str, count: int, seed: int, strip: str | Path | None
+    model: Model,
+    data: str | Path | None,
+    planner: str,
+    split: str,
+    count: int,
+    seed: int,
+    strip: OutputFile | None,
+    disturb: str | None = None,
+    train_data: str | Path | None = None,
 ) -> dict[str, Any]:
-    """The findings of a result record, from up to `count` windows a row."""
+    """The findings of a result record: the measures from up to 5 × `count` windows, and tables of `count` a row."""
     own_folder = model.folder if model.folder is not None and model.folder.parent != SHIPPED else None
-    if data is None and own_folder is not None and (own_folder / IMPORTED_DATA).exists():
-        data = own_folder / IMPORTED_DATA
-    if data is None:
+    if train_data is None and own_folder is not None and (own_folder / IMPORTED_DATA).exists():
+        train_data = own_folder / IMPORTED_DATA
+    if (data := data or train_data) is None:
         raise HijpError("With no simulator, a model is judged on held-out recordings. Pass their dataset with --data.")
-    dataset = open_dataset(data)
-    if dataset.splits.note:
-        log.warning(dataset.splits.note)
-    if not len(getattr(dataset.splits, split)):
-        log.warning(f"{data} has no test episodes, so the validation ones are used.")
-        split = "validation"
-    recordings = Recordings(model, dataset, split, count, seed, planner)
-    action_errors = recordings.action_errors()
-    if not action_errors:
+    dataset = _open_for(model, data)
+    split, episodes, held_out = _judged_episodes(model, dataset, split)
+    viewer, k = Viewer(model, dataset, planner, seed, disturb), model.spec.actions.chunk_steps
+    for far_steps in range(_FAR_CHUNKS * k, 0, -k):
+        if windows := Windows.spanning(dataset, episodes, far_steps, _WINDOWS_PER_PROBLEM * count, seed):
+            break
+    else:
         raise HijpError(f"The {split} episodes of {data} are too short to judge by. Use longer episodes.")
-    if strip is None and own_folder is not None and recordings.imagines():
-        strip = own_folder / _STRIP
-    if strip is not None:
-        recordings.write_strip(Path(strip))
-    return {
+    picture = draw_strip(viewer, windows, far_steps) if strip or own_folder else None
+    if strip and picture is None:
+        raise HijpError(f"The planner {planner} imagines no latents, so it has no strip. Choose another.")
+
+    lessons, floors_note = _lessons(model, dataset, episodes, split, train_data)
+    usual = measure_actions(lessons.dataset, lessons.train) if lessons else measure_actions(dataset, episodes)
+    scale = np.where(usual["deviation"] > 0, usual["deviation"], 1)
+    log.info(f"Judging {len(windows):,} windows of {len(np.unique(windows.episodes)):,} episodes.")
+    measures = measure(viewer, windows, far_steps, guess_chunks(windows, lessons, k, scale), scale)
+    lines = [] if held_out else ["The model trained on these very episodes, so every figure flatters it."]
+    findings = {
         "protocol": "offline",
         "split": split,
+        "held_out": held_out,
         "problems": {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin},
         "notice": NOTICE,
-        "action_errors": action_errors,
-        "latent_errors": recordings.latent_errors(),
-        "strip": None if strip is None else str(strip),
+        "action_errors": list(_action_errors(viewer, episodes, count, usual["mean"], scale)),
+        "latent_errors": latent_errors(viewer, episodes, count),
+        "measures": measures,
+        "floors_note": floors_note,
+        "verdict": lines + verdict(measures, disturb, dataset.positions is not None),
     }
+    if strip and picture:
+        strip.write(picture)
+    path = strip.path if strip else keep_strip(own_folder, picture) if own_folder and picture else None
+    return findings | {"strip": None if path is None else str(path)}
 
 
-class Recordings:
-    """Windows from one held-out split of a dataset, as a model sees them."""
-
-    def __init__(self, model: Model, dataset: Dataset, split: str, count: int, seed: int, planner: str) -> None:
-        space, metadata = model.spec.actions, dataset.metadata
-        found = (metadata.action_size, metadata.chunk_steps, dataset.positions is not None)
-        if found != (wanted := (space.size, space.chunk_steps, space.relative is not None)):
+def _open_for(model: Model, data: str | Path) -> Dataset:
+    dataset, space = open_dataset(data), model.spec.actions
+    found = (dataset.metadata.action_size, dataset.metadata.chunk_steps, dataset.positions is not None)
+    if found != (wanted := (space.size, space.chunk_steps, space.relative is not None)):
+        raise HijpError(
+            f"{data} does not fit the model: its action size, chunk length and use of positions are {found}, and the "
+            f"model's are {wanted}. Import it as the training data was."
+        )
+    for own, other in zip(dataset.metadata.action_names, getattr(space, "names", None) or (), strict=False):
+        if own != other:
             raise HijpError(
-                f"{dataset.folder} does not fit the model: its action size, chunk length and use of positions are "
-                f"{found}, and the model's are {wanted}. Import it as the training data was."
+                f"{data} has the action {own!r} where the model has {other!r}. Use a log of the same robot."
             )
-        self.model, self.dataset, self._seed, self._planner = model, dataset, seed, planner
-        self.sampler = WindowSampler(dataset, getattr(dataset.splits, split), space)
-        self._count = count
+    return dataset
 
-    def action_errors(self) -> list[dict[str, Any]]:
-        """For each goal offset that some episode spans: the error of the plan's first chunk, beside two floors.
 
-        Errors are mean absolute ones, in standard deviations of each dimension of the training actions.
-        """
-        dataset, k = self.dataset, self.model.spec.actions.chunk_steps
-        measured = measure_actions(dataset, dataset.splits.train)
-        scale, table = np.where(measured["deviation"] > 0, measured["deviation"], 1), []
-        for offset in _OFFSETS_CHUNKS:
-            if (rows := self._windows(offset)) is None:
-                continue
-            first = rows.actions[:, 0]
-            planned = self._plan(rows).actions[:, :k]
-            recorded = dataset.actions[first[:, None] + np.arange(planned.shape[1])]
-            guesses = {
-                "model": planned,
-                "hold_last_action": dataset.actions[first - 1, None],
-                "mean_action": measured["mean"],
-            }
+def _judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:
+    """The split in fact used, its episodes, and whether they are new to the model."""
+    if dataset.splits.note and split != "all":
+        log.warning(dataset.splits.note)
+    if not len(split_episodes(dataset, split)):
+        log.warning(f"{dataset.folder} has no test episodes, so the validation ones are used.")
+        split = "validation"
+    episodes = split_episodes(dataset, split)
+    unseen = unseen_episodes(model.training, dataset, episodes)
+    return (split, unseen, True) if len(unseen) else (split, episodes, False)
+
+
+def _lessons(
+    model: Model, dataset: Dataset, judged: np.ndarray, split: str, train_data: str | Path | None
+) -> tuple[Lessons | None, str]:
+    """What the floors learn from, which is the model's own training data wherever that is at hand, and a note of it."""
+    source = dataset if train_data is None else _open_for(model, train_data)
+    is_own = source.fingerprint == model.training["dataset"]["fingerprint"]
+    train = source.splits.train
+    if source.fingerprint == dataset.fingerprint:
+        train = np.setdiff1d(train, judged) if is_own or split != "all" else train[:0]
+    remedy = "" if is_own else " To fit them on the model's own, pass --train-data."
+    if not len(train):
+        return None, f"With no training episodes at hand, each episode's floors are fitted on the others.{remedy}"
+    whose = "the model's" if is_own else "this dataset's" if source is dataset else "another dataset's"
+    note = f"The floors are fitted on {whose} {len(train):,} training episodes.{remedy * (train_data is None)}"
+    return Lessons(source, train, source.splits.validation), note
+
+
+def _action_errors(
+    viewer: Viewer, episodes: np.ndarray, count: int, mean: np.ndarray, scale: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    """For each goal offset that some episode spans: the error of the plan's first chunk, beside two floors."""
+    for steps in (viewer.chunk_steps * each for each in _OFFSETS_CHUNKS):
+        if windows := Windows.spanning(viewer.dataset, episodes, steps, count, viewer.seed):
+            planned, recorded = (
+                viewer.first_chunks(windows, windows.later(steps)),
+                windows.actions(0, viewer.chunk_steps),
+            )
+            guesses = {"model": planned, "hold_last_action": windows.actions(-1, 0), "mean_action": mean}
             errors = {name: (np.abs(guess - recorded) / scale).mean((1, 2)) for name, guess in guesses.items()}
-            table.append({"goal_offset_steps": offset * k, **self._summary(rows, errors)})
-        return table
-
-    @torch.inference_mode()
-    def latent_errors(self) -> list[dict[str, Any]]:
-        """For each number of recorded chunks: the predictor's squared error, and that of assuming no change.
-
-        Both are shares of the latents' variance.
-        """
-        method, table = self.model.method, list[dict[str, Any]]()
-        if (dynamics := method.dynamics) is None:
-            return table
-        for count in range(1, HORIZON_CHUNKS + 1):
-            if (rows := self._windows(count)) is None:
-                continue
-            start, end = (encode_frames(method, self._frames(rows.frames[:, i])) for i in (0, -1))
-            imagined, past = start, empty_past(start, method.spec.actions.chunk_size, method.context_frames)
-            for chunk in torch.from_numpy(self.sampler.chunks(rows)).to(method.device).unbind(1):
-                imagined, past = advance(dynamics, imagined, chunk, past)
-            variance = torch.cat([start, end]).var(0).sum().clamp(min=1e-12)
-            guesses = {"model": imagined, "no_change": start}
-            errors = {name: ((guess - end).square().sum(1) / variance).cpu().numpy() for name, guess in guesses.items()}
-            table.append({"steps": count * self.model.spec.actions.chunk_steps, **self._summary(rows, errors)})
-        return table
-
-    def imagines(self) -> bool:
-        """Whether the planner's plans come with latents."""
-        frame = self._frames(np.zeros(1, int))
-        position = None if self.dataset.positions is None else self.dataset.positions[:1]
-        return self.model.plan(frame, frame, self._planner, position=position).latents is not None
-
-    def write_strip(self, path: Path) -> None:
-        """A PNG of a few plans, each as its start, the recorded frame nearest each imagined latent, and its goal."""
-        rows = next(filter(None, map(self._windows, range(HORIZON_CHUNKS, 0, -1))))
-        plan = self._plan(rows)
-        if plan.latents is None:
-            raise HijpError(f"The planner {self._planner} imagines no latents, so it has no strip. Choose another.")
-        library = np.arange(0, len(self.dataset.frames), -(-len(self.dataset.frames) // _STRIP_LIBRARY_FRAMES))
-        latents = torch.from_numpy(self.model.encode(self._frames(library)))
-        nearest = library[torch.cdist(torch.from_numpy(plan.latents[:_STRIP_ROWS, 1:]), latents).argmin(-1).numpy()]
-        grid = np.hstack([rows.frames[:_STRIP_ROWS, :1], nearest, rows.frames[:_STRIP_ROWS, -1:]])
-        sheet = Image.new("RGB", (grid.shape[1] * (_SIDE_PX + 2), _LABEL_PX + len(grid) * (_SIDE_PX + 2)), "white")
-        for (y, x), row in np.ndenumerate(grid):
-            picture = Image.fromarray(self.dataset.frames[row]).resize((_SIDE_PX, _SIDE_PX))
-            sheet.paste(picture, (x * (_SIDE_PX + 2), _LABEL_PX + y * (_SIDE_PX + 2)))
-        for x, label in enumerate(["start", *(f"imagined {i + 1}" for i in range(nearest.shape[1])), "goal"]):
-            ImageDraw.Draw(sheet).text((x * (_SIDE_PX + 2) + 2, 2), label, "black")
-        sheet.save(content := io.BytesIO(), "PNG")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(path, content.getvalue())
-
-    def _windows(self, chunks: int) -> WindowRows | None:
-        """Distinct windows that span this many chunks and have an action before them, or None if none is drawn."""
-        rows = self.sampler.rows(stream(self._seed, "offline", chunks), 4 * self._count, chunks + 1)
-        usable = (rows.lengths > chunks) & (rows.actions[:, 0] > self.dataset.action_starts[rows.episodes])
-        firsts = np.sort(np.unique(rows.frames[:, 0], return_index=True)[1])
-        kept = firsts[usable[firsts]][: self._count]
-        return WindowRows(*(column[kept] for column in vars(rows).values())) if len(kept) else None
-
-    def _frames(self, rows: np.ndarray) -> np.ndarray:
-        return resize(self.dataset.frames[rows], self.model.spec.image_size)
-
-    def _plan(self, rows: WindowRows) -> Plan:
-        positions = None if self.dataset.positions is None else self.dataset.positions[rows.states[:, 0]]
-        start, goal = (self._frames(rows.frames[:, i]) for i in (0, -1))
-        return self.model.plan(start, goal, self._planner, position=positions, seed=self._seed)
-
-    def _summary(self, rows: WindowRows, errors: dict[str, np.ndarray]) -> dict[str, Any]:
-        """Means, with intervals over groups where there are several."""
-        groups = self.dataset.index["group"][rows.episodes]
-        distinct = len(np.unique(groups))
-        return {
-            "windows": len(groups),
-            "groups": distinct,
-            "errors": {name: float(values.mean()) for name, values in errors.items()},
-            "intervals": {
-                name: list(bootstrap_interval(each, groups)) for name, each in errors.items() if distinct > 1
-            },
-        }
+            yield {"goal_offset_steps": steps, **summarise_errors(windows, errors)}

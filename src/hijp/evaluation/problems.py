@@ -1,8 +1,9 @@
 """Choosing problems: a recorded state, and the state K steps later in the same episode."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hijp.core.errors import HijpError
 from hijp.core.progress import progress
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
+from hijp.data.seen import unseen_episodes
 from hijp.evaluation.tiers import Tier
 from hijp.tasks.base import Task, Trajectory
 
@@ -44,9 +46,24 @@ Pool = dict[int, Trajectory]
 """Episodes to draw problems from, by number."""
 
 
-def recorded_pool(dataset: Dataset, protocol: str, split: str) -> Pool:
-    """Under `paper`, every training episode. Under `held-out`, the split's episodes that are not augmented."""
-    numbers = dataset.splits.train if protocol == "paper" else getattr(dataset.splits, split)
+def split_episodes(dataset: Dataset, split: str) -> np.ndarray:
+    """The episode numbers of `train`, `validation`, `test` or `all`."""
+    return np.arange(len(dataset)) if split == "all" else getattr(dataset.splits, split)
+
+
+def recorded_pool(dataset: Dataset, protocol: str, split: str, training: Mapping[str, Any] | None = None) -> Pool:
+    """Under `paper`, every training episode. Under `held-out`, the split's episodes that are not augmented.
+
+    Given a model's `training`, `held-out` also leaves out the groups that it trained on.
+    """
+    numbers = split_episodes(dataset, "train" if protocol == "paper" else split)
+    if protocol != "paper" and training and len(numbers):
+        numbers = unseen_episodes(training, dataset, numbers)
+        if not len(numbers):
+            raise HijpError(
+                f"The model trained on every {split} episode of {dataset.folder}, so none is held out. "
+                "Use other episodes, or leave out --data."
+            )
     pool = {}
     for number in numbers.tolist():
         episode = dataset.episode(number)

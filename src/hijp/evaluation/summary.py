@@ -33,7 +33,8 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
     measured = [each for each in jerks if each is not None]
     diagnostics = task.diagnostics(joined("states")[:, -1], problems.goals)
     totals = ("replans", "transitions", "planning_seconds", "simulation_seconds")
-    return {
+    strict = _strict_successes(task, joined("states"), steps, problems.goals) if task.stricter_test else None
+    tier: dict[str, Any] = {
         "goal_offset_steps": problems.tier.goal_offset_steps,
         "budget_steps": problems.tier.budget_steps,
         "successes": int(success.sum()),
@@ -56,3 +57,17 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
             **{name: np.round(values, 4).tolist() for name, values in diagnostics.items()},
         },
     }
+    if strict is not None:
+        interval = list(success_interval(strict, problems.groups))
+        tier["strict"] = {"test": task.stricter_test, "successes": int(strict.sum()), "interval": interval}
+        tier["outcomes"]["strict_success"] = strict.tolist()
+    return tier
+
+
+def _strict_successes(task: Task, states: np.ndarray, steps: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """Whether each episode passed both tests at once, at any of its states (N, budget + 1, S) up to its end."""
+    passed = np.zeros(len(states), bool)
+    for step in range(steps.max() + 1):
+        if len(rows := np.flatnonzero(~passed & (step <= steps) & task.success(states[:, step], goals))):
+            passed[rows] = task.meets_stricter_test(states[rows, step], goals[rows])
+    return passed

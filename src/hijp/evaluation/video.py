@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hijp.core.files import write_atomic
+from hijp.core.outputs import OutputFile
 from hijp.evaluation.disturbances import Camera
 from hijp.evaluation.views import View
 from hijp.tasks.base import Task
@@ -32,7 +32,7 @@ class Clip:
     """The disturbed cameras, if any. The clip then shows the planner's own pictures, enlarged."""
 
 
-def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
+def write_video(target: Path | OutputFile, rows: Sequence[Sequence[Clip]]) -> None:
     """Lay clips out in rows and play them together. Each stops where its episode ended."""
     cell = (2 * _SIDE_PX + 2 + _GAP_PX, _SIDE_PX + _LABEL_PX + _GAP_PX // 2)
     placed = [(_GAP_PX + x * cell[0], y * cell[1], clip) for y, row in enumerate(rows) for x, clip in enumerate(row)]
@@ -63,5 +63,4 @@ def write_video(path: Path, rows: Sequence[Sequence[Clip]]) -> None:
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=rest, duration=[_FRAME_MS] * len(rest) + [_HOLD_MS], loop=0)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(path, content.getvalue())
+    (target if isinstance(target, OutputFile) else OutputFile(target, overwrite=True)).write(content.getvalue())

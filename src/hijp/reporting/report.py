@@ -10,8 +10,8 @@ import jinja2
 import vl_convert
 
 from hijp.core.errors import HijpError
-from hijp.core.files import require_unused, write_atomic
 from hijp.core.hardware import describe_machine
+from hijp.core.outputs import OutputFile
 from hijp.core.progress import log, quiet
 from hijp.core.version import __version__
 from hijp.reporting import charts
@@ -47,7 +47,7 @@ def report(
         overwrite: Replace the page and the figures if they exist.
     """
     folder, out = Path(folder), Path(out)
-    require_unused(out, overwrite)
+    page_file = OutputFile(out, overwrite)
     if out.suffix.lower() not in (".html", ".htm"):
         raise HijpError(f"{out} must end in .html.")
     if figures is not None and Path(figures).is_file():
@@ -76,10 +76,9 @@ def report(
         library=re.sub("<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle(vl_version=_VEGA_LITE), flags=re.I),  # type: ignore[call-arg]
         **content,
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(out, page.encode(errors="replace"))
+    page_file.write(page.encode(errors="replace"))
     if figures is not None:
-        _write_figures(Path(figures), content, specs)
+        _write_figures(Path(figures), content, specs, overwrite)
     return out
 
 
@@ -110,11 +109,10 @@ def _specs(content: dict[str, Any]) -> dict[str, charts.Spec]:
     }
 
 
-def _write_figures(folder: Path, content: dict[str, Any], specs: dict[str, charts.Spec]) -> None:
+def _write_figures(folder: Path, content: dict[str, Any], specs: dict[str, charts.Spec], overwrite: bool) -> None:
     titles = {"plane": "latent paths"} if "plane" in specs else {}
     titles |= {f"{panel.name}-{i}": each.title for panel in content["panels"] for i, each in enumerate(panel.figures)}
-    folder.mkdir(parents=True, exist_ok=True)
     for name, title in titles.items():
         svg = vl_convert.vegalite_to_svg(specs[name] | {"width": _FIGURE_PX}, vl_version=_VEGA_LITE)
         words = "-".join(re.findall("[a-z0-9]+", title.lower()))[:80]
-        write_atomic(folder / f"{name}-{words}.svg", svg.encode())
+        OutputFile(folder / f"{name}-{words}.svg", overwrite).write(svg.encode())

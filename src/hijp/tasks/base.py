@@ -89,6 +89,8 @@ class Task(ABC):
     action_limit: ClassVar[float | None] = 1.0
     """Actions lie within ± this. None where the task has no bound."""
     default_episodes: ClassVar[int]
+    stricter_test: ClassVar[str | None] = None
+    """What `meets_stricter_test` asks beyond success, in words, for a task whose standard test is lenient."""
 
     def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
         check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
@@ -111,6 +113,10 @@ class Task(ABC):
     def diagnostics(self, states: np.ndarray, goal_states: np.ndarray) -> dict[str, np.ndarray]:
         """Figures (B,) on how episodes ended that the success test ignores, with the unit in each name."""
         return {}
+
+    def meets_stricter_test(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        """Which of these successes (B, S) also count toward the stricter figure, as bool (B,)."""
+        return np.ones(len(states), bool)
 
     def caveat(self, state: np.ndarray, goal_state: np.ndarray) -> str | None:
         """A sentence for a success (S,) that looks unlike its goal picture in a way that the test ignores."""

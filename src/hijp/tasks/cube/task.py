@@ -31,6 +31,7 @@ class Cube(Task):
     angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
     action_size = 5
     default_episodes = 2000
+    stricter_test = "the gripper is also within 4 cm of its place in the goal"
 
     def simulator(self, count: int) -> Simulator:
         return MarkovSimulator(self, count, shared_physics().advance)
@@ -42,6 +43,9 @@ class Cube(Task):
         """How far the gripper is from its place in the goal, since success looks at the cube alone."""
         here, there = (shared_physics().gripper_positions_m(rows) for rows in (states, goal_states))
         return {"gripper_distance_m": np.linalg.norm(here - there, axis=1)}
+
+    def meets_stricter_test(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        return self.diagnostics(states, goal_states)["gripper_distance_m"] <= TOLERANCE_M
 
     def caveat(self, state: np.ndarray, goal_state: np.ndarray) -> str | None:
         distance_m = self.diagnostics(state[None], goal_state[None])["gripper_distance_m"][0]
