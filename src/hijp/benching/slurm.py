@@ -1,9 +1,12 @@
 """Running jobs through submitit: on Slurm, or on this machine to try a suite out."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
 from typing import Any
+
+import torch
 
 from hijp.benching.jobs import Job, Setting, digest
 from hijp.benching.suite import Resources
@@ -12,12 +15,15 @@ from hijp.core.errors import HijpError, import_extra
 from hijp.results.cells import WORK
 
 _MAX_REQUEUES = 100
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 class _Resumable:
     """submitit calls `checkpoint` at a pre-emption or the time limit, and requeues what it returns."""
 
-    def __call__(self, job: Job, setting: Setting, threads: int) -> None:
+    def __call__(self, job: Job, setting: Setting, threads: int, gpus: list[str] | None = None) -> None:
+        if gpus is not None:
+            os.environ[_VISIBLE] = ",".join(gpus)
         run_job(job, setting, threads)
 
     def checkpoint(self, *arguments: Any) -> Any:
@@ -52,6 +58,7 @@ class SlurmExecutor:
             mem=f"{asked.memory_gb}G",
             time=asked.minutes,
             signal_delay_s=30,
+            srun_args=[f"--cpus-per-task={asked.cpus}"],  # From Slurm 22.05, srun does not inherit it.
             additional_parameters={"requeue": True, "kill-on-invalid-dep": "yes"},
             **{name: value for name, value in optional.items() if value},
         )
@@ -85,12 +92,18 @@ class SubmititExecutor:
         self.at_once: int | None = workers
         self._submitit, self._setting, self._resources = import_extra("submitit", "slurm"), setting, resources
         self._jobs: dict[str, Any] = {}
+        self._given: dict[str, list[str]] = {}
+        numbers = ",".join(map(str, range(torch.cuda.device_count())))
+        self._gpus = [each for each in os.environ.get(_VISIBLE, numbers).split(",") if each]
 
     def submit(self, job: Job) -> None:
         executor = self._submitit.LocalExecutor(self._setting.folder / WORK / "slurm", max_num_timeout=_MAX_REQUEUES)
         asked = self._resources[job.kind]
-        executor.update_parameters(timeout_min=asked.minutes, visible_gpus=range(asked.gpus), gpus_per_node=asked.gpus)
-        self._jobs[job.name] = executor.submit(_Resumable(), job, self._setting, asked.cpus)
+        executor.update_parameters(timeout_min=asked.minutes)
+        # submitit would give every job the first GPUs. Each gets the least busy ones.
+        busy = [gpu for name in self._jobs for gpu in self._given[name]]
+        gpus = self._given[job.name] = sorted(self._gpus, key=busy.count)[: asked.gpus]
+        self._jobs[job.name] = executor.submit(_Resumable(), job, self._setting, asked.cpus, gpus)
 
     def unfinished(self) -> set[str]:
         self._jobs = {name: job for name, job in self._jobs.items() if not job.done()}

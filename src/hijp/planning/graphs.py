@@ -1,5 +1,6 @@
 """CUDA graphs for the planners, whose small kernels take longer to launch than to run."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor
 
 _CALLS_BEFORE_CAPTURE = 3
 _MAX_GRAPHS = 32
+_MAX_INPUT_NUMBERS = 1 << 22  # A graph keeps its memory, and on more than this its kernels outlast their launches.
 
 Tensors = tuple[Tensor, ...]
 
@@ -26,7 +28,8 @@ class Graphed:
 
     def __call__(self, first: Tensor, *rest: Tensor | None) -> Tensors:
         inputs = (first, *rest)
-        if not first.is_cuda or not torch.is_inference_mode_enabled():
+        numbers = sum(each.numel() for each in inputs if each is not None) if first.is_cuda else math.inf
+        if numbers > _MAX_INPUT_NUMBERS or not torch.is_inference_mode_enabled():
             return self._function(*inputs)
         shapes = tuple(None if each is None else each.shape for each in inputs)
         if shapes not in self._graphs:
@@ -47,6 +50,8 @@ class Graphed:
         with torch.cuda.stream(side):
             self._function(*slots)
         torch.cuda.current_stream().wait_stream(side)
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        # The graphs can share their memory, since each one's outputs are copied before another runs.
+        pool = next((earlier.pool() for earlier, _, _ in self._graphs.values()), None)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), pool):
             outputs = self._function(*slots)
         return graph, slots, outputs
