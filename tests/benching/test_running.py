@@ -72,17 +72,26 @@ def test_a_record_alone_is_a_finished_job_unless_it_is_stale(finished, tmp_path)
     assert not hijp.bench(changed, out, dry_run=True)[0].exists()
 
 
+def test_a_suite_with_the_same_file_name_keeps_the_other_s_rows(finished, tmp_path):
+    out, own = shutil.copytree(finished, tmp_path / "out"), suite(tmp_path, SMALL + HIJP + 'name = "Second"')
+    hijp.bench(own, out)
+    assert list(outcomes(out)) == ["hijp", "Second"]
+    hijp.bench(suite(tmp_path, SMALL + HIJP + 'name = "Edited"'), out)
+    assert list(outcomes(out)) == ["hijp", "Edited"]
+    hijp.bench(own, out, overwrite=True)
+    assert list(outcomes(out)) == ["Edited"]
+
+
 def test_failing_jobs_stop_only_what_needs_them(finished, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "crash.py").write_text(
         "import os\nfrom hijp.methods.hijp import Hijp\nclass Crash(Hijp):\n    def losses(self, *_): os._exit(1)"
     )
-    rows = '[[row]]\nmethod = "crash:Crash"\n[[row]]\nname = "wrong"\nmethod = "hijp"\nplanner = "none"\n'
-    with pytest.raises(hijp.HijpError, match="3 of 6 jobs did not finish"):
+    rows = '[[row]]\nmethod = "crash:Crash"\n'
+    with pytest.raises(hijp.HijpError, match="2 of 5 jobs did not finish"):
         hijp.bench(suite(tmp_path, SMALL + rows + HIJP), "out")
-    assert outcomes(tmp_path / "out") == {"crash:Crash": None, "wrong": None} | outcomes(finished)
-    assert "| wrong | missing |" in hijp.table("out")
-    assert any("Unknown planner 'none'" in each.read_text() for each in tmp_path.glob("out/work/logs/*"))
+    assert outcomes(tmp_path / "out") == {"crash:Crash": None} | outcomes(finished)
+    assert "| crash:Crash | missing |" in hijp.table("out")
 
 
 def test_it_resumes_after_kill_9(finished, tmp_path):

@@ -1,13 +1,15 @@
 """Reading suites, and which jobs they stand for. Nothing here runs one."""
 
 import logging
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
+from pathlib import Path
 
 import pytest
 
 import hijp
 from hijp.benching.expand import cell_job, cells_of, data_job
 from hijp.benching.suite import read_suite
+from hijp.methods.baselines.lewm import Lewm
 
 ROW = '[[row]]\nname = "é"\nmethod = "hijp"\ntasks = ["tworoom"]\n'
 
@@ -72,6 +74,23 @@ def test_a_job_s_identity_covers_the_code_of_an_outside_method(tmp_path, monkeyp
     assert len(names) == 2
 
 
+def test_an_added_setting_changes_a_job_s_name_only_away_from_its_default(tmp_path, monkeypatch):
+    def name(extra=""):
+        return next(iter(jobs_of(suite_of(tmp_path, ROW.replace("hijp", "lewm") + extra), "tworoom").values())).name
+
+    before = name()
+    later = make_dataclass("Later", [("added", int, 0)], bases=(Lewm.config_type,), frozen=True)
+    later.__module__ = Lewm.__module__
+    monkeypatch.setattr(Lewm, "config_type", later)
+    assert name() == before != name("settings = { added = 1 }")
+
+
+def test_the_committed_records_count_as_done():
+    results = Path(__file__).parents[2] / "results"
+    records = hijp.bench("success", results, tasks=["tworoom"], methods=["hijp", "lewm", "gcbc"], dry_run=True)
+    assert len(records) > 3 and all(path.exists() for path in records)
+
+
 def test_a_file_narrows_the_suites_it_includes(tmp_path):
     suite = suite_of(
         tmp_path, 'include = "all"\ntasks = ["cube"]\nepisodes = 7\n[slurm]\ngpus = 1\n[slurm.collect]\ngpus = 0'
@@ -99,6 +118,8 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("row = [1]", "takes a TOML table"),
         ("[[row]]\nname = 'x'", "needs either a method"),
         (ROW + "planer = 'cem'", "'planer'"),
+        (ROW + "planner = 'invrese'", "Unknown planner of hijp: 'invrese'"),
+        (ROW + '[slurm]\npartition = "a\\nb"', "line breaks"),
         (ROW + "seeds = [-1]", "seeds"),
         (ROW + "seeds = []", "empty list"),
         (ROW + "tiers = ['trivial']", "Unknown tier"),

@@ -1,19 +1,26 @@
 """The whole product in one call: collect, train, evaluate and show."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hijp.collection.collect import collect
-from hijp.core.files import claim_folder, write_document
+from hijp.core.errors import HijpError
+from hijp.core.files import checked, is_document, read_document, write_document
+from hijp.core.outputs import Layout, claim_output
+from hijp.data.layout import DATASET
 from hijp.evaluation.evaluate import evaluate
 from hijp.methods.registry import method_named
+from hijp.model.folder import MODEL
+from hijp.nets.device import choose_device
 from hijp.reporting.report import report
 from hijp.tasks.registry import make_task
 from hijp.training.train import train
 
 _MARKER, _VIDEO, _REPORT = "demo.json", "demo.gif", "report.html"
 _SMOKE_EPISODES = 100
+_COMPARED = ("inverse", "cem", "random", "still")
 
 
 @dataclass(frozen=True)
@@ -47,20 +54,29 @@ def demo(
         preset: `cpu`, or `smoke` for a quick check of the installation.
         seed: Decides the data, the training and the problems.
         device: `auto`, `cpu`, `cuda` or `mps`.
-        overwrite: Discard an earlier demo in `out`.
+        overwrite: Replace an earlier demo in `out`, once this one has finished.
     """
     make_task(task).source(None if demos is None else Path(demos))  # Refuse bad input before making a folder.
     method_named(method).configure(preset, task, {})
+    choose_device(device)
     folder, smoke = Path(f"runs/demo-{task}" if out is None else out), preset == "smoke"
     problems, search_problems = (10, 2) if smoke else (200, 20)
-    with claim_folder(folder, _MARKER, (_VIDEO, _REPORT), overwrite):
-        write_document(folder / _MARKER, "demo", 1, {})
-        data, episodes = folder / "data", _SMOKE_EPISODES if smoke else None
-        collect(task, data, episodes=episodes, seed=seed, demos=demos, overwrite=overwrite)
-        model = train(
-            data, folder / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite
-        )
-        wanted = dict.fromkeys([model.default_planner, "inverse", "cem", "random", "still"])
+    job = {
+        "task": task,
+        "demos": demos and str(Path(demos).resolve()),
+        "method": method,
+        "preset": preset,
+        "seed": seed,
+    }
+    with claim_output(folder, _DEMO, overwrite, lambda staged: _read_marker(staged).get("job") == job) as output:
+        work, episodes = output.work, _SMOKE_EPISODES if smoke else None
+        if not (work / _MARKER).exists():
+            write_document(work / _MARKER, "demo", 1, {"job": job})
+        overwrite &= work == folder
+        data = collect(task, work / "data", episodes=episodes, seed=seed, demos=demos, overwrite=overwrite).folder
+        model = train(data, work / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite)
+        planners = [each for each in dict.fromkeys([model.default_planner, *_COMPARED]) if each in model.planners]
+        write_document(work / _MARKER, "demo", 1, {"job": job, "planners": [*planners, "replay"]})
         records = [
             evaluate(
                 model,
@@ -68,11 +84,29 @@ def demo(
                 planner=planner,
                 episodes=search_problems if planner == "cem" else problems,
                 seed=seed,
-                video=folder / _VIDEO if planner == model.default_planner else None,
-                out=folder / "results" / f"{planner}.json",
-                overwrite=True,
+                video=work / _VIDEO if planner == model.default_planner else None,
+                out=(path := work / "results" / f"{planner}.json"),
+                overwrite=not path.exists() or is_document(path, "result"),
             )
-            for planner in [*filter(model.planners.__contains__, wanted), "replay"]
+            for planner in [*planners, "replay"]
         ]
-        page = report(folder, folder / _REPORT, overwrite=True)
-    return Demo(folder, folder / _VIDEO, records, page)
+        report(work, work / _REPORT, overwrite=True)
+        output.finish()
+    return Demo(folder, folder / _VIDEO, records, folder / _REPORT)
+
+
+def _read_marker(folder: Path) -> dict[str, Any]:
+    return read_document(folder / _MARKER, "demo", 1)
+
+
+def _written(folder: Path) -> list[str]:
+    if not is_document(folder / _MARKER, "demo"):
+        return []
+    planners = ["horizon", *_COMPARED, "replay"]
+    with suppress(HijpError):
+        planners = checked(list[str], _read_marker(folder).get("planners", planners), folder / _MARKER)
+    records = [path for path in folder.glob("results/*.json") if path.stem in planners and is_document(path, "result")]
+    return [*(f"results/{path.name}" for path in records), _VIDEO, _REPORT, _MARKER]
+
+
+_DEMO = Layout("demo", (_VIDEO, _REPORT, _MARKER), _written, {"data": DATASET, "model": MODEL})

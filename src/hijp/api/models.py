@@ -10,9 +10,12 @@ from hijp.model.store import load_model
 from hijp.planning.controller import Plan
 
 
-def load(model: str | Path, device: str = "auto") -> Model:
-    """Load a shipped model by its task's name, or the folder that `train` wrote, on `auto`, `cpu`, `cuda` or `mps`."""
-    return load_model(model, device)
+def load(model: str | Path, device: str = "auto", *, method: str | None = None) -> Model:
+    """Load a shipped model by its task's name, or the folder that `train` wrote, on `auto`, `cpu`, `cuda` or `mps`.
+
+    No module is imported on a file's word. For a method of your own, import it first or pass `method="module:Class"`.
+    """
+    return load_model(model, device, method)
 
 
 def plan(

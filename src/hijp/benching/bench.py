@@ -7,20 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from hijp.benching.estimate import describe_cost, estimate_seconds
-from hijp.benching.expand import cell_job, cells_of, data_job, with_needs
+from hijp.benching.expand import cell_job, cells_of, data_job, require_planners, with_needs
 from hijp.benching.jobs import Job, Setting, digest
 from hijp.benching.local import LocalExecutor
+from hijp.benching.naming import naming_settings
 from hijp.benching.schedule import Executor, run_jobs
 from hijp.benching.slurm import SlurmExecutor, SubmititExecutor
 from hijp.benching.suite import Suite, read_suite
 from hijp.core.errors import HijpError, check_range, look_up
-from hijp.core.files import claim_folder, write_atomic
+from hijp.core.files import is_document, write_atomic
 from hijp.core.hardware import usable_cores
+from hijp.core.outputs import Layout, claim_output
 from hijp.core.progress import log
 from hijp.methods.registry import METHODS
 from hijp.nets.device import choose_device
 from hijp.results.cells import MANIFEST, RECORDS, WORK, Cell, read_manifest, write_manifest
 from hijp.results.record import load_record
+
+_BENCH = Layout("bench", [MANIFEST], lambda folder: [MANIFEST] if is_document(folder / MANIFEST, "bench") else [])
 
 
 def bench(
@@ -52,7 +56,8 @@ def bench(
         workers: Jobs at a time on this machine, by default one a core.
         device: `auto`, `cpu`, `cuda` or `mps`.
         dry_run: Only log the estimated cost.
-        overwrite: Use a folder that holds other files, and forget the suites run in it. No record is deleted.
+        overwrite: Use a folder that holds other files, and forget its other suites once this one has finished. No
+            record is deleted.
     """
     plan, workers = read_suite(suite), usable_cores() if workers is None else workers
     setting = Setting(Path(out).absolute(), None if demos is None else Path(demos).absolute(), device, plan.preset)
@@ -63,6 +68,7 @@ def bench(
     folder = setting.folder
     cells, chosen = _choose(plan, setting, tasks, methods, seeds)
     jobs = list(with_needs([job for job, record in chosen.items() if not (folder / record).exists()], folder))
+    require_planners(jobs)
     finished = len({record for record in chosen.values() if (folder / record).exists()})
     log.info(f"{finished} of {len(set(chosen.values()))} evaluations are finished already.")
     if jobs:
@@ -70,13 +76,15 @@ def bench(
     if not dry_run:
         with (
             closing(_executor(executor, plan, setting, workers)) as runner,
-            claim_folder(folder, MANIFEST, (), overwrite),
+            claim_output(folder, _BENCH, overwrite and not _BENCH.written(folder)),
         ):
             write_manifest(folder, plan.name, cells)
             (folder / RECORDS).mkdir(exist_ok=True)
             if not (folder / ".gitignore").exists():
                 write_atomic(folder / ".gitignore", f"/{WORK}/\n/.lock\n".encode())
             failures = run_jobs(jobs, runner, setting, estimate_seconds)
+            if overwrite and not failures:
+                write_manifest(folder, plan.name, cells, alone=True)
         if failures:
             name, cause = next(iter(failures.items()))
             raise HijpError(
@@ -120,10 +128,10 @@ def _choose(
 
 
 def _current_digest(identity: dict[str, Any]) -> str:
-    """A record stays valid when a later release adds a setting, since its default is how earlier models behaved."""
+    """The digest that a stored job would have today. Its file's name may be from before a setting was added."""
     model = identity["model"]
-    if model.get("method") in METHODS:
-        model["config"] = METHODS[model["method"]].with_later_settings(model["config"])
+    if str(model.get("method")) in METHODS and isinstance(model.get("config"), dict):
+        model["config"] = naming_settings(METHODS[model["method"]], model["config"])
     return digest(identity)
 
 

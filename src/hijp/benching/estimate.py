@@ -17,8 +17,8 @@ def estimate_seconds(job: Job) -> float:
     if job.kind == "collect":
         return job.identity["episodes"] * _EPISODE_SECONDS.get(job.task, 0.05)
     if job.kind == "train":
-        return _training_seconds(job.identity["config"])
-    options, config = job.identity["options"], job.identity["model"].get("config", {})
+        return _training_seconds(job.config)
+    options, config = job.identity["options"], job.config
     budgets = sum(tier_named(name).budget_steps for name in options["tiers"])
     steps = options["episodes"] * budgets * (1 if job.kind == "timing" else 0.7)
     step_seconds = _STEP_SECONDS.get(job.task, 1e-3) + _frame_seconds(config) / 2.5

@@ -3,20 +3,27 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from hijp.benching.jobs import Job
+import torch
+
+from hijp.benching.jobs import Job, digest
+from hijp.benching.naming import naming_settings
 from hijp.benching.suite import Row, Suite, TaskPlan
+from hijp.collection.workers import CHUNK_STEPS
 from hijp.core.errors import HijpError, check_range, look_up
 from hijp.core.progress import log
 from hijp.core.settings import with_changes
+from hijp.core.specs import ActionSpace, DataSpec
+from hijp.evaluation.evaluate import REPLAY
 from hijp.methods.config import Config, PixelConfig
-from hijp.methods.registry import method_named
-from hijp.model.store import SHIPPED, WEIGHTS
+from hijp.methods.registry import METHODS, method_named
+from hijp.model.model import Model
+from hijp.model.store import SHIPPED, WEIGHTS, load_model
 from hijp.results.cells import Cell
 from hijp.tasks.registry import TASKS, make_task
 
@@ -55,20 +62,21 @@ def cell_job(suite: Suite, cell: Cell, row: Row, data: Job) -> Job:
     """The evaluation that fills a cell."""
     needs: tuple[Job, ...] = (data,)
     model: dict[str, Any]
+    config: dict[str, Any] = {}
     if row.shipped:
         look_up(TASKS, cell.task, "shipped model")
         model = {"data": data.identity, "shipped": _file_digest(SHIPPED / cell.task / WEIGHTS)}
     else:
         kind = method_named(row.method)
         try:
-            config = asdict(_config(suite, row, cell.task))
+            config = json.loads(json.dumps(asdict(_config(suite, row, cell.task))))
         except HijpError as error:
             raise HijpError(f"In the row {row.name!r}: {error}") from error
         model = {"data": data.identity, "method": row.method, "seed": cell.seed}
-        model["config"] = json.loads(json.dumps(config))
-        if ":" in row.method:
+        model["config"] = naming_settings(kind, config)
+        if row.method not in METHODS:
             model["code"] = _file_digest(inspect.getfile(kind.__base__ or kind))
-        needs += (Job("train", cell.task, row.method, model, (data,)),)
+        needs += (Job("train", cell.task, row.method, model, (data,), config),)
     options = {
         "planner": row.planner or None,
         "execute_chunks": row.execute_chunks or None,
@@ -80,7 +88,28 @@ def cell_job(suite: Suite, cell: Cell, row: Row, data: Job) -> Job:
     }
     job_kind, how = ("timing", "timing") if cell.table == "timing" else ("evaluate", cell.protocol)
     label = " ".join(filter(None, [row.method or "shipped", row.planner, how]))
-    return Job(job_kind, cell.task, label, {"model": model, "options": options}, needs)
+    return Job(job_kind, cell.task, label, {"model": model, "options": options}, needs, config)
+
+
+def require_planners(jobs: Sequence[Job]) -> None:
+    """Refuse a planner that its model will not have, before that model is trained."""
+    known: dict[str, list[str]] = {}
+    for job in jobs:
+        if planner := job.identity.get("options", {}).get("planner"):
+            model = job.identity["model"]
+            if (key := digest(model | {"seed": 0})) not in known:
+                known[key] = [*_untrained(job, model).planners, REPLAY]
+            look_up(dict.fromkeys(known[key]), planner, f"planner of {model.get('method', 'the shipped model')}:")
+
+
+def _untrained(job: Job, model: dict[str, Any]) -> Model:
+    if "shipped" in model:
+        return load_model(SHIPPED / job.task, "cpu")
+    kind, size = method_named(model["method"]), make_task(job.task).action_size
+    actions = ActionSpace([0.0] * size, [1.0] * size, [-1.0] * size, [1.0] * size, CHUNK_STEPS)
+    with torch.random.fork_rng(devices=[]):
+        spec = DataSpec(model["data"]["image_size"], actions, job.task)
+        return Model(kind(spec, with_changes(kind.config_type(), job.config)), {})
 
 
 def with_needs(jobs: list[Job], folder: Path) -> Iterator[Job]:

@@ -3,15 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hijp.core.errors import HijpError
-from hijp.core.files import read_document
 from hijp.data.layout import Metadata
-from hijp.model.store import METADATA, VERSION
+from hijp.model.store import is_trained
 from hijp.results.cells import RECORDS, WORK
 
 
@@ -28,6 +27,8 @@ class Job:
     label: str
     identity: dict[str, Any]
     needs: tuple["Job", ...] = ()
+    config: dict[str, Any] = field(default_factory=dict)
+    """Every setting of the job's model, if it is trained here. The identity leaves some out."""
 
     @cached_property
     def name(self) -> str:
@@ -51,8 +52,7 @@ class Job:
             if self.kind == "collect":
                 return Metadata.load(path).complete
             if self.kind == "train":
-                training = read_document(path / METADATA, "model", VERSION, ["training"])["training"]
-                return training["steps_done"] == training["steps"]
+                return is_trained(path)
         except HijpError:
             return False
         return path.exists()

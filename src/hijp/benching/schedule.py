@@ -69,7 +69,7 @@ def run_jobs(jobs: Sequence[Job], executor: Executor, setting: Setting, cost: Ca
 
 def _last_words(job: Job, setting: Setting) -> str:
     path = job.log(setting.folder)
-    lines = path.read_text("utf-8").splitlines() if path.exists() else []
+    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
     return (
         f"{lines[-1]} (the last line of {path})" if lines else "It was killed or cancelled before it logged anything."
     )

@@ -1,11 +1,13 @@
 """Reading a suite: the rows of a comparison, and the data and budget that they share."""
 
+import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from hijp.benching.jobs import digest
 from hijp.core.errors import HijpError, check_range, look_up
 from hijp.core.settings import with_changes
 from hijp.evaluation.evaluate import MAX_EPISODES
@@ -64,10 +66,16 @@ class Resources:
     qos: str = ""
     constraint: str = ""
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, str) and not re.fullmatch(r"[\w.,:+=@/&|*()\[\]-]*", value):
+                raise HijpError(f"Slurm's {name} cannot be {value!r}. Leave out spaces, quotes and line breaks.")
+
 
 @dataclass(frozen=True)
 class Suite:
     name: str
+    """A file's ends in a hash of its path, so that another with the same name is another suite."""
     preset: str
     rows: list[Row]
     tasks: dict[str, TaskPlan]
@@ -93,7 +101,8 @@ def read_suite(suite: str | Path) -> Suite:
         }
     except HijpError as error:
         raise HijpError(f"In the suite {suite}: {error}") from error
-    return Suite(path.stem, str(shared.get("preset", "cpu")), rows, tasks, resources)
+    name = path.stem if path.parent == _BUILT_IN else f"{path.stem}-{digest({'path': str(path.resolve())})[:6]}"
+    return Suite(name, str(shared.get("preset", "cpu")), rows, tasks, resources)
 
 
 def _locate(name: str, beside: Path) -> Path:
@@ -152,9 +161,7 @@ def _row(values: dict[str, Any]) -> Row:
         raise HijpError(f"The row {row.name!r} has an empty list of seeds, tiers, protocols or tables.")
     for name in ("episodes", "search_episodes"):
         check_range(name, getattr(row, name), 1, MAX_EPISODES)
-    for tier in row.tiers:
-        tier_named(tier)
-    return row
+    return replace(row, tiers=tuple(dict.fromkeys(tier_named(tier).name for tier in row.tiers)))
 
 
 def _table(value: Any, name: str) -> dict[str, Any]:

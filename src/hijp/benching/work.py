@@ -15,6 +15,7 @@ from hijp.core.progress import log
 from hijp.evaluation.evaluate import evaluate
 from hijp.model.store import SHIPPED, load_model
 from hijp.results.record import save_record
+from hijp.tasks.registry import make_task
 from hijp.training.journal import loss_curves
 from hijp.training.train import train
 
@@ -42,7 +43,7 @@ def _collect(job: Job, setting: Setting, out: Path) -> None:
 
 
 def _train(job: Job, setting: Setting, out: Path) -> None:
-    options = {"method": job.identity["method"], "seed": job.identity["seed"], "settings": job.identity["config"]}
+    options = {"method": job.identity["method"], "seed": job.identity["seed"], "settings": job.config}
     # SIGTERM makes a run save and return. A pre-empted job must not end then, or Slurm would not requeue it.
     while not job.is_done(setting.folder):
         train(setting.folder / job.needs[0].output, out, preset=setting.preset, device=setting.device, **options)
@@ -50,7 +51,10 @@ def _train(job: Job, setting: Setting, out: Path) -> None:
 
 def _evaluate(job: Job, setting: Setting, out: Path) -> None:
     data, *trained = (setting.folder / each.output for each in job.needs)
-    model, options = load_model(trained[0] if trained else SHIPPED / job.task, setting.device), job.identity["options"]
+    method, options = job.identity["model"].get("method"), job.identity["options"]
+    model = load_model(trained[0] if trained else SHIPPED / job.task, setting.device, method)
+    if ":" in job.task:
+        make_task(job.task)  # The suite names it, so it may be imported.
     if job.kind == "timing":  # First calls pay for set-up.
         evaluate(model, data, **options | {"tiers": options["tiers"][:1], "episodes": 2})
     record: dict[str, Any] = evaluate(model, data, **options)

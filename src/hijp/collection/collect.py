@@ -41,7 +41,7 @@ def collect(
         quality: `fast`, or `reference` to match the published frames.
         compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         workers: Processes to use, by default one a core. The data is the same for any number.
-        overwrite: Discard an earlier dataset in `out`.
+        overwrite: Replace an earlier dataset in `out`, once this one has finished.
     """
     recipe = Recipe(task, image_size, quality, None if demos is None else Path(demos), seed)
     simulation, source = recipe.open()

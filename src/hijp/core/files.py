@@ -69,14 +69,16 @@ def write_document(path: Path, kind: str, version: int, body: Mapping[str, Any],
     write_atomic(path, document_bytes(kind, version, body, indent))
 
 
-def read_document(path: Path, kind: str, version: int, required: Iterable[str] = ()) -> dict[str, Any]:
+def read_document(
+    path: Path, kind: str, version: int, required: Iterable[str] = (), *, keep_version: bool = False
+) -> dict[str, Any]:
     """Read what `write_document` wrote, at `version` or earlier. Returns the body, for `checked`."""
     if not os.path.isfile(path):  # noqa: PTH113, since `Path.is_file` raises for a name that is too long.
         raise HijpError(f"There is no hijp {kind} at {path.parent}: {path.name} is missing. Check the path.")
     document = parse_json(read_limited(path), path)
     if not isinstance(document, dict) or document.pop("format", None) != f"hijp-{kind}":
         raise HijpError(f"{path} does not describe a hijp {kind}. Check the path.")
-    check_version(path, document.pop("version", None), version)
+    check_version(path, (document.get if keep_version else document.pop)("version", None), version)
     if missing := [key for key in required if key not in document]:
         raise damaged(path, f"it has no {missing[0]!r}")
     return document

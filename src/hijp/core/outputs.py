@@ -2,9 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -71,8 +71,26 @@ class Layout:
     """Every file that the job may write. The one that describes the others comes last."""
     written: Callable[[Path], Sequence[str]]
     """The files that hijp wrote in a folder, judged by content and not by name alone. The description comes last."""
-    beside: Sequence[str] = ()
-    """Entries that do not make a folder someone else's."""
+    parts: Mapping[str, "Layout"] = field(default_factory=dict)
+    """Subfolders with work of another kind. Each is replaced only if the new work has one too."""
+
+    def replaced(self, folder: Path, staged: Path) -> list[str]:
+        """The files in `folder` that give way to the work in `staged`."""
+        parts = {name: part for name, part in self.parts.items() if (staged / name).exists()}
+        inner = [
+            f"{name}/{each}" for name, part in parts.items() for each in part.replaced(folder / name, staged / name)
+        ]
+        return [*inner, *self.written(folder)]
+
+    def require_free(self, folder: Path, staged: Path | None = None) -> None:
+        """Refuse a folder in which someone else's file has a name that this job, or its staged work, needs."""
+        present = [name for name in (_files_in(staged) if staged else self.names) if os.path.lexists(folder / name)]
+        own = self.replaced(folder, staged) if staged else self.written(folder)
+        if taken := [name for name in present if name not in own and os.path.lexists(folder / name)]:
+            raise HijpError(
+                f"{folder / taken[0]} is in the way, and is not part of a hijp {self.kind}. "
+                "Move it, or choose another --out."
+            )
 
 
 @dataclass
@@ -83,9 +101,13 @@ class Output:
     layout: Layout
     work: Path
 
+    @property
+    def staging(self) -> Path:
+        return self._phase("new")
+
     def stage(self, resumes: Callable[[Path], bool] = lambda _: False) -> None:
         """Leave the folder's work as it is until `finish`. Staged work is kept if `resumes` says it is this job's."""
-        self.work = self._phase("new")
+        self.work = self.staging
         if self.work.exists() and not _holds(resumes, self.work):
             shutil.rmtree(self.work)
         self.work.mkdir(exist_ok=True)
@@ -93,7 +115,7 @@ class Output:
     def finish(self) -> None:
         """Put staged work, now complete and with its files closed, in the place of the old."""
         if self.work != self.folder:
-            _require_free(self.folder, self.layout, _files_in(self.work))
+            self.layout.require_free(self.folder, self.work)
             self.work.rename(self._phase("finished"))
             self.work = self.folder
             self._swap()
@@ -105,7 +127,7 @@ class Output:
         """The staging folder's name says how far this has come, so that the next claim completes it after a crash."""
         finished, moving = self._phase("finished"), self._phase("moving")
         if finished.is_dir() and not finished.is_symlink():
-            for name in self.layout.written(self.folder):
+            for name in self.layout.replaced(self.folder, finished):
                 (self.folder / name).unlink(missing_ok=True)
             finished.rename(moving)
         if moving.is_dir() and not moving.is_symlink():
@@ -135,7 +157,7 @@ def claim_output(
             for name in layout.names:
                 for left in folder.glob(f".{name}.{'?' * 8}{PARTIAL}"):
                     left.unlink()
-            staged = output._phase("new")
+            staged = output.staging
             if staged.exists() and _holds(resumes, staged):
                 output.work = staged
             elif overwrite and layout.written(folder):
@@ -184,19 +206,9 @@ def _require_writable(folder: Path) -> None:
 
 
 def _require_usable(folder: Path, layout: Layout, overwrite: bool) -> None:
-    names = {path.name for path in folder.glob("[!.]*") if path.suffix != PARTIAL} - set(layout.beside)
-    _require_free(folder, layout, layout.names)
+    names = {path.name for path in folder.glob("[!.]*") if path.suffix != PARTIAL} - set(layout.parts)
+    layout.require_free(folder)
     if names and not overwrite and not layout.written(folder):
         raise HijpError(
             f"{folder} already holds other files. Choose another --out, or pass --overwrite to write beside them."
-        )
-
-
-def _require_free(folder: Path, layout: Layout, names: Sequence[str]) -> None:
-    present = [name for name in names if os.path.lexists(folder / name)]
-    written = layout.written(folder)
-    if taken := [name for name in present if name not in written and os.path.lexists(folder / name)]:
-        raise HijpError(
-            f"{folder / taken[0]} is in the way, and is not part of a hijp {layout.kind}. "
-            "Move it, or choose another --out."
         )

@@ -27,7 +27,7 @@ from hijp.model.model import Model
 from hijp.model.store import load_model
 from hijp.results.record import new_record, save_record
 from hijp.tasks.base import Task
-from hijp.tasks.registry import make_task
+from hijp.tasks.registry import stored_task
 
 MAX_EPISODES = 100_000
 REPLAY = "replay"
@@ -146,7 +146,7 @@ def task_of(model: Model) -> Task:
     assert model.spec.task is not None
     if model.spec.actions.relative:
         raise HijpError("The model needs the robot's position, which a simulator keeps from planners. Pass --offline.")
-    return make_task(model.spec.task, model.spec.image_size, model.spec.render_quality or "reference")
+    return stored_task(model.spec.task, model.spec.image_size, model.spec.render_quality or "reference")
 
 
 def choose_problems(

@@ -13,7 +13,7 @@ from hijp.core.outputs import OutputFile
 from hijp.core.progress import progress
 from hijp.data.dataset import Dataset, Episode, open_dataset
 from hijp.tasks.base import Task
-from hijp.tasks.registry import make_task
+from hijp.tasks.registry import stored_task
 
 _STATE_COLUMNS: dict[str | None, dict[str, slice | list[int]]] = {
     "tworoom": {"state": slice(None), "proprio": slice(None), "pos_agent": slice(None)},
@@ -93,7 +93,7 @@ def _renderer(dataset: Dataset) -> Task | None:
             f"{dataset.folder} lacks a frame for some steps, and has no task's states to draw them from. "
             "Import it again with --frame-stride-steps 1, and export that."
         )
-    return make_task(metadata.task, metadata.picture_shape[0], metadata.render_quality or "fast")
+    return stored_task(metadata.task, metadata.picture_shape[0], metadata.render_quality or "fast")
 
 
 def _write(file: Any, dataset: Dataset, task: Task | None, disk: _QuietFile) -> None:

@@ -1,7 +1,6 @@
 """The methods by name."""
 
-from hijp.core.errors import look_up
-from hijp.core.plugins import own_class
+from hijp.core.plugins import installed_class, own_class
 from hijp.methods.base import Method
 from hijp.methods.baselines.dino_wm import DinoWm
 from hijp.methods.baselines.gc_idm import GcIdm
@@ -20,8 +19,9 @@ METHODS: dict[str, type[Method]] = {
 
 
 def method_named(name: str) -> type[Method]:
-    """A built-in method, or as `module:Class` one of your own, installed or in the current folder."""
-    if ":" not in name:
-        return look_up(METHODS, name, "method")
-    kind = own_class(name, Method, "method", "hijp.methods.base.Method")
+    """A built-in or installed method, or as `module:Class` one of your own, which this imports."""
+    if name in METHODS:
+        return METHODS[name]
+    path = name if ":" in name else installed_class(name, "method", METHODS)
+    kind = own_class(path, Method, "method", "hijp.methods.base.Method")
     return type(kind.__name__, (kind,), {"name": name})

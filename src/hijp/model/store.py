@@ -1,44 +1,44 @@
-"""The files of a model folder, as docs/formats.md describes them."""
+"""Writing and reading a model's folder, as docs/formats.md describes it."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from typing_extensions import TypedDict
 
 from hijp.core.errors import HijpError
-from hijp.core.files import claim_folder, damaged, read_document, write_atomic, write_document
+from hijp.core.files import checked, damaged, read_document, write_document
+from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
+from hijp.core.memory import enough_memory
+from hijp.core.outputs import claim_output
+from hijp.core.plugins import is_trusted, untrusted
 from hijp.core.progress import log
-from hijp.core.settings import with_changes
+from hijp.core.provenance import Training
+from hijp.core.settings import leaves, with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Method
 from hijp.methods.registry import method_named
+from hijp.model.folder import IMPORTED_DATA as IMPORTED_DATA
+from hijp.model.folder import METADATA, MODEL, WEIGHTS
 from hijp.model.model import Model
+from hijp.model.tensors import no_larger_than, read_tensors, require_fit, write_tensors
 from hijp.nets.device import choose_device
 
-VERSION = 1
-METADATA = "model.json"
-WEIGHTS = "weights.safetensors"
+VERSION = 2
 SHIPPED = Path(__file__).parents[1] / "shipped"
-IMPORTED_DATA = "data"
-"""The subfolder for a dataset that training imported on first use."""
+_MAX_STEPS = 1000
+_STATISTICS = ("mean", "scale", "low", "high")
+_FLOAT32 = torch.finfo(torch.float32)
 
 
-def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], text: dict[str, str] | None = None) -> None:
-    """Write a safetensors file atomically."""
-    write_atomic(path, save({name: each.detach().cpu().contiguous() for name, each in tensors.items()}, text))
-
-
-def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
-    """The tensors and the text of a safetensors file."""
-    try:
-        with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
-    except (SafetensorError, FileNotFoundError) as error:
-        raise damaged(path, str(error)) from error
+class _Description(TypedDict):
+    method: str
+    config: dict[str, Any]
+    data: DataSpec
+    training: Training
 
 
 def save_model(folder: Path, method: Method, training: Mapping[str, Any], dtype: torch.dtype = torch.float32) -> None:
@@ -46,15 +46,38 @@ def save_model(folder: Path, method: Method, training: Mapping[str, Any], dtype:
     weights = {name: weight.to(dtype) for name, weight in method.named_parameters()}
     write_tensors(folder / WEIGHTS, method.state_dict() | weights)
     body = {"method": method.name, "config": asdict(method.config), "data": asdict(method.spec), "training": training}
+    write_description(folder, body)
+
+
+def write_description(folder: Path, body: Mapping[str, Any]) -> None:
     write_document(folder / METADATA, "model", VERSION, body)
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """The body of `model.json` as it is stored, once its types are checked. This makes no network."""
+    body = read_document(folder / METADATA, "model", VERSION)
+    checked(_Description, body, folder / METADATA)
+    return body
+
+
+def is_trained(folder: Path) -> bool:
+    """Whether the folder holds a model that has had all its steps."""
+    if not ((folder / METADATA).exists() and (folder / WEIGHTS).exists()):
+        return False
+    training = read_description(folder)["training"]
+    return training["steps_done"] == training["steps"]
 
 
 def save_compact_copy(model: Model, folder: Path, overwrite: bool) -> None:
     """Write a model with float16 weights and no training state."""
-    if (folder / METADATA).exists() and not overwrite:
-        raise HijpError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
-    with claim_folder(folder, METADATA, [WEIGHTS], overwrite):
-        save_model(folder, model.method, model.training, torch.float16)
+    if not all(weight.half().isfinite().all() for weight in model.method.parameters()):
+        raise HijpError("This model's weights are too large for float16. Copy its folder instead.")
+    with claim_output(folder, MODEL, overwrite) as output:
+        if MODEL.written(output.work):
+            raise HijpError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
+        output.stage()
+        save_model(output.work, model.method, model.training, torch.float16)
+        output.finish()
 
 
 def model_folder(model: str | Path) -> Path:
@@ -63,22 +86,53 @@ def model_folder(model: str | Path) -> Path:
     return Path(model) if (Path(model) / METADATA).exists() else shipped.get(str(model), Path(model))
 
 
-def load_model(path: str | Path, device: str = "auto") -> Model:
-    """Open a shipped model by name, or the folder that training wrote."""
-    folder = model_folder(path)
-    document = read_document(folder / METADATA, "model", VERSION, ("method", "config", "data", "training"))
-    kind = method_named(document["method"])
+def load_model(path: str | Path, device: str = "auto", method: str | None = None) -> Model:
+    """Open a shipped model by name, or the folder that training wrote. `method` replaces the stored name."""
+    folder, target = model_folder(path), choose_device(device)
+    body, described = read_description(folder), folder / METADATA
+    spec = checked(DataSpec, body["data"], described)
+    if fault := _fault_of(spec):
+        raise damaged(described, fault)
+    if method is None and not is_trusted(body["method"], "method"):
+        raise untrusted(body["method"], "method", described)
+    kind = method_named(method or body["method"])
     try:
-        spec = DataSpec.from_json(document["data"])
-    except (KeyError, TypeError) as error:
-        raise damaged(folder / METADATA, f"in its data section: {error}") from error
-    with torch.random.fork_rng(devices=[]):
-        method = kind(spec, with_changes(kind.config_type(), document["config"]))
-    try:
-        method.load_state_dict(read_tensors(folder / WEIGHTS)[0])
-    except RuntimeError as error:
-        raise damaged(folder / WEIGHTS, f"its tensors do not fit {METADATA}") from error
-    training = document["training"]
+        config = with_changes(kind.config_type(), body["config"])
+    except HijpError as error:
+        raise HijpError(f"{described} is damaged, or from a later hijp. {error}") from error
+    with enough_memory(f"load {folder}", f"Free some, or if the model should be small, copy {METADATA} again."):
+        with torch.random.fork_rng(devices=[]), no_larger_than(folder / WEIGHTS):
+            networks = kind(spec, config)
+        weights, _ = read_tensors(folder / WEIGHTS)
+        require_fit(weights, networks.state_dict(), folder / WEIGHTS)
+        networks.load_state_dict(weights)
+        networks.on(target)
+    training = body["training"]
     if training["steps_done"] < training["steps"]:
         log.warning(f"{folder} has had {training['steps_done']:,} of its {training['steps']:,} training steps.")
-    return Model(method.on(choose_device(device)), training, folder)
+    return Model(networks, training, folder)
+
+
+def _fault_of(spec: DataSpec) -> str | None:
+    """What is wrong with a spec whose types are right."""
+    stored, actions, relative = asdict(spec), spec.actions, spec.actions.relative
+    sizes = [(stored, _FLOAT32.max), (stored["actions"], _FLOAT32.max**0.5)]  # Planners square actions.
+    if any(type(each) is float and abs(each) > most for part, most in sizes for each in leaves(part)):
+        return "a statistic is too large for float32"
+    if not all(MIN_IMAGE_SIZE <= side <= MAX_IMAGE_SIZE for side in leaves(spec.image_size)):
+        return f"image_size is not between {MIN_IMAGE_SIZE} and {MAX_IMAGE_SIZE:,}"
+    if not 1 <= actions.chunk_steps <= _MAX_STEPS or not 0 <= stored.get("past_steps", 0) <= _MAX_STEPS:
+        return f"chunk_steps or past_steps is not between 1 and {_MAX_STEPS:,}"
+    if relative and not (
+        [len(row) for row in (relative.low, relative.high, *relative.follow)]
+        == [actions.size] * (actions.chunk_steps + 3)
+        and np.less_equal(relative.low, relative.high).all()
+    ):
+        return "actions.relative does not fit the actions"
+    for stream in filter(None, [stored["actions"], stored.get("position"), *stored.get("inputs", ())]):
+        rows = [row for name, row in stream.items() if name in _STATISTICS or (isinstance(row, list) and row)]
+        if not stream["mean"] or len(set(map(len, rows))) > 1:
+            return "the statistics of the actions, or of a reading, differ in length"
+        if min(stream["scale"]) < _FLOAT32.tiny or np.greater(stream["low"], stream["high"]).any():
+            return "a scale is not positive, or a range is empty"
+    return None

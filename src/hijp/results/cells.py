@@ -1,14 +1,16 @@
 """The cells of a comparison, and the records in a folder that fill them."""
 
-import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeGuard
+
+from pydantic import Field
 
 from hijp.core.errors import HijpError
-from hijp.core.files import damaged, read_document, write_atomic
+from hijp.core.files import checked, damaged, document_bytes, read_document, write_atomic
 from hijp.results.record import load_record, row_label
 
 VERSION = 1
@@ -27,7 +29,7 @@ class Cell:
     task: str
     seed: int
     protocol: str
-    tiers: tuple[str, ...]
+    tiers: Annotated[tuple[str, ...], Field(min_length=1)]
     published: float | None = None
     record: str | None = None
     """Relative to the folder. The file exists once the cell's job has finished."""
@@ -43,18 +45,15 @@ Results = dict[Cell, Record | None]
 
 def read_manifest(folder: Path) -> list[Cell]:
     """The cells of every suite run in a folder. Where suites share a cell, the one run last decides its record."""
-    try:
-        cells = [replace(Cell(**each), tiers=tuple(each["tiers"])) for own in _suites(folder).values() for each in own]
-    except (TypeError, KeyError, AttributeError) as error:
-        raise damaged(folder / MANIFEST, str(error)) from error
-    return list({cell.key: cell for cell in cells}.values())
+    return list({cell.key: cell for own in _suites(folder).values() for cell in own}.values())
 
 
-def write_manifest(folder: Path, suite: str, cells: Sequence[Cell]) -> None:
-    """Replace one suite's cells. Each takes a line, so that changes are easy to review."""
-    suites = {name: own for name, own in _suites(folder).items() if name != suite} | {suite: list(map(asdict, cells))}
-    text = json.dumps({"format": "hijp-bench", "version": VERSION, "suites": suites})
-    write_atomic(folder / MANIFEST, (text.replace('{"table": ', '\n{"table": ') + "\n").encode())
+def write_manifest(folder: Path, suite: str, cells: Sequence[Cell], *, alone: bool = False) -> None:
+    """Replace one suite's cells, and if `alone` forget the others. Each takes a line, for easy review."""
+    others = {} if alone else {name: own for name, own in _suites(folder).items() if name != suite}
+    suites = {name: list(map(asdict, own)) for name, own in (others | {suite: list(cells)}).items()}
+    text = document_bytes("bench", VERSION, {"suites": suites}, indent=None)
+    write_atomic(folder / MANIFEST, text.replace(b'{"table": ', b'\n{"table": '))
 
 
 def read_results(folder: Path) -> Results:
@@ -63,14 +62,24 @@ def read_results(folder: Path) -> Results:
         raise HijpError(f"{folder} is not a folder. Give the --out of hijp bench or hijp demo, or a folder of records.")
     if not (folder / MANIFEST).exists():
         return loose_results(folder)
-    paths = {cell: folder / cell.record for cell in read_manifest(folder) if cell.record}
-    records = {path: load_record(path) for path in set(paths.values()) if path.exists()}
-    return {cell: records.get(paths.get(cell, folder)) for cell in read_manifest(folder)}
+    cells = read_manifest(folder)
+    records: dict[str | None, Record]
+    records = {name: load_record(folder / name) for name in {cell.record for cell in cells} if _exists(folder, name)}
+    for cell in cells:
+        record = records.get(cell.record)
+        if record and not set(cell.tiers) <= set(record.get("tiers", ())):
+            raise damaged(folder / MANIFEST, f"{cell.record} lacks some tiers of the row {cell.row!r}")
+    return {cell: records.get(cell.record) for cell in cells}
 
 
-def _suites(folder: Path) -> dict[str, list[dict[str, Any]]]:
+def _exists(folder: Path, name: str | None) -> TypeGuard[str]:
+    return bool(name) and os.path.isfile(folder / str(name))  # noqa: PTH113, since it never raises.
+
+
+def _suites(folder: Path) -> dict[str, list[Cell]]:
     path = folder / MANIFEST
-    return read_document(path, "bench", VERSION, ["suites"])["suites"] if path.exists() else {}
+    suites = read_document(path, "bench", VERSION, ["suites"])["suites"] if path.exists() else {}
+    return checked(dict[str, list[Cell]], suites, path)
 
 
 def loose_results(folder: Path) -> Results:
@@ -78,7 +87,8 @@ def loose_results(folder: Path) -> Results:
     found = []
     for path, record in _simulated_records(folder):
         tables = ["timing"] if record.get("full_budget") else ["success", "traces"]
-        place = (record["task"], record["model"]["training"]["seed"], record["protocol"], tuple(record["tiers"]))
+        protocol = (f"disturbed ({record['disturb']}) " if record.get("disturb") else "") + record["protocol"]
+        place = (record["task"], record["model"]["training"]["seed"], protocol, tuple(record["tiers"]))
         name = path.relative_to(folder).as_posix()
         found += [(Cell(table, _loose_label(record), *place, record=name), record) for table in tables]
     found.sort(key=lambda pair: (pair[1]["planner"] in ("random", "still", "replay"), -_episodes(pair[1])))
@@ -92,6 +102,8 @@ def loose_results(folder: Path) -> Results:
 def _simulated_records(folder: Path) -> Iterator[tuple[Path, Record]]:
     for path in sorted(folder.rglob("*.json"), key=lambda path: path.with_suffix("")):
         if (folder / MANIFEST).exists() and path.relative_to(folder).parts[0] in (RECORDS, WORK):
+            continue
+        if not path.is_file() or any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
         with path.open("rb") as file:
             is_record = _RECORD_START in file.read(100)

@@ -1,9 +1,13 @@
 """The tasks by name. Each is imported on first use, so that one task never needs another's simulator."""
 
+import hashlib
+import os
 import pkgutil
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from pathlib import Path
 
-from hijp.core.errors import look_up
-from hijp.core.plugins import own_class
+from hijp.core.plugins import installed_class, is_trusted, own_class, search_current_folder, untrusted
 from hijp.tasks.base import Task
 
 TASKS = {
@@ -17,10 +21,33 @@ TASKS = {
 def make_task(name: str, image_size: int = 64, quality: str = "fast") -> Task:
     """Make a task that draws `image_size` px frames, at `fast` quality or the published frames' `reference`.
 
-    `name` is a built-in task's, or `module:Class` for a `Task` of your own, installed or in the current folder.
+    `name` is a built-in or installed task's, or `module:Class` for a `Task` of your own, which this imports from the
+    Python path or the current folder.
     """
-    if ":" in name:
-        task = own_class(name, Task, "task", "hijp.GymTask or hijp.Task")(image_size, quality)
-        task.name = name
-        return task
-    return pkgutil.resolve_name(look_up(TASKS, name, "task"))(image_size, quality)
+    if name in TASKS:
+        return pkgutil.resolve_name(TASKS[name])(image_size, quality)
+    path = name if ":" in name else installed_class(name, "task", TASKS)
+    task = own_class(path, Task, "task", "hijp.GymTask or hijp.Task")(image_size, quality)
+    task.name = name
+    if mark := _mark(name):
+        with suppress(OSError):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return task
+
+
+def stored_task(name: str, image_size: int, quality: str) -> Task:
+    """`make_task` for a name that a model or a dataset gives. It must be trusted, or one that the user has named."""
+    if not (is_trusted(name, "task") or ((mark := _mark(name)) and mark.exists())):
+        raise untrusted(name, "task", "The model or its data")
+    return make_task(name, image_size, quality)
+
+
+def _mark(name: str) -> Path | None:
+    """An empty file, which says that the user has named this class where it meant the same module as it does now."""
+    search_current_folder()
+    if ":" not in name or not (found := PathFinder.find_spec(name.partition(":")[0].partition(".")[0])):
+        return None
+    place = ascii([name, found.origin or list(found.submodule_search_locations or ())])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return cache / "hijp" / "named-tasks" / hashlib.sha256(place.encode()).hexdigest()

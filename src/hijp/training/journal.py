@@ -3,16 +3,27 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from hijp.core.errors import import_extra
-from hijp.core.files import write_error
+from hijp.core.errors import HijpError, import_extra
+from hijp.core.files import Count, checked, parse_json, write_atomic, write_error
 from hijp.core.progress import log
+from hijp.core.provenance import Figure
+from hijp.model.folder import BOARD, BOARD_SUFFIX, LOG
 
-LOG = "log.jsonl"
+_MAX_LINE_BYTES = 1 << 20
+
+
+class _Line(TypedDict):
+    kind: str
+    stage: str
+    step: Count
+    losses: NotRequired[dict[str, Figure]]
 
 
 class Journal:
@@ -26,7 +37,7 @@ class Journal:
         self._board = None
         if tensorboard:
             writer = import_extra("torch.utils.tensorboard", "tensorboard").SummaryWriter
-            self._board = writer(folder / "tensorboard", purge_step=steps_done + 1)
+            self._board = writer(folder / BOARD, purge_step=steps_done + 1, filename_suffix=BOARD_SUFFIX)
 
     @property
     def size_bytes(self) -> int:
@@ -43,6 +54,11 @@ class Journal:
             for name, value in _numbers(values, f"{stage}/{kind}"):
                 self._board.add_scalar(name, value, step)
             self._board.flush()
+
+    def __del__(self) -> None:
+        """TensorBoard's thread would keep its file open, and Windows moves no open file."""
+        if getattr(self, "_board", None) is not None:
+            self._board.close()  # type: ignore[union-attr]
 
 
 def describe_losses(losses: dict[str, float]) -> str:
@@ -76,13 +92,33 @@ def _numbers(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]
             yield f"{prefix}/{name}", float(value)
 
 
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    """The sound lines of a run's log. A crash may have cut one short, and no result depends on them."""
+    path, lines = folder / LOG, []
+    if not path.is_file():
+        return []
+    with path.open("rb") as file:
+        for text in iter(lambda: file.readline(_MAX_LINE_BYTES), b""):
+            with suppress(HijpError):
+                checked(_Line, line := parse_json(text, path), path)
+                lines.append(line)
+    return lines
+
+
+def join_logs(earlier: Path, later: Path, earlier_steps: int) -> None:
+    """Put an earlier run's lines before those of the run that carried on from it, unless that has been done."""
+    if not any(line["kind"] == "continued" for line in read_log(later)):
+        mark = {"kind": "continued", "stage": "", "step": 0}
+        lines = read_log(earlier) + [line | {"step": line["step"] + earlier_steps} for line in [mark, *read_log(later)]]
+        write_atomic(later / LOG, "".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
 def loss_curves(folder: Path, points: int = 30) -> dict[str, dict[str, list[float]]]:
     """For each stage of a run, its `step` and each training loss, averaged down to a few points."""
-    lines = [json.loads(line) for line in (folder / LOG).read_text().splitlines()] if (folder / LOG).exists() else []
     stages: dict[str, list[dict[str, float]]] = {}
-    for line in lines:
+    for line in read_log(folder):
         if line["kind"] == "train":
-            stages.setdefault(line["stage"], []).append({"step": line["step"], **line["losses"]})
+            stages.setdefault(line["stage"], []).append({"step": line["step"], **line.get("losses", {})})
     return {
         stage: {
             name: [
@@ -90,6 +126,7 @@ def loss_curves(folder: Path, points: int = 30) -> dict[str, dict[str, list[floa
                 for part in np.array_split(np.array([row[name] for row in rows]), min(points, len(rows)))
             ]
             for name in rows[0]
+            if all(name in row for row in rows)
         }
         for stage, rows in stages.items()
     }

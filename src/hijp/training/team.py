@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
 
 import torch
 from torch import distributed
@@ -12,6 +14,9 @@ from torch import distributed
 from hijp.core.errors import HijpError
 from hijp.core.progress import log
 from hijp.nets.ranks import sharing_batches
+
+T = TypeVar("T")
+_PATIENCE = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Team:
     rank: int
     size: int
     device: torch.device
+    patient_group: Any = None
 
     @property
     def writes(self) -> bool:
@@ -37,6 +43,13 @@ class Team:
     def wait(self) -> None:
         self.agree(False)
 
+    def from_first(self, value: T) -> T:
+        """The first rank's value, however long that takes to come: NCCL would give up after ten minutes."""
+        values = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(values, 0, self.patient_group)
+        return values[0]
+
 
 @contextmanager
 def join_team(device: torch.device) -> Iterator[Team]:
@@ -52,7 +65,8 @@ def join_team(device: torch.device) -> Iterator[Team]:
         torch.cuda.set_device(local_rank)
     if is_first := not distributed.is_initialized():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    team, level = Team(distributed.get_rank(), distributed.get_world_size(), device), log.level
+    patient_group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+    team, level = Team(distributed.get_rank(), distributed.get_world_size(), device, patient_group), log.level
     log.setLevel(level if team.writes else logging.ERROR)
     try:
         with sharing_batches(team.rank, team.size):
