@@ -1,19 +1,25 @@
 """Print the peak memory of `hijp import` on made-up sources, which are deleted afterwards. Linux only.
 
-Usage: python benchmarks/import_memory.py [--gigabytes 1 10] [--format hdf5|npz] [--episode-rows 125] [--folder DIR]
+Usage: python benchmarks/import_memory.py [--gigabytes 1 10] [--format hdf5|npz|lerobot]
+                                          [--episode-rows 125] [--folder DIR]
 """
 
 import argparse
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
+import av
 import h5py
 import hdf5plugin
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 CHUNK_ROWS = 100
 
@@ -54,8 +60,30 @@ def write_npz(path: Path, gigabytes: float, episode_rows: int) -> int:
     return rows
 
 
+def write_lerobot(path: Path, gigabytes: float, episode_rows: int) -> int:
+    """LeRobot v2 with 640 × 480 videos, of this size once decoded."""
+    (path / "meta").mkdir(parents=True)
+    rng, episodes = np.random.default_rng(0), int(np.ceil(gigabytes * 1e9 / (episode_rows * 480 * 640 * 3)))
+    with av.open(str(path / "0.mp4"), "w") as file:
+        stream = file.add_stream("libx264", 30, options={"preset": "ultrafast"}, width=640, height=480)
+        for row in range(episode_rows):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((480, 640, 3), row % 256, np.uint8))))
+        file.mux(stream.encode())
+    for episode in range(episodes):
+        pq.write_table(pa.table({"action": rng.normal(size=(episode_rows, 26)).tolist()}), path / f"{episode}.parquet")
+        if episode:
+            shutil.copy(path / "0.mp4", path / f"{episode}.mp4")
+    features = {"action": {"dtype": "float32", "shape": [26]}, "camera": {"dtype": "video"}}
+    info = {"codebase_version": "v2.1", "fps": 30, "features": features}
+    info |= {"data_path": "{episode_index}.parquet", "video_path": "{episode_index}.mp4"}
+    (path / "meta/info.json").write_text(json.dumps(info))
+    listing = (json.dumps({"episode_index": episode, "length": episode_rows}) for episode in range(episodes))
+    (path / "meta/episodes.jsonl").write_text("\n".join(listing))
+    return episodes * episode_rows
+
+
 def main() -> None:
-    writers = {"hdf5": write_hdf5, "npz": write_npz}
+    writers = {"hdf5": write_hdf5, "npz": write_npz, "lerobot": write_lerobot}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, nargs="+", default=[1, 10], help="the frames' size, unpacked")
     parser.add_argument("--format", choices=writers, default="hdf5")
@@ -71,7 +99,7 @@ def main() -> None:
             if status:
                 sys.exit("The import failed.")
             print(
-                f"{options.format}: {rows:,} frames in a file of {source.stat().st_size / 1e9:.2f} GB: peak resident "
+                f"{options.format}: {rows:,} frames, {gigabytes:g} GB unpacked: peak resident "
                 f"memory {usage.ru_maxrss * 1024 / 1e6:,.0f} MB, {usage.ru_utime + usage.ru_stime:.1f} s of CPU time"
             )
 

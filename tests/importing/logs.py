@@ -6,6 +6,7 @@ import shutil
 from fractions import Fraction
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import zarr
@@ -71,13 +72,48 @@ def swm_lance(folder, made):
     return path
 
 
-def diffusion_policy(folder, made):
-    root, columns = zarr.open_group(path := folder / "outer/replay.zarr", mode="w", zarr_format=2), joined(made)
+def diffusion_policy(folder, made, version=2):
+    root, columns = zarr.open_group(path := folder / "outer/replay.zarr", mode="w", zarr_format=version), joined(made)
     columns["img"] = columns.pop("pixels").astype(np.float32)
     for key, values in columns.items():
         root.create_array(f"data/{key}", data=values, chunks=(10, *values.shape[1:]))
     root.create_array("meta/episode_ends", data=np.cumsum(lengths_of(made)))
     return path
+
+
+def zarr_3(folder, made):
+    return diffusion_policy(folder, made, 3)
+
+
+def real_robot(folder, made):
+    """Rows at 10 Hz, and videos at 30 with a black frame on either side of each row's."""
+    root = zarr.open_group(folder / "real/replay_buffer.zarr", mode="w", zarr_format=2)
+    root.create_array("meta/episode_ends", data=np.cumsum(lengths_of(made)))
+    root.create_array("data/action", data=joined(made)["action"])
+    stamps = [1.7e9 + 60 * number + np.arange(rows) / 10 for number, rows in enumerate(lengths_of(made))]
+    root.create_array("data/timestamp", data=np.concatenate(stamps))
+    for number, episode in enumerate(made):
+        frames = episode["pixels"].repeat(3, axis=0)
+        frames[1::3] = frames[2::3] = 0
+        video(folder / f"real/videos/{number}/0.mp4", frames, 30)
+    return folder / "real"
+
+
+def aloha(folder, made, compress=False):
+    (folder / "aloha").mkdir()
+    for number, episode in enumerate(made):
+        with h5py.File(folder / f"aloha/episode_{number}.hdf5", "w") as file:
+            file["action"], file["observations/qpos"], pixels = episode["action"], episode["state"], episode["pixels"]
+            if compress:
+                files = [cv2.imencode(".jpg", frame)[1] for frame in pixels]
+                pixels = np.stack([np.pad(each, (0, 2000 - len(each))) for each in files])
+                file["compress_len"] = [list(map(len, files))]
+            file["observations/images/cam_high"], file.attrs["compress"] = pixels, compress
+    return folder / "aloha"
+
+
+def aloha_compressed(folder, made):
+    return aloha(folder, made, compress=True)
 
 
 def diffusion_policy_zip(folder, made):

@@ -182,11 +182,12 @@ def test_an_interrupted_import_resumes_to_the_same_bytes(made, run, tmp_path, mo
 
     monkeypatch.setattr(Camera, "frames", interrupted_once)
     monkeypatch.setattr(writer, "_COMMIT_SECONDS", -1)
-    monkeypatch.setattr("hijp.importing.importer._BATCH_FRAMES", 2)
+    monkeypatch.setattr("hijp.importing.writing._BATCH_FRAMES", 2)
     with pytest.raises(KeyboardInterrupt):
         run(source)
     resumed = run(source.rename(tmp_path / "moved.h5"))
-    assert read[4:] == [0, 2]  # The first frame identifies the source.
+    assert read[4:] == [0, 0, 1, 2]  # A moved source is compared with what was written.
+    assert len(run(tmp_path / "moved.h5")) == 3 and read[8:] == [0]  # An untouched one is not.
     for name in ("dataset.json", "frames.bin", "actions.bin", "states.bin", "episodes.bin"):
         assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes()
     made[1]["action"][0, 0] += 1

@@ -3,6 +3,8 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import PureWindowsPath
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +20,9 @@ from hijp.importing.registry import recognises
 WRITERS = [
     logs.swm_hdf5, logs.swm_lance, logs.diffusion_policy, logs.diffusion_policy_zip, logs.minari, logs.ogbench,
     logs.robomimic, logs.robomimic_next, logs.lerobot_v2, logs.lerobot_v3, logs.lerobot_v3_images,
+    logs.zarr_3, logs.real_robot, logs.aloha, logs.aloha_compressed,
 ]  # fmt: skip
+LOSSY = (logs.lerobot_v2, logs.lerobot_v3, logs.real_robot, logs.aloha_compressed)
 
 
 def assert_holds(dataset, made, tolerance=0):
@@ -33,7 +37,7 @@ def assert_holds(dataset, made, tolerance=0):
 @pytest.mark.parametrize("write", WRITERS)
 def test_whole_and_in_part(write, tmp_path):
     made = logs.episodes()
-    source, tolerance = write(tmp_path, made), 4 * (write in (logs.lerobot_v2, logs.lerobot_v3))
+    source, tolerance = write(tmp_path, made), 4 * (write in LOSSY)
     assert recognises(source)
     whole = hijp.import_dataset(source, tmp_path / "whole", image_size=16)
     assert_holds(whole, made, tolerance)
@@ -92,14 +96,13 @@ def test_each_chunk_is_read_once(write, kind, tmp_path, monkeypatch):
 def test_a_shared_video_is_read_in_one_pass_or_from_any_point(tmp_path):
     frames = logs.joined(logs.episodes((12, 12, 12, 12)))["pixels"]
     logs.video(tmp_path / "all.mp4", frames)
-    reader = video.Video(tmp_path / "all.mp4", 10)
-    decoder = reader._decoded
-    for first, in_one_pass in ((0, True), (7, True), (41, False), (13, False), (19, False)):
-        read = np.concatenate(list(reader.frames(first / 10, 7)))
-        assert np.abs(read.astype(int) - frames[first : first + 7]).max() <= 4
+    reader = video.Video(tmp_path / "all.mp4")
+    np.testing.assert_allclose(reader.times_s, np.arange(48) / 10)
+    for numbers, in_one_pass in (([0, 1, 1], False), ([1, 4, 7], True), ([41, 47], False), ([14, 15], False)):
+        decoder = reader._decoded
+        read = np.concatenate(list(reader.frames(np.array(numbers))))
+        assert np.abs(read.astype(int) - frames[numbers]).max() <= 4
         assert (reader._decoded is decoder) == in_one_pass
-    with pytest.raises(HijpError, match=r"no frame at 4\.800 s"):
-        list(reader.frames(4.5, 7))
     reader.close()
 
 
@@ -121,10 +124,16 @@ def test_chunk_length_suits_the_frame_rate(tmp_path):
 @pytest.fixture
 def mock_hub(tmp_path, monkeypatch):
     """Serves `someone/robot` from a folder, and records the files asked for."""
-    client = pytest.importorskip("huggingface_hub")
+    client, errors = map(pytest.importorskip, ("huggingface_hub", "huggingface_hub.errors"))
     remote, snapshot, asked = logs.lerobot_v2(tmp_path, logs.episodes()), tmp_path / "cache/c0ffee", []
 
-    def snapshot_download(repo_id, *, repo_type, allow_patterns):
+    def snapshot_download(repo_id, *, repo_type, allow_patterns, revision):
+        response = SimpleNamespace(headers={}, request=None)
+        if repo_id == "someone/gated":
+            raise errors.GatedRepoError("403 Client Error.\n\nYou are not in the list.", response=response)
+        if revision not in ("v2.1", "main"):
+            raise errors.RevisionNotFoundError("404", response=response)
+        assert revision == "v2.1"
         if (repo_id, repo_type, allow_patterns) != ("someone/robot", "dataset", "meta/*"):
             raise OSError("404")
         return str(shutil.copytree(remote / "meta", snapshot / "meta", dirs_exist_ok=True).parent)
@@ -146,6 +155,8 @@ def test_hub_downloads_only_what_is_chosen(mock_hub):
     assert [name.rpartition("/")[2] for name in mock_hub] == ["episode_000001.parquet", "episode_000001.mp4"]
     with pytest.raises(HijpError, match="someone/else is not a local path, and fetching it"):
         hijp.import_dataset("someone/else", "other")
+    with pytest.raises(HijpError, match=r"gated dataset\. Ask for access.*not in the list"):
+        hijp.import_dataset("someone/gated", "other")
 
 
 def test_a_mistyped_local_path_is_not_a_hub_id(tmp_path, monkeypatch):
@@ -153,4 +164,4 @@ def test_a_mistyped_local_path_is_not_a_hub_id(tmp_path, monkeypatch):
     (tmp_path / "data").mkdir()
     assert recognises("lerobot/pusht")
     assert not any(map(recognises, ["data/pusht", "data", "logs/robot.h5", "a/b/c", "../pusht", tmp_path / "x"]))
-    assert hub.hub_id("hf:data/pusht") == "data/pusht"
+    assert hub.hub_id("hf:data/pusht") == hub.hub_id(PureWindowsPath("hf:data/pusht")) == "data/pusht"

@@ -36,6 +36,13 @@ def compress(frames: np.ndarray, compression: str) -> list[np.ndarray]:
     return _on_every_core(encode, frames)
 
 
+def as_stored(frames: np.ndarray, compression: str) -> np.ndarray:
+    """Frames as they would read back."""
+    if compression != "jpeg":
+        return frames
+    return np.array([cv2.imdecode(each, cv2.IMREAD_COLOR) for each in compress(frames, compression)])[..., ::-1]
+
+
 class CompressedFrames:
     """Decodes the frames that are indexed. Frame i is `content[ends[i − 1] : ends[i]]`."""
 

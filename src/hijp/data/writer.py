@@ -1,5 +1,6 @@
 """Writing a dataset folder, one episode at a time, in a way that survives a crash."""
 
+import json
 import os
 import shutil
 import time
@@ -217,7 +218,7 @@ class DatasetWriter:
             {key: value for key, value in asdict(each).items() if key not in _LEARNT_FIELDS}
             for each in (stored, self.metadata)
         )
-        require_same_settings(self.folder, before, wanted)
+        require_same_settings(self.folder, json.loads(json.dumps(before)), wanted)
         return stored
 
     def _drop_uncounted_rows(self) -> None:

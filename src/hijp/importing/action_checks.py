@@ -69,12 +69,12 @@ class Tracking:
             except HijpError:  # A column that nobody asked for must not stop the import.
                 self._squared_gaps[candidate.text] = np.nan
 
-    def finish(self) -> list[str]:
+    def finish(self, wraps: bool) -> list[str]:
         """A warning if there is a position column that was not named, or if the one named does not fit."""
         actions = np.concatenate(self._actions, dtype=np.float64)
         spread = np.square(actions - actions.mean(axis=0)).sum()
         if self._positions:
-            if self._squared_gaps[self._positions.text] <= spread:
+            if wraps or self._squared_gaps[self._positions.text] <= spread:
                 return []
             return [
                 f"The actions are further from {self._positions.text} than from their own mean. "

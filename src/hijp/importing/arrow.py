@@ -1,11 +1,15 @@
 """Arrow columns as NumPy arrays, for Lance and Parquet."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hijp.core.errors import import_extra
 from hijp.importing.source import EpisodeFault
+
+_PICTURES_PER_BATCH = 16
 
 
 def to_numpy(column: Any, key: str) -> np.ndarray:
@@ -19,3 +23,49 @@ def to_numpy(column: Any, key: str) -> np.ndarray:
     if values.null_count or (sizes != sizes[:1]).any():
         raise EpisodeFault(f"the rows of {key} are empty or differ in size")
     return to_numpy(values.flatten(), key).reshape(rows, -1 if rows else 0)
+
+
+class ParquetTable:
+    """One Parquet file. It keeps the columns of numbers that were asked for, and streams those of pictures."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = import_extra("pyarrow.parquet", "import").ParquetFile(path, buffer_size=2**20, pre_buffer=False)
+        self.names, self.rows = self._file.schema_arrow.names, self._file.metadata.num_rows
+        self._columns: dict[str, Any] = {}
+        self._pictures: dict[str, Iterator[tuple[int, bytes | None]]] = {}
+        self._next_rows: dict[str, int] = {}
+
+    @property
+    def episodes(self) -> np.ndarray:
+        return self.scalars("episode_index", range(self.rows))
+
+    def column(self, key: str) -> Any:
+        if key not in self.names:
+            raise EpisodeFault(f"{self.path.name} has no column {key}")
+        if key not in self._columns:
+            self._columns[key] = self._file.read([key]).column(key).combine_chunks()
+        return self._columns[key]
+
+    def scalars(self, key: str, rows: range) -> np.ndarray:
+        return to_numpy(self.column(key).slice(rows.start, len(rows)), key).ravel()
+
+    def pictures(self, key: str, rows: range) -> Iterator[np.ndarray]:
+        if rows.start < self._next_rows.get(key, self.rows):
+            batches = self._file.iter_batches(_PICTURES_PER_BATCH, columns=[key], use_threads=False)
+            self._pictures[key] = enumerate(
+                each and each["bytes"] for batch in batches for each in batch[key].to_pylist()
+            )
+        self._next_rows.pop(key, None)  # Until the last row is reached, so that a failure starts the file anew.
+        for row, content in self._pictures[key]:
+            if row == rows[-1]:
+                self._next_rows[key] = row + 1
+            if row in rows:
+                if not content:
+                    raise EpisodeFault(f"row {row} of {self.path} has no embedded picture for {key}")
+                yield np.array([content], object)
+            if row == rows[-1]:
+                return
+
+    def close(self) -> None:
+        self._file.close()

@@ -10,6 +10,7 @@ from hijp.importing.keys import Read, find_column
 from hijp.importing.source import EpisodeFault, Source
 
 _EXPORTED = "hijp_group"
+_MASK_DIGITS = {"mask/valid": 8, "mask/test": 9}
 
 
 class Grouping:
@@ -25,6 +26,14 @@ class Grouping:
         self.key = None if key is None else find_column(source, key, "--group-key", ("numbers", "text"))
         self.size = size
         self._by_start = source.starts_mark_siblings and key is None and size is None
+        masks = {name: set(source.subsets[name]) for name in _MASK_DIGITS if source.subsets.get(name)}
+        self._masks = masks if key is None and size is None else {}
+        if self._masks:
+            source.note(f"The split follows {' and '.join(masks)}: training never sees those episodes.")
+        elif masks:
+            source.note(f"The split follows the groups, and ignores {' and '.join(masks)}.")
+        if others := sorted(set(source.subsets) - {*_MASK_DIGITS, "mask/train"}):
+            source.note(f"To import one of the log's subsets alone, pass --episodes one of: {', '.join(others)}.")
         self._groups: list[int] = []
         self._starts: list[int | None] = []
 
@@ -39,8 +48,19 @@ class Grouping:
             group = group_of(f"run {episode // self.size}")
         else:
             group = group_of(logged_actions if np.isfinite(logged_actions[-1]).all() else logged_actions[:-1])
-        self._groups.append(group)
+        self._groups.append(self._masked(episode, group))
         self._starts.append(group_of(start) if self._by_start and start is not None else None)
+
+    def _masked(self, episode: int, group: int) -> int:
+        """The group with the last digit, and so the split, that the log's masks ask for."""
+        digit = wanted = group % 10
+        for name, episodes in self._masks.items():
+            if episode in episodes:
+                wanted = _MASK_DIGITS[name]
+                break
+            if digit == _MASK_DIGITS[name]:
+                wanted = 0
+        return group if wanted == digit else group // 100 * 10 + wanted
 
     def finish(self) -> tuple[list[int], list[str]]:
         """The groups in the order added, and notes on them."""

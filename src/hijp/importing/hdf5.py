@@ -1,4 +1,4 @@
-"""Opening HDF5 files, for the three formats that use them."""
+"""Opening HDF5 files, for the formats that use them."""
 
 import re
 from abc import ABC
@@ -40,21 +40,24 @@ class GroupedSource(Source, ABC):
         if not self._names:
             raise OtherFormat
         first = parent[self._names[min(self._names)]]
-        self.columns = {key: describe(array) for key, array in arrays_under(first).items()}
+        self.columns = {key: describe(array, key) for key, array in arrays_under(first).items()}
 
     def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
         array = self._array(episode, key)
-        return Rows(array).between(0, len(array))
+        return Rows(array, key).between(0, len(array))
 
     def count_rows(self, episode: int, key: str) -> int:
         return len(self._array(episode, key))
 
+    def _group(self, episode: int) -> Any:
+        return self._parent.get(self._names[episode], {})
+
     def _array(self, episode: int, key: str) -> Array:
-        if (array := self._parent[self._names[episode]].get(key)) is None:
+        if (array := self._group(episode).get(key)) is None:
             raise EpisodeFault(f"it has no {key}")
         return array
 
-    def _count_steps(self, episode: int) -> int:
+    def _count_steps(self, episode: int, key: str = "actions") -> int:
         """The rows of an episode's actions, which may be a group of arrays, or 0 if it has none."""
-        actions = self._parent[self._names[episode]].get("actions", ())
+        actions = self._group(episode).get(key, ())
         return len(next(iter(arrays_under(actions).values()), ()) if hasattr(actions, "keys") else actions)

@@ -1,18 +1,15 @@
 """Importing logs as a dataset."""
 
-import math
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hijp.core.errors import HijpError, check_range
-from hijp.core.images import ImageSize, parse_size, resize
-from hijp.core.progress import log, progress
-from hijp.data.dataset import Dataset, Pictures, open_dataset
+from hijp.core.images import ImageSize, parse_size
+from hijp.core.progress import log
+from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.numbering import brief, spell
 from hijp.data.summary import find_warnings
 from hijp.data.writer import DatasetWriter
@@ -22,13 +19,12 @@ from hijp.importing.grouping import Grouping
 from hijp.importing.pictures import Camera
 from hijp.importing.registry import open_source
 from hijp.importing.source import Source
-from hijp.importing.survey import Numbers, Roles, Survey
-from hijp.tasks.base import Task
+from hijp.importing.survey import Roles, Survey
+from hijp.importing.writing import check_earlier_frames, write_episodes
 from hijp.tasks.registry import make_task
 
 _CHUNK_S = 0.5
 _USUAL_CHUNK_STEPS = 5
-_BATCH_FRAMES = 32
 _EXPORTED_POSITIONS = "hijp_position"
 
 
@@ -63,7 +59,7 @@ def import_dataset(
         out: The folder for the dataset.
         task: The task whose logs these are. States and actions are converted to its own.
         image_size: Pictures are squashed to this many pixels a side, or to height x width, as in `72x96`.
-        episodes: The source's numbers of the episodes to take, as integers or as text such as `1,2,10-19`.
+        episodes: The source's numbers of the episodes to take, as in `1,2,10-19`, or a subset such as `mask/better`.
         camera: The column of pictures, where there are several, or more than one joined by commas.
         action_key: The column of actions, where it is not `action` or `actions`.
         state_key: The column of states, where it has no usual name.
@@ -76,8 +72,8 @@ def import_dataset(
         rerender: Draw the frames from the task's states, in place of the source's.
         quality: For `rerender`: `fast`, or `reference` to match the published frames.
         compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
-        skip_faulty: Leave out episodes with NaNs or mismatched lengths, with a warning, instead of stopping.
-        overwrite: Discard an earlier dataset in `out`.
+        skip_faulty: Leave out faulty episodes, with a warning, instead of stopping.
+        overwrite: Replace an earlier dataset in `out`, once this one is finished.
     """
     folder = Path(out)
     size = parse_size(image_size)
@@ -96,12 +92,14 @@ def import_dataset(
     with open_source(source) as logs, tempfile.TemporaryFile(dir=spool_folder) as spool:
         cameras = [] if rerender else keys.choose_cameras(logs, camera)
         roles = _choose_roles(logs, convention, cameras, action_key, state_key, position_key, input_key)
+        logs.use(roles.observed)
         grouping = Grouping(logs, group_key, group_size)
         survey = Survey(logs, roles, convention, grouping, spool)
-        survey.run(_present_episodes(logs, episodes, cameras), skip_faulty)
-        pictures = [Camera(logs, key) for key in cameras]
+        survey.run(_present_episodes(logs, episodes, cameras, skip_faulty), skip_faulty)
+        pictures = [Camera(logs, key, survey.episodes) for key in cameras]
         for each in pictures:
-            survey.digest.update(next(each.frames(survey.episodes[0])).tobytes())
+            with suppress(HijpError):  # Writing the episode reports it.
+                survey.digest.update(next(each.frames(survey.episodes[0])).tobytes())
         if chunk_steps is None:
             chunk_steps = _suitable_chunk_steps(logs, task, frame_stride_steps)
         settings: dict[str, Any] = {
@@ -123,7 +121,9 @@ def import_dataset(
                 "angle_names": simulation.angle_names,
             }
         with DatasetWriter(folder, **settings, resume=True, overwrite=overwrite) as writer:
-            _write(survey, writer, pictures or simulation)
+            if pictures:
+                check_earlier_frames(survey, writer, pictures, overwrite)
+            write_episodes(survey, writer, simulation if simulation and rerender else pictures, skip_faulty)
     dataset = open_dataset(folder)
     for warning in find_warnings(dataset):
         log.warning(warning)
@@ -162,15 +162,21 @@ def _choose_roles(
     return Roles(cameras, actions, states or usual, positions, inputs, states_required=states is not None)
 
 
-def _present_episodes(source: Source, episodes: str | Iterable[int] | None, cameras: list[str]) -> list[int]:
-    """Missing files are an error in episodes that were asked for by number, and otherwise a note."""
+def _present_episodes(
+    source: Source, episodes: str | Iterable[int] | None, cameras: list[str], skip_faulty: bool
+) -> list[int]:
+    """Missing files are a fault in episodes that were asked for by number, and otherwise a note."""
     chosen = keys.choose_episodes(source, episodes)
-    present = source.obtain(chosen, cameras)
-    if missing := sorted(set(chosen) - set(present)):
+    missing = source.obtain(chosen, cameras)
+    present = [episode for episode in chosen if episode not in missing]
+    if missing:
         found = f"The files of {len(missing):,} of {len(chosen):,} episodes are missing ({brief(missing)})"
-        if episodes is not None or not present:
-            raise HijpError(f"{found} from {source.path}. Download them, or choose others with --episodes.")
-        source.notes.append(f"{found}, so only the other {len(present):,} are imported.")
+        if (episodes is not None and not skip_faulty) or not present:
+            raise HijpError(
+                f"{found} from {source.path}, such as {missing[min(missing)]}. "
+                "Download them, or choose others with --episodes."
+            )
+        source.note(f"{found}, so only the other {len(present):,} are imported.")
     return present
 
 
@@ -182,7 +188,7 @@ def _suitable_chunk_steps(source: Source, task: str | None, stride_steps: int) -
 def _origin(survey: Survey, grouping: Grouping) -> dict[str, Any]:
     """It names no path, so an import resumes after its source has moved."""
     roles = survey.roles
-    return {
+    origin = {
         "source": survey.source.name,
         "sha256": survey.digest.hexdigest(),
         "episodes": spell(survey.episodes),
@@ -193,58 +199,7 @@ def _origin(survey: Survey, grouping: Grouping) -> dict[str, Any]:
         "position_key": roles.positions and roles.positions.text,
         "group_key": grouping.key,
         "group_size": grouping.size,
-    } | ({"input_key": ",".join(roles.inputs)} if roles.inputs else {})
-
-
-def _write(survey: Survey, writer: DatasetWriter, pictures: list[Camera] | Task | None) -> None:
-    source, metadata, first, total = survey.source, writer.metadata, len(writer), len(survey.episodes)
-    for note in (*source.notes, *survey.notes):
-        writer.note(note)
-        log.warning(note)
-    if first:
-        log.info(f"{writer.folder} already holds {first:,} of its {total:,} episodes.")
-    if first == total:
-        return
-    frames = sum(-(-source.lengths[episode] // metadata.frame_stride_steps) for episode in survey.episodes[first:])
-    assert pictures is not None
-    frame_bytes = math.prod(metadata.frame_shape)
-    if metadata.compression != "none":
-        sample = next(_frame_batches(pictures, next(survey.numbers(first)), metadata.image_size, 1))
-        sample = np.hstack(list(sample.values())) if isinstance(sample, dict) else sample
-        frame_bytes = writer.stored_bytes(sample) // len(sample)
-    needed_bytes = frames * frame_bytes + survey.bytes_from(first)
-    log.info(
-        f"Importing {total - first:,} episodes of {source.name}, with {frames:,} frames from "
-        f"{', '.join(survey.roles.cameras) or 'their states'} and chunks of {metadata.chunk_steps} steps. "
-        f"This needs {needed_bytes / 1e6:,.1f} MB of disk."
-    )
-    writer.require_space(needed_bytes)
-    with progress("importing", total, first) as update:
-        for numbers in survey.numbers(first):
-            writer.add_episode(
-                _frame_batches(pictures, numbers, metadata.image_size, metadata.frame_stride_steps),
-                numbers.actions,
-                numbers.states,
-                positions=numbers.positions,
-                inputs=numbers.inputs,
-                group=numbers.group,
-                augmented=numbers.augmented,
-            )
-            update(len(writer))
-
-
-def _frame_batches(
-    pictures: list[Camera] | Task, numbers: Numbers, size: ImageSize, stride_steps: int
-) -> Iterator[Pictures]:
-    """An episode's pictures at this size, a few at a time, so that its length does not matter to memory."""
-    if isinstance(pictures, list):
-        views = {each.key: each.frames(numbers.episode, stride_steps) for each in pictures}
-        for _ in range(0, len(numbers.actions) + 1, stride_steps * _BATCH_FRAMES):
-            yield {
-                key: np.concatenate([resize(frame[None], size).copy() for frame in islice(frames, _BATCH_FRAMES)])
-                for key, frames in views.items()
-            }
-    else:
-        assert numbers.states is not None
-        states = numbers.states[::stride_steps]
-        yield from (pictures.render(states[at : at + _BATCH_FRAMES]) for at in range(0, len(states), _BATCH_FRAMES))
+    }
+    # These appear only where they apply, so that an import which version 1 began still resumes.
+    more = {"input_key": ",".join(roles.inputs), "unwrapped": roles.positions and sorted(survey.wrapping.turns)}
+    return origin | {key: value for key, value in more.items() if value}

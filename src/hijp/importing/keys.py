@@ -20,7 +20,9 @@ _STATE_KEYS = (
     "infos/pos_agent,infos/block_pose,infos/vel_agent",
     "pos_agent",
     "proprio",
+    "observations/qpos",
 )
+_MOST_DIMENSIONS = 2**16
 _SLICED = re.compile(r"(.+)\[(\d*):(\d*)\]")
 
 Read = Callable[[str], np.ndarray]
@@ -63,6 +65,10 @@ def select(source: Source, text: str, flag: str) -> Selection:
         dimensions = range(int(match[2] or 0), int(match[3] or width)) if match else range(width)
         if not dimensions or dimensions.stop > width:
             raise HijpError(f"{flag} asks for {part}, but {key} has {width} dimensions. Give a range within them.")
+        if len(dimensions) > _MOST_DIMENSIONS:
+            raise HijpError(
+                f"{key} has {width:,} dimensions, over the limit of {_MOST_DIMENSIONS:,}. Choose another {flag}."
+            )
         parts.append((key, dimensions))
         names += source.columns[key].names[dimensions.start : dimensions.stop]
         spelt.append(key if len(dimensions) == width else f"{key}[{dimensions.start}:{dimensions.stop}]")
@@ -115,7 +121,7 @@ def choose_cameras(source: Source, given: str | Sequence[str] | None) -> list[st
         )
     if names := source.default_cameras if given is None else _split(source, given):
         return list(dict.fromkeys(find_column(source, name, "--camera", ("pictures",)) for name in names))
-    likely = [key for key in cameras if not re.search(r"goal|depth|^next_", key)] or cameras
+    likely = [key for key in cameras if not re.search(r"(?i)goal|depth|^next_", key)] or cameras
     if "pixels" in likely or len(likely) == 1:
         return ["pixels"] if "pixels" in likely else likely
     raise HijpError(
@@ -127,6 +133,8 @@ def choose_episodes(source: Source, episodes: str | Iterable[int] | None) -> lis
     """The numbers asked for, in order and once each. By default, all that the source lists."""
     if episodes is None:
         return list(source.lengths)
+    if isinstance(episodes, str) and episodes in source.subsets:
+        episodes = source.subsets[episodes]
     chosen = set()
     for number in parse_numbers(episodes) if isinstance(episodes, str) else episodes:
         if number not in source.lengths:
@@ -151,7 +159,8 @@ def choose_actions(source: Source, text: str | None) -> Selection:
 
 def usual_states(source: Source) -> list[Selection]:
     """The columns that commonly hold states, as far as this source has them, the likeliest first."""
-    numbers = {key for key, column in source.columns.items() if column.kind == "numbers" and column.width}
+    columns = source.columns.items()
+    numbers = {key for key, column in columns if column.kind == "numbers" and 0 < column.width <= _MOST_DIMENSIONS}
     return [select(source, text, "--state-key") for text in _STATE_KEYS if numbers.issuperset(text.split(","))]
 
 

@@ -1,67 +1,156 @@
 """Turning stored pictures into uint8 RGB."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
-from hijp.core.errors import HijpError
-from hijp.importing.source import Source, reading
+from hijp.core.errors import HijpError, import_extra
+from hijp.core.images import upright_values
+from hijp.data.contact_sheet import spread
+from hijp.importing.source import EpisodeFault, Source, reading
 
-_CHANNELS = (1, 3, 4)
-_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
+_CHANNELS, _MOST_STACKED = (1, 3, 4), 16
+_FORMATS = {
+    "JPEG": (b"\xff\xd8\xff",),
+    "PNG": (b"\x89PNG",),
+    "TIFF": (b"II*\0", b"MM\0*"),
+    "WEBP": (b"RIFF",),
+    "JPEG2000": (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"),
+}
+_JPEG_XL = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
+_SAMPLED_EPISODES, _COMPARED_FRAMES = 16, 8
+_WHITES = (255, 1023, 4095, 16383, 65535)
 
 
-def is_picture_shape(shape: tuple[int, ...], dtype: np.dtype) -> bool:
-    """Whether rows of this shape are (H, W, C), (C, H, W) or grey (H, W), and not small tables of numbers."""
+def is_picture_shape(shape: tuple[int, ...], dtype: np.dtype, key: str) -> bool:
+    """Whether rows of this shape are (H, W, C), (C, H, W), grey (H, W) or a stack, and not small tables of numbers."""
     if len(shape) == 2:
-        return dtype == np.uint8 and min(shape) >= 16
-    has_channels = len(shape) == 3 and (shape[0] in _CHANNELS or shape[-1] in _CHANNELS)
-    return has_channels and (dtype == np.uint8 or (dtype.kind in "fiu" and sorted(shape)[1] >= 8))
+        return min(shape) >= 16 and (dtype in (np.uint8, np.uint16) or (dtype.kind in "fiu" and _is_depth(key)))
+    if len(shape) == 4:
+        return shape[0] <= _MOST_STACKED and sorted(shape[1:])[1] >= 16 and is_picture_shape(shape[1:], dtype, key)
+    if len(shape) == 3 and (shape[0] in _CHANNELS or shape[-1] in _CHANNELS):
+        return dtype == np.uint8 or (dtype.kind in "fiu" and sorted(shape)[1] >= 8)
+    return len(shape) == 3 and dtype == np.uint8 and min(shape[0], shape[-1]) <= _MOST_STACKED <= sorted(shape)[1]
 
 
 def is_encoded(row: Any) -> bool:
-    """Whether a row is the bytes of a JPEG or PNG file."""
+    """Whether a row is the bytes of a picture file."""
     content = row.tobytes() if isinstance(row, np.ndarray | np.void) else row
-    return isinstance(content, bytes) and content.startswith(_SIGNATURES)
+    return (
+        isinstance(content, bytes) and len(content) > 16 and content.startswith((*chain(*_FORMATS.values()), *_JPEG_XL))
+    )
 
 
 class Camera:
-    """One column of pictures. Floats are in 0..1 if those of the first picture that is not black are, else 0..255."""
+    """One column of pictures. Samples of `episodes` tell whether they are stacks of frames, and what value is white."""
 
-    def __init__(self, source: Source, key: str) -> None:
-        self.source = source
-        self.key = key
-        self._white: float | None = None
+    def __init__(self, source: Source, key: str, episodes: Sequence[int]) -> None:
+        self.source, self.key = source, key
+        self.is_video = source.columns[key].is_video
+        self._sampled = [episodes[place] for place in spread(len(episodes), _SAMPLED_EPISODES)]
+        self._channels, self._white = slice(3), 255.0
+        if not self.is_video and (first := next(chain.from_iterable(self._samples()), None)) is not None:
+            self._find_stack(first)
+            if first.dtype != np.uint8:
+                self._white = self._find_white(first[..., self._channels])
 
     def frames(self, episode: int, stride_steps: int = 1) -> Iterator[np.ndarray]:
         """Every `stride_steps`-th frame (H, W, 3) of an episode, from its first."""
         with reading(self.source.path):
-            step = 0
-            for block in self.source.blocks(episode, self.key):
-                for row in block[-step % stride_steps :: stride_steps]:
-                    yield self._to_rgb(row, episode)
-                step += len(block)
+            for row in islice(chain.from_iterable(self.source.blocks(episode, self.key)), 0, None, stride_steps):
+                picture = self._values(row)[..., self._channels]
+                picture = picture if picture.dtype == np.uint8 else self._to_bytes(picture)
+                yield np.ascontiguousarray(picture.repeat(3, -1) if picture.shape[-1] == 1 else picture)
 
-    def _to_rgb(self, row: Any, episode: int) -> np.ndarray:
+    def _values(self, row: Any) -> np.ndarray:
+        """(H, W, C) in the stored dtype. The frames of a stack follow one another along C."""
         if np.ndim(row) < 2:
-            with Image.open(io.BytesIO(bytes(row)), formats=("JPEG", "PNG")) as image:
-                return np.asarray(image.convert("RGB"))
-        picture = np.atleast_3d(row if row.dtype == np.uint8 else self._to_bytes(row, episode))
-        if picture.shape[-1] not in _CHANNELS:
-            picture = picture.transpose(1, 2, 0)
-        return np.ascontiguousarray(picture.repeat(3, -1) if picture.shape[-1] == 1 else picture[..., :3])
+            row = np.atleast_3d(self._decode(bytes(row)))
+            return row[..., ::-1] if self.source.encodes_bgr else row
+        if row.ndim == 4:
+            return np.concatenate([self._values(each) for each in row], axis=-1)
+        first, *_, last = (row := np.atleast_3d(row)).shape
+        return row if last in _CHANNELS or (first not in _CHANNELS and last < first) else row.transpose(1, 2, 0)
 
-    def _to_bytes(self, picture: np.ndarray, episode: int) -> np.ndarray:
-        low, high = picture.min(), picture.max()
-        if self._white is None and high > 0:
-            self._white = 1 if high <= 1 and picture.dtype.kind == "f" else 255
-        white = self._white or 255
-        if not (low >= 0 and high <= white):
+    def _decode(self, content: bytes) -> np.ndarray:
+        if content.startswith(_JPEG_XL):
+            return import_extra("imagecodecs", "import").jpegxl_decode(content)
+        try:
+            with Image.open(io.BytesIO(content), formats=tuple(_FORMATS)) as image:
+                return upright_values(image, f"A picture of {self.key}")
+        except UnidentifiedImageError as error:
+            raise EpisodeFault(f"a picture of {self.key} is none of {', '.join(_FORMATS)} and JPEG XL") from error
+
+    def _samples(self) -> Iterator[Iterator[np.ndarray]]:
+        """Runs of consecutive pictures. A faulty episode is passed over here, and reported when it is imported."""
+
+        def run(block: np.ndarray) -> Iterator[np.ndarray]:
+            with suppress(HijpError), reading(self.source.path):
+                yield from map(self._values, block)
+
+        for episode in self._sampled:
+            with suppress(HijpError), reading(self.source.path):
+                yield from map(run, self.source.blocks(episode, self.key))
+
+    def _find_stack(self, first: np.ndarray) -> None:
+        """In a stack, each row holds the frames of the row before, moved along by one."""
+        if (count := first.shape[-1]) == 1 or not self.source.columns[self.key].shape:
+            return
+        pairs = (pair for run in islice(self._samples(), 1 if count == 3 else 64) for pair in pairwise(run))
+        changes = list(islice((pair for pair in pairs if not np.array_equal(*pair)), _COMPARED_FRAMES))
+        for size in (each for each in (3, 1) if count % each == 0 and each < count and len(changes) > 2):
+            for kept, moved, newest in (
+                (slice(size, None), slice(-size), slice(-size, None)),
+                (slice(-size), slice(size, None), slice(size)),
+            ):
+                if all(np.array_equal(before[..., kept], after[..., moved]) for before, after in changes):
+                    self._channels = newest
+                    self.source.note(
+                        f"Each row of {self.key} is a stack of {count // size} frames, of which the newest is "
+                        "imported. Give the controller single frames."
+                    )
+                    return
+        if count not in _CHANNELS:
             raise HijpError(
-                f"In episode {episode}, {self.key} has values from {low:.4g} to {high:.4g}, outside 0..{white}. "
-                "Store pictures as uint8, or choose another --camera."
+                f"The rows of {self.key} have shape {self.source.columns[self.key].shape}, and are neither pictures "
+                "nor stacks of the latest frames. Choose another --camera, or store each view as a column."
             )
-        return np.rint(picture * (255 / white)).astype(np.uint8)
+        if count == 4 and np.ptp(first[..., 3]):
+            self.source.note(f"{self.key} has four channels, read as RGBA. If it is a stack of frames, store only one.")
+
+    def _find_white(self, first: np.ndarray) -> float:
+        pictures = (each[..., self._channels] for each in chain.from_iterable(self._samples()))
+        is_float, is_depth = first.dtype.kind == "f", _is_depth(self.key)
+        if is_float and first.shape[-1] == 3:
+            lit = next((each for each in pictures if each.max() > 0), first)
+            return 1 if lit.max() <= 1 or (lit.max() < 16 and (lit % 1).any()) else 255
+        measured = (each[each < _WHITES[-1]] for each in pictures)  # A depth sensor's largest value means "unknown".
+        top = max((np.percentile(each, 99) if is_depth else each.max() for each in measured if each.size), default=0)
+        if is_depth or (is_float and not 16 <= top <= 255):
+            white = 2 ** np.ceil(np.log2(max(float(top), 1)))
+        else:
+            white = next((each for each in _WHITES if top <= each), _WHITES[-1])
+        if is_depth or white not in (1, 255):
+            self.source.note(
+                f"{self.key} holds {first.dtype} values, of which 0 to {white:g} are scaled to 0 to 255. "
+                "Scale the controller's pictures in the same way."
+            )
+        return float(white)
+
+    def _to_bytes(self, picture: np.ndarray) -> np.ndarray:
+        if _is_depth(self.key):
+            picture = np.nan_to_num(picture)
+        elif not (picture.min() >= 0 and picture[picture != _WHITES[-1]].max(initial=0) <= 1.01 * self._white):
+            raise EpisodeFault(
+                f"{self.key} has values from {picture.min():.4g} to {picture.max():.4g}, outside 0..{self._white:g}"
+            )
+        return np.rint(picture.astype(np.float32).clip(0, self._white) * (255 / self._white)).astype(np.uint8)
+
+
+def _is_depth(key: str) -> bool:
+    return "depth" in key.lower()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hijp.core.errors import HijpError
 from hijp.data.layout import METADATA
+from hijp.importing.formats.aloha import Aloha
 from hijp.importing.formats.diffusion_policy import DiffusionPolicy
 from hijp.importing.formats.lerobot import LeRobot
 from hijp.importing.formats.minari import Minari
@@ -25,6 +26,7 @@ FORMATS: tuple[type[Source], ...] = (
     Minari,
     OGBench,
     Robomimic,
+    Aloha,
 )
 
 

@@ -1,9 +1,11 @@
 """What the reader of a format provides."""
 
+import hashlib
 import math
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -13,10 +15,18 @@ import numpy as np
 from hijp.core.errors import HijpError
 
 _LFS_POINTER = b"version https://git-lfs"
+MAX_EPISODE_VALUES = 2**26
+"""The most numbers in one column of an episode, or in a list of episodes."""
 
 
 class EpisodeFault(HijpError):
     """A fault that spoils one episode and leaves the others usable. The message is the cause alone."""
+
+
+def fault_in(episode: int, error: HijpError) -> str:
+    """A sentence on what is wrong with an episode."""
+    text = str(error).removesuffix(".")
+    return f"In episode {episode}{':' if str(error).endswith('.') else ','} {text}."
 
 
 class OtherFormat(Exception):
@@ -31,6 +41,7 @@ class Column:
     shape: tuple[int, ...] = ()
     names: tuple[str, ...] = ()
     """One for each number of a row, such as its joint's, where the log has them."""
+    is_video: bool = False
 
     @property
     def width(self) -> int:
@@ -52,6 +63,8 @@ class Source(ABC):
     fps: float | None = None
     chunk_steps: int | None = None
     render_quality = "reference"
+    encodes_bgr = False
+    """Whether OpenCV compressed RGB pictures as if they were BGR, so that other decoders swap red and blue."""
 
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.path = path
@@ -59,6 +72,10 @@ class Source(ABC):
         self.default_cameras: list[str] = []
         self.default_inputs: list[str] = []
         """The streams of a file that hijp exported."""
+        self.subsets: dict[str, list[int]] = {}
+        """The episodes of each subset that the log names."""
+        self.places = [path]
+        """The files and folders that hold the log."""
         self._open(resources)
 
     @staticmethod
@@ -78,15 +95,46 @@ class Source(ABC):
     def count_rows(self, episode: int, key: str) -> int:
         """How many rows `blocks` will give, without decoding them."""
 
-    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> list[int]:
-        """Make these episodes' files available, and return the episodes that have all of theirs."""
-        return list(episodes)
+    def use(self, keys: Collection[str]) -> None:  # noqa: B027
+        """Learn which columns will be imported beside the actions, in case that changes `lengths`."""
+
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
+        """Make these episodes' files available. Returns those that lack one, each with its name."""
+        return {}
+
+    def times_s(self, episode: int) -> np.ndarray | None:
+        """When each row was logged, if that is known."""
+        return None
 
     def values(self, episode: int, key: str) -> np.ndarray:
         """An episode's numbers or text (rows, width), in the stored dtype."""
+        blocks, size = [], self.lengths[episode] * self.columns[key].width
         with reading(self.path):
-            blocks = [block.reshape(len(block), -1) for block in self.blocks(episode, key)]
+            for block in self.blocks(episode, key) if size <= MAX_EPISODE_VALUES else ():
+                blocks.append(block.reshape(len(block), -1))
+                if len(blocks) * block.size > 2 * MAX_EPISODE_VALUES:  # It is far longer than its episode.
+                    size = len(blocks) * block.size
+                    break
+            if size > MAX_EPISODE_VALUES:
+                raise EpisodeFault(f"{key} has {size:,} values, over the limit of {MAX_EPISODE_VALUES:,} an episode")
             return np.concatenate(blocks) if blocks else np.empty((0, self.columns[key].width))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def stamp(self, output: Path) -> bytes:
+        """A hash of the sizes and times of the log's files, which any change to them alters."""
+        digest, files = hashlib.sha256(), [each for each in self.places if each.is_file()]
+        for place in self.places:
+            for folder, below, names in os.walk(place.absolute(), followlinks=True):
+                below[:] = [each for each in below if each[0] != "." and Path(folder, each) != output.absolute()]
+                files += [Path(folder, name) for name in names]
+        for file in sorted(files):
+            with suppress(OSError):
+                status = file.stat()
+                digest.update(ascii((file.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+        return digest.hexdigest().encode()
 
 
 @contextmanager
@@ -94,8 +142,12 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever a format's library raises on a bad file or folder into one message."""
     try:
         yield
-    except (HijpError, OtherFormat, MemoryError):
+    except (HijpError, OtherFormat):
         raise
+    except MemoryError as error:
+        raise HijpError(f"{path} claims more data than fits in memory. Write it in smaller chunks.") from error
+    except PermissionError as error:
+        raise HijpError(f"You may not read {error.filename or path}. Change its permissions.") from error
     except Exception as error:
         if pointer := next(filter(_is_lfs_pointer, path.rglob("*") if path.is_dir() else [path]), None):
             raise HijpError(

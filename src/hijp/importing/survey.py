@@ -16,7 +16,9 @@ from hijp.importing.action_checks import Discreteness, Tracking
 from hijp.importing.conventions import Convention
 from hijp.importing.grouping import Grouping
 from hijp.importing.keys import Read, Selection
-from hijp.importing.source import EpisodeFault, Source, reading
+from hijp.importing.source import EpisodeFault, Source, fault_in, reading
+from hijp.importing.timestamps import step_s
+from hijp.importing.wrapping import Wrapping
 
 _AUGMENTED = "hijp_augmented"
 
@@ -31,6 +33,12 @@ class Roles:
     positions: Selection | None
     inputs: dict[str, Selection]
     states_required: bool
+
+    @property
+    def observed(self) -> list[str]:
+        """The columns that need a row after the last action."""
+        selections = (self.states if self.states_required else None, self.positions, *self.inputs.values())
+        return [*self.cameras, *(key for each in selections if each for key, _ in each.parts)]
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,8 @@ class Survey:
         self._convention, self._grouping, self._spool = convention, grouping, spool
         self._discreteness = Discreteness(roles.actions)
         self._tracking = None if convention else Tracking(source, roles.actions, roles.positions)
+        self.wrapping = Wrapping(roles.actions)
+        self._paused: list[int] = []
         self._augmented: list[bool] = []
         self._offsets = [0]
 
@@ -71,11 +81,13 @@ class Survey:
                 try:
                     if self.source.lengths[episode] >= 2:
                         self._add(episode, cache(partial(self.source.values, episode)))
-                except EpisodeFault as fault:
-                    faults[episode] = str(fault)
+                except HijpError as error:
+                    if not (isinstance(error, EpisodeFault) or skip_faulty or self.episodes):
+                        raise  # It may be a fault of the whole log.
+                    faults[episode] = fault_in(episode, error)
                 update(done)
         if faults:
-            first = f"In episode {min(faults)}, {faults[min(faults)]}."
+            first = faults[min(faults)]
             if not (skip_faulty and self.episodes):
                 others = f" Of {len(episodes):,}, {len(faults):,} are faulty: {brief(faults)}." * (len(faults) > 1)
                 remedy = ", or pass --skip-faulty to import the rest" if self.episodes else ""
@@ -85,14 +97,23 @@ class Survey:
             raise HijpError(f"No episode chosen from {self.source.path} has two frames. Import longer episodes.")
         if stepless:
             self._note(f"Episodes of under two frames were left out ({len(stepless):,}): {brief(stepless)}.")
+        if self._paused:
+            self._note(
+                f"The timestamps skip steps in {len(self._paused):,} episodes: {brief(self._paused)}. Each row has its "
+                "own frame, but a model takes such a pause for one step."
+            )
         self._groups, group_notes = self._grouping.finish()
-        self._note(*self._discreteness.finish(), *group_notes, *(self._tracking.finish() if self._tracking else ()))
+        self._note(*self._discreteness.finish(), *group_notes)
+        if self._tracking:
+            self._note(*self.wrapping.notes(), *self._tracking.finish(bool(self.wrapping.turns)))
 
     def numbers(self, first: int) -> Iterator[Numbers]:
         """The sound episodes, from the `first`-th on."""
         self._spool.seek(self._offsets[first])
         for place in range(first, len(self.episodes)):
             actions, states, positions = (np.load(self._spool) for _ in range(3))
+            if self.roles.positions:
+                self.wrapping.unwrap(actions, positions)
             yield Numbers(
                 episode=self.episodes[place],
                 actions=actions,
@@ -119,12 +140,15 @@ class Survey:
             for camera in roles.cameras:
                 if (frames := source.count_rows(episode, camera)) != rows:
                     raise EpisodeFault(f"the lengths do not match: {camera} has {frames} frames, not {rows}")
-        states = self._states(episode, read)
+        states, times_s = self._states(episode, read), source.times_s(episode)
         self._grouping.add(episode, read, logged, states[0] if len(states) else None)
 
         self._discreteness.add(logged[: rows - 1])
         if self._tracking:
             self._tracking.add(actions, read)
+            self.wrapping.add(actions, positions if roles.positions else None)
+        if times_s is not None and np.diff(times_s).max() > 1.75 * step_s(times_s) > 0:
+            self._paused.append(episode)
         if self._convention:
             states, actions, notes = self._convention.convert(states, actions)
             self._note(*notes, None if self.episodes else self._convention.doubt(states, actions))

@@ -1,4 +1,4 @@
-"""Reading runs of frames from a video file."""
+"""Reading chosen frames from video files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,48 +7,69 @@ from typing import Any
 import av
 import numpy as np
 
-from hijp.core.errors import HijpError
-from hijp.importing.source import reading
+from hijp.core.images import MAX_PICTURE_PIXELS
+from hijp.importing.source import EpisodeFault, reading
 
-_SEEK_BEYOND_S = 2.0
+_SEEK_BEYOND_FRAMES = 30
 
 
 class Video:
-    """An open video. Runs taken in order share one pass of the decoder."""
+    """An open video, whose frames are shown at `times_s`. Frames taken in order share one pass of the decoder."""
 
-    def __init__(self, path: Path, fps: float) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self.fps = fps
         with reading(path):
             self._container = av.open(str(path))
             self._stream = self._container.streams.video[0]
-        self.frame_count: int | None = self._stream.frames or None
-        """From the header, where it has one."""
-        self._decoded: Iterator[Any] = self._container.decode(self._stream)
-        self._reached_s = -1 / fps
+            self._stream.thread_type = "AUTO"
+            if self._stream.width * self._stream.height > MAX_PICTURE_PIXELS:
+                raise EpisodeFault(f"the frames of {path} are over the limit of 8,192 × 8,192 pixels")
+            shown = (each for each in self._container.demux(self._stream) if each.size and not each.is_discard)
+            packets = sorted((each.pts, each.is_keyframe) for each in shown if each.pts is not None)
+            self._stamps, is_key = np.array(packets, np.int64).reshape(-1, 2).T
+            self.times_s = self._stamps * float(self._stream.time_base or 0)
+        self._keyframes = np.maximum.accumulate(np.arange(len(is_key)) * is_key)
+        self._decoded: Iterator[Any] = iter(())
+        self._last: Any = None
+        self._reached = len(packets)
 
-    def frames(self, start_s: float, count: int) -> Iterator[np.ndarray]:
-        """`count` frames in a row, each (1, H, W, 3), from the one shown at `start_s`."""
-        given = 0
+    def frames(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        """These frames, upright and each (1, H, W, 3)."""
         with reading(self.path):
-            if not 0.5 / self.fps < start_s - self._reached_s < _SEEK_BEYOND_S:
-                assert self._stream.time_base  # Only a stream that is being written has none.
-                self._container.seek(int(start_s / self._stream.time_base), stream=self._stream)
-                self._decoded = self._container.decode(self._stream)
-            for frame in self._decoded:
-                self._reached_s = frame.time
-                number = round((frame.time - start_s) * self.fps)
-                if number > given:
-                    break
-                if number == given:
-                    yield frame.to_ndarray(format="rgb24")[None]
-                    given += 1
-                    if given == count:
-                        return
-        raise HijpError(
-            f"{self.path} has no frame at {start_s + given / self.fps:.3f} s: it is cut short, or not at "
-            f"{self.fps:g} frames a second. Copy it again, or leave its episodes out of --episodes."
-        )
+            for number in numbers.tolist():
+                frame = self._frame(number)
+                yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))[None]
+
+    def _frame(self, number: int) -> Any:
+        reached, self._reached = self._reached, len(self._stamps)  # After a failure, the next frame is sought anew.
+        stamp, keyframe = self._stamps[number], self._keyframes[number]
+        if number < reached or keyframe > reached + _SEEK_BEYOND_FRAMES:
+            self._container.seek(int(self._stamps[keyframe]), stream=self._stream)
+            self._decoded = self._container.decode(self._stream)
+        if number != reached:
+            self._last = next((frame for frame in self._decoded if frame.pts >= stamp), None)
+        if self._last is None or self._last.pts != stamp or self._last.is_corrupt:
+            raise EpisodeFault(f"the frame at {self.times_s[number]:.3f} s of {self.path} does not decode")
+        self._reached = number
+        return self._last
 
     def close(self) -> None:
         self._container.close()
+
+
+class Videos:
+    """Keeps each camera's latest video open."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Video] = {}
+
+    def get(self, camera: str, path: Path) -> Video:
+        if camera in self._open and self._open[camera].path != path:
+            self._open.pop(camera).close()
+        if camera not in self._open:
+            self._open[camera] = Video(path)
+        return self._open[camera]
+
+    def close(self) -> None:
+        for video in self._open.values():
+            video.close()

@@ -1,72 +1,96 @@
 """Diffusion Policy's zarr store: arrays under `data`, divided by `meta/episode_ends`."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.importing.arrays import FlatSource
-from hijp.importing.source import OtherFormat
+from hijp.core.zarr_stores import NoStore, ReplayBuffer, stores_in
+from hijp.importing.arrays import FlatSource, read_whole
+from hijp.importing.source import Column, EpisodeFault, OtherFormat
+from hijp.importing.timestamps import match_frames, step_s
+from hijp.importing.video import Video, Videos
 
-_MARKER = "meta/episode_ends/.zarray"
+_MOST_UNFILMED_ROWS = 10  # Diffusion Policy's own reader repeats a video's last frame up to this many times.
 
 
 class DiffusionPolicy(FlatSource):
-    """The store is a folder, is one or two folders down, or is anywhere in a zip."""
+    """The store is a folder, is one or two folders down, or is anywhere in a zip.
+
+    A real robot's pictures are beside it, in `videos/<episode>/<camera>.mp4`. Each starts at its episode's first row.
+    """
 
     name = "Diffusion Policy zarr"
 
     @staticmethod
     def resembles(path: Path) -> bool:
-        return path.suffix.lower() == ".zip" or bool(_markers_in_folder(path))
+        return path.suffix.lower() == ".zip" or (path.is_dir() and bool(stores_in(path)))
 
     def _open(self, resources: ExitStack) -> None:
-        import zarr  # Slow to import, and `resembles` does without it.
-
-        if self.path.is_dir():
-            root = self._choose_root(_markers_in_folder(self.path))
-            store: Any = zarr.storage.LocalStore(self.path, read_only=True)
-        else:
-            with ZipFile(self.path) as archive:
-                root = self._choose_root(archive.namelist())
-            store = resources.enter_context(zarr.storage.ZipStore(self.path, mode="r"))
-        ends_array = zarr.open_array(store, path=f"{root}meta/episode_ends", mode="r", zarr_format=2)
-        data = zarr.open_group(store, path=f"{root}data", mode="r", zarr_format=2, use_consolidated=False)
-        arrays = {key: each for key, each in sorted(data.members(max_depth=None)) if isinstance(each, zarr.Array)}
-        for array in (ends_array, *arrays.values()):
-            if any(getattr(codec, "codec_id", None) == "pickle" for codec in (*array.filters, *array.compressors)):
-                raise HijpError(
-                    f"{array.path} in {self.path} is pickled, which is unsafe to read. Store it as numbers."
-                )
-        self._require_chunks(ends_array)
-        ends = np.asarray(ends_array[...], np.int64)
+        try:
+            self._buffer = buffer = ReplayBuffer(self.path, resources, stores_in(self.path))
+        except NoStore as error:
+            raise OtherFormat from error
+        buffer.require_whole("meta/episode_ends", ends_array := buffer.array("meta/episode_ends"))
+        ends = read_whole(ends_array, self.path).astype(np.int64)
         lengths = np.diff(ends, prepend=0)
+        arrays = {key.removeprefix("data/"): buffer.array(key) for key in buffer.keys if key.startswith("data/")}
         self._hold(arrays, ends - lengths, lengths)
+        self._films = (self.path / buffer.root).resolve().parent / "videos"
+        self._videos = resources.enter_context(closing(Videos()))
+        if self.path.is_dir() and (cameras := sorted({each.stem for each in self._films.glob("[0-9]*/[0-9]*.mp4")})):
+            self.columns = {f"camera_{each}": Column("pictures", is_video=True) for each in cameras} | self.columns
+            self.places.append(self._films)
+            with suppress(HijpError):
+                times_s = self.times_s(max(self.lengths, key=self.lengths.__getitem__))
+                if times_s is not None and len(times_s) > 1 and step_s(times_s) > 0:
+                    self.fps = round(1 / step_s(times_s), 2)
 
-    def _choose_root(self, names: list[str]) -> str:
-        markers = (name for name in names if f"/{name}".endswith(f"/{_MARKER}") and "__MACOSX" not in name)
-        roots = sorted(name.removesuffix(_MARKER) for name in markers)
-        if not roots:
-            raise OtherFormat
-        if len(roots) > 1:
-            raise HijpError(f"{self.path} holds several zarr stores ({', '.join(roots)}). Pass the folder of one.")
-        return roots[0]
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
+        missing = {}
+        for episode in episodes:
+            for camera in (each for each in cameras if self.columns[each].is_video):
+                if not self._film(episode, camera).exists():
+                    missing[episode] = str(self._film(episode, camera))
+                with suppress(HijpError):  # The survey reports it.
+                    self._end_with(episode, self._videos.get(camera, self._film(episode, camera)))
+        return missing
+
+    def _end_with(self, episode: int, video: Video) -> None:
+        if (rows_s := self.times_s(episode)) is not None and len(rows_s) > 1 and len(video.times_s):
+            unfilmed = int((rows_s > video.times_s[-1] + 0.4 * step_s(rows_s)).sum())
+            if 0 < unfilmed <= _MOST_UNFILMED_ROWS:
+                self.lengths[episode] -= unfilmed
+                self.note(f"Some videos end up to {_MOST_UNFILMED_ROWS} rows early. Those rows are left out.")
+
+    def times_s(self, episode: int) -> np.ndarray | None:
+        if "timestamp" not in self.columns or self._films not in self.places:
+            return None
+        stamps = self.values(episode, "timestamp")[:, 0].astype(np.float64)
+        return stamps - stamps[:1]
+
+    def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
+        if not self.columns[key].is_video:
+            return super().blocks(episode, key)
+        video, numbers = self._frames_of(episode, key)
+        return video.frames(numbers)
+
+    def count_rows(self, episode: int, key: str) -> int:
+        return len(self._frames_of(episode, key)[1]) if self.columns[key].is_video else super().count_rows(episode, key)
+
+    def _film(self, episode: int, camera: str) -> Path:
+        return self._films / str(episode) / f"{camera.removeprefix('camera_')}.mp4"
+
+    def _frames_of(self, episode: int, camera: str) -> tuple[Video, np.ndarray]:
+        video = self._videos.get(camera, self._film(episode, camera))
+        if (rows_s := self.times_s(episode)) is not None:
+            return video, match_frames(video.times_s, rows_s, camera)
+        if len(video.times_s) != self.lengths[episode]:
+            raise EpisodeFault(f"it has no timestamps to match the {len(video.times_s)} frames of {camera} to its rows")
+        return video, np.arange(len(video.times_s))
 
     def _check(self, key: str) -> None:
         super()._check(key)
-        self._require_chunks(self._arrays[key])
-
-    def _require_chunks(self, array: Any) -> None:
-        if missing := array.nchunks - array.nchunks_initialized:
-            raise HijpError(
-                f"{self.path} lacks {missing:,} of the {array.nchunks:,} chunk files of {array.path}, which would "
-                "read as zeros. Copy it again or, if they are zeros, save it with write_empty_chunks=True."
-            )
-
-
-def _markers_in_folder(path: Path) -> list[str]:
-    patterns = (_MARKER, f"*.zarr/{_MARKER}", f"*/*.zarr/{_MARKER}") if path.is_dir() else ()
-    return [marker.relative_to(path).as_posix() for pattern in patterns for marker in path.glob(pattern)]
+        self._buffer.require_whole(f"data/{key}", self._arrays[key])

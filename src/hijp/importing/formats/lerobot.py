@@ -1,21 +1,23 @@
 """LeRobot v2, with files for each episode, and v3, in which episodes share files."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hijp.core.errors import HijpError, import_extra
-from hijp.importing.arrow import to_numpy
+from hijp.importing.arrow import ParquetTable, to_numpy
 from hijp.importing.source import Column, EpisodeFault, Source, reading
-from hijp.importing.video import Video
+from hijp.importing.timestamps import match_frames
+from hijp.importing.video import Video, Videos
 
 _INFO = "meta/info.json"
-_PICTURES_PER_BATCH = 16
 
 
 class LeRobot(Source):
@@ -33,31 +35,51 @@ class LeRobot(Source):
             self.columns = {key: _describe(feature) for key, feature in self._info["features"].items()}
         if not version.startswith(("v2.", "v3.")):
             raise HijpError(f"{self.path} is LeRobot {version}, and hijp reads v2 and v3. Convert it with lerobot.")
-        if not self.fps > 0:
+        if not 0 < self.fps < 1e6:
             raise HijpError(f"{self.path / _INFO} gives fps as {self.fps:g}. Put the real frame rate there.")
         self._shares_files = version.startswith("v3.")
-        self._episodes = {int(row["episode_index"]): row for row in self._read_episodes()}
-        self.lengths = {episode: int(self._episodes[episode]["length"]) for episode in sorted(self._episodes)}
+        self._episodes: dict[int, dict[str, Any]] = {}
+        self._listed_twice = set()
+        for row in self._read_episodes():
+            if self._episodes.setdefault(int(row["episode_index"]), row) != row:
+                self._listed_twice.add(int(row["episode_index"]))
+        self.lengths = {episode: int(self._episodes[episode]["length"] or 0) for episode in sorted(self._episodes)}
         if (total := self._info.get("total_episodes", 0)) > len(self.lengths):
             self.notes.append(f"{_INFO} counts {total:,} episodes, but the metadata lists {len(self.lengths):,}.")
-        self._table: _Table | None = None
-        self._videos: dict[str, Video] = {}
-        resources.callback(lambda: [each.close() for each in (self._table, *self._videos.values()) if each])
+        self._table: ParquetTable | None = None
+        self._videos = resources.enter_context(closing(Videos()))
+        self._claims: dict[str, dict[str, list[tuple[float, float, int]]]] = {}
+        resources.callback(lambda: self._table and self._table.close())
 
     def files(self, episode: int, cameras: Sequence[str]) -> list[str]:
-        """The episode's table and the videos of those cameras that have one, as paths within the dataset."""
-        with reading(self.path / _INFO):
-            return [self._info["data_path"].format(**self._place(episode, "data"))] + [
-                self._info["video_path"].format(video_key=camera, **self._place(episode, f"videos/{camera}"))
-                for camera in filter(self._is_video, cameras)
-            ]
+        """The paths within the dataset of the episode's table and videos, as far as the metadata lists them."""
+        names = []
+        for key in (None, *(camera for camera in cameras if self.columns[camera].is_video)):
+            with suppress(EpisodeFault):
+                names.append(self._file(episode, key))
+        return names
 
-    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> list[int]:
-        return [each for each in episodes if all((self.path / name).exists() for name in self.files(each, cameras))]
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
+        absent = ((each, name) for each in episodes for name in self.files(each, cameras))
+        return {
+            episode: name
+            for episode, name in absent
+            if not (self.path / name).exists() and not (name.endswith(".parquet") and episode in self._tables_found)
+        }
+
+    def times_s(self, episode: int) -> np.ndarray:
+        table, rows = self._rows_of(episode)
+        with reading(table.path):
+            if "timestamp" in table.names:
+                return table.scalars("timestamp", rows).astype(np.float64)
+            return (
+                table.scalars("frame_index", rows) if "frame_index" in table.names else np.arange(len(rows))
+            ) / self.fps
 
     def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
-        if self._is_video(key):
-            yield from self._video_of(episode, key).frames(self._start_s(episode, key), self.lengths[episode])
+        if self.columns[key].is_video:
+            video, numbers = self._frames_of(episode, key)
+            yield from video.frames(numbers)
             return
         table, rows = self._rows_of(episode)
         with reading(table.path):
@@ -67,20 +89,7 @@ class LeRobot(Source):
                 yield to_numpy(table.column(key).slice(rows.start, len(rows)), key)
 
     def count_rows(self, episode: int, key: str) -> int:
-        rows = len(self._rows_of(episode)[1])
-        if not self._is_video(key):
-            return rows
-        end = self._video_of(episode, key).frame_count
-        if self._shares_files:
-            listed_end = round(self._episodes[episode][f"videos/{key}/to_timestamp"] * self.fps)
-            end = min(end or listed_end, listed_end)
-        frames = rows if end is None else max(end - round(self._start_s(episode, key) * self.fps), 0)
-        if (
-            frames > rows
-            and (note := f"Some videos of {key} outlast their rows, and are cut to them.") not in self.notes
-        ):
-            self.notes.append(note)
-        return min(frames, rows)
+        return len((self._frames_of(episode, key) if self.columns[key].is_video else self._rows_of(episode))[1])
 
     def _read_episodes(self) -> Iterator[dict[str, Any]]:
         pattern = "meta/episodes/*/*.parquet" if self._shares_files else "meta/episodes.jsonl"
@@ -95,96 +104,97 @@ class LeRobot(Source):
                 else:
                     yield from (json.loads(line) for line in path.read_bytes().splitlines() if line.strip())
 
-    def _is_video(self, key: str) -> bool:
-        return self._info["features"][key]["dtype"] == "video"
+    def _file(self, episode: int, camera: str | None) -> str:
+        """Where the metadata puts the episode's table, or its video of a camera."""
+        kind, template = ("data", "data_path") if camera is None else (f"videos/{camera}", "video_path")
+        with reading(self.path / _INFO):
+            place = {"episode_chunk": episode // self._info.get("chunks_size", 1000), "episode_index": episode}
+            if self._shares_files:
+                place = {name: int(self._listed(episode, f"{kind}/{name}")) for name in ("chunk_index", "file_index")}
+            return self._info[template].format(video_key=camera, **place)
 
-    def _place(self, episode: int, kind: str) -> dict[str, int]:
-        """The values for a path template."""
-        if self._shares_files:
-            return {name: self._episodes[episode][f"{kind}/{name}"] for name in ("chunk_index", "file_index")}
-        return {"episode_chunk": episode // self._info.get("chunks_size", 1000), "episode_index": episode}
+    def _listed(self, episode: int, key: str) -> float:
+        if (value := self._episodes[episode].get(key)) is None or not np.isfinite(value):
+            raise EpisodeFault(f"the metadata lists no {key} for it")
+        return value
 
-    def _rows_of(self, episode: int) -> tuple["_Table", range]:
-        path = self.path / self.files(episode, ())[0]
+    @cached_property
+    def _tables_found(self) -> dict[int, Path]:
+        """The table that really holds each episode, for where editing a dataset has left its listing stale."""
+        found: dict[int, list[Path]] = defaultdict(list)
+        for path in self.path.glob("data/**/*.parquet") if self._shares_files else ():
+            with suppress(HijpError), reading(path), closing(ParquetTable(path)) as table:
+                for episode in np.unique(table.episodes).tolist():
+                    found[episode].append(path)
+        return {episode: paths[0] for episode, paths in found.items() if len(paths) == 1}
+
+    def _find_rows(self, episode: int, path: Path) -> tuple[ParquetTable, np.ndarray]:
         with reading(path):
             if self._table is None or self._table.path != path:
                 if self._table:
                     self._table.close()
-                self._table = _Table(path)
+                self._table = None
+                self._table = ParquetTable(path)
             table = self._table
-            found = np.flatnonzero(table.episodes == episode) if self._shares_files else np.arange(table.rows)
-            if len(found) != self.lengths[episode]:
-                raise EpisodeFault(f"its length is listed as {self.lengths[episode]}, but it has {len(found)} rows")
-            rows = range(found[0], found[0] + len(found))
+            return table, np.flatnonzero(table.episodes == episode) if self._shares_files else np.arange(table.rows)
+
+    def _rows_of(self, episode: int) -> tuple[ParquetTable, range]:
+        if episode in self._listed_twice:
+            raise EpisodeFault("the metadata lists it twice, in different ways")
+        listed = [self.path / name for name in self.files(episode, ()) if (self.path / name).exists()]
+        if not (listed and len(self._find_rows(episode, listed[0])[1])) and episode in self._tables_found:
+            self.note("The metadata lists some episodes in the wrong data file. They are read from where they are.")
+            listed = [self._tables_found[episode]]
+        table, found = self._find_rows(episode, listed[0] if listed else self.path / self._file(episode, None))
+        if len(found) != self.lengths[episode]:
+            raise EpisodeFault(f"its length is listed as {self.lengths[episode]}, but it has {len(found)} rows")
+        rows = range(found[0], found[0] + len(found))
+        with reading(table.path):
             steps = table.scalars("frame_index", rows) if "frame_index" in table.names else found
-            if found[-1] != rows[-1] or (np.diff(steps) != 1).any():
-                raise EpisodeFault("its rows are out of order, or frame_index has gaps")
+            if found[-1] != rows[-1] or (steps[1:] <= steps[:-1]).any():
+                raise EpisodeFault("its rows are out of order")
         return table, rows
 
-    def _video_of(self, episode: int, key: str) -> Video:
-        path = self.path / self.files(episode, [key])[1]
-        if key not in self._videos or self._videos[key].path != path:
-            if key in self._videos:
-                self._videos.pop(key).close()
-            self._videos[key] = Video(path, self.fps)
-        return self._videos[key]
+    def _frames_of(self, episode: int, camera: str) -> tuple[Video, np.ndarray]:
+        """The video, and the number in it of each row's frame."""
+        video = self._videos.get(camera, self.path / self._file(episode, camera))
+        start_s, first, stop = 0.0, 0, len(video.times_s)
+        if self._shares_files:
+            start_s, end_s = self._stretch(episode, camera, video)
+            first, stop = np.searchsorted(video.times_s, np.array([start_s, end_s]) - 0.25 / self.fps)
+        numbers = first + match_frames(video.times_s[first:stop] - start_s, self.times_s(episode), camera)
+        if video.times_s[stop - 1] - video.times_s[numbers[-1]] > 0.99 / self.fps:
+            self.note(f"Some videos of {camera} outlast their rows, and are cut to them.")
+        return video, numbers
 
-    def _start_s(self, episode: int, key: str) -> float:
-        """When the video shows the episode's first row."""
-        table, rows = self._rows_of(episode)
-        first_s = float(table.scalars("timestamp", rows)[0]) if "timestamp" in table.names else 0.0
-        return first_s + self._episodes[episode].get(f"videos/{key}/from_timestamp", 0.0)
+    def _stretch(self, episode: int, camera: str, video: Video) -> tuple[float, float]:
+        """The part of a shared video that the metadata gives to an episode, if the claims on that video make sense."""
 
+        def listed(episode: int) -> tuple[float, float]:
+            start_s, end_s = (self._listed(episode, f"videos/{camera}/{end}_timestamp") for end in ("from", "to"))
+            return start_s, end_s
 
-class _Table:
-    """One Parquet file. It keeps the columns of numbers that were asked for, and streams those of pictures."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._file = import_extra("pyarrow.parquet", "import").ParquetFile(path, buffer_size=2**20, pre_buffer=False)
-        self.names, self.rows = self._file.schema_arrow.names, self._file.metadata.num_rows
-        self._columns: dict[str, Any] = {}
-        self._pictures: dict[str, Iterator[tuple[int, bytes | None]]] = {}
-        self._next_rows: dict[str, int] = {}
-
-    @property
-    def episodes(self) -> np.ndarray:
-        return self.scalars("episode_index", range(self.rows))
-
-    def column(self, key: str) -> Any:
-        if key not in self.names:
-            raise EpisodeFault(f"{self.path.name} has no column {key}")
-        if key not in self._columns:
-            self._columns[key] = self._file.read([key]).column(key).combine_chunks()
-        return self._columns[key]
-
-    def scalars(self, key: str, rows: range) -> np.ndarray:
-        return to_numpy(self.column(key).slice(rows.start, len(rows)), key).ravel()
-
-    def pictures(self, key: str, rows: range) -> Iterator[np.ndarray]:
-        if rows.start < self._next_rows.get(key, self.rows):
-            batches = self._file.iter_batches(_PICTURES_PER_BATCH, columns=[key], use_threads=False)
-            self._pictures[key] = enumerate(
-                each and each["bytes"] for batch in batches for each in batch[key].to_pylist()
-            )
-        for row, content in self._pictures[key]:
-            self._next_rows[key] = row + 1
-            if row in rows:
-                if not content:
-                    raise HijpError(
-                        f"Row {row} of {self.path} holds no picture for {key}. Write it with them embedded."
-                    )
-                yield np.array([content], object)
-            if row == rows[-1]:
-                return
-
-    def close(self) -> None:
-        self._file.close()
+        if camera not in self._claims:
+            self._claims[camera] = defaultdict(list)
+            for each in self.lengths:
+                with suppress(EpisodeFault):
+                    self._claims[camera][self._file(each, camera)].append((*listed(each), each))
+        (start_s, end_s), slack_s = listed(episode), 0.5 / self.fps
+        starts_s, ends_s, episodes = np.array(self._claims[camera][self._file(episode, camera)]).T
+        shared_s = np.minimum(ends_s, end_s) - np.maximum(starts_s, start_s)
+        if len(others := episodes[(shared_s > slack_s) & (episodes != episode)]):
+            raise EpisodeFault(f"its timestamps in the video of {camera} overlap those of episode {others[0]:.0f}")
+        # A video that was cut anew holds just its episodes, end to end, while the listing still runs past its end.
+        spans_s, whole_s = ends_s - starts_s, video.times_s.max(initial=0) + 1 / self.fps
+        was_cut = abs(spans_s.sum() - whole_s) < slack_s < ends_s.max() - whole_s
+        if was_cut and abs(start_s - spans_s[episodes < episode].sum()) > slack_s:
+            raise EpisodeFault(f"its timestamps in the video of {camera} are stale: that video has been cut since")
+        return start_s, end_s
 
 
 def _describe(feature: dict[str, Any]) -> Column:
     if feature["dtype"] in ("video", "image"):
-        return Column("pictures")
+        return Column("pictures", is_video=feature["dtype"] == "video")
     column = Column("text" if feature["dtype"] == "string" else "numbers", tuple(feature.get("shape") or ()))
     names = _flat_names(feature.get("names"))
     return replace(column, names=names) if len(names) == column.width else column

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hijp.importing.arrays import FlatSource
+from hijp.importing.arrays import FlatSource, read_whole
 from hijp.importing.hdf5 import arrays_under, is_named_hdf5, open_hdf5
 from hijp.importing.source import OtherFormat
 
@@ -25,7 +25,7 @@ class SwmHdf5(FlatSource):
         if "ep_len" not in file or "ep_offset" not in file:
             raise OtherFormat
         arrays = arrays_under(file)
-        starts, lengths = (np.asarray(arrays.pop(key), np.int64) for key in ("ep_offset", "ep_len"))
+        starts, lengths = (read_whole(arrays.pop(key), self.path).astype(np.int64) for key in ("ep_offset", "ep_len"))
         # A file that hijp exported says what the layout has no place for.
         streams = json.loads(file.attrs.get("hijp_streams", "{}"))
         cameras, inputs = streams.get("cameras", {}), streams.get("inputs", {})

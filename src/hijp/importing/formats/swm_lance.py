@@ -31,7 +31,8 @@ class SwmLance(FlatSource):
             with suppress(EpisodeFault):  # A column that starts with a null has no shape, and so no use.
                 arrays[key] = _LanceColumn(table, key, total)
         episodes, steps = (
-            np.concatenate(list(Rows(arrays[key]).between(0, total))).ravel() for key in ("episode_idx", "step_idx")
+            np.concatenate(list(Rows(arrays[key], key).between(0, total))).ravel()
+            for key in ("episode_idx", "step_idx")
         )
         new = np.concatenate([[True], episodes[1:] != episodes[:-1]])
         starts = np.flatnonzero(new)

@@ -2,18 +2,19 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from hijp.core.errors import HijpError
+from hijp.core.zarr_stores import ReplayBuffer
 
 DOWNLOAD_URL = "https://diffusion-policy.cs.columbia.edu/data/training/pusht.zip"
 _ARRAYS = ("data/state", "data/action", "meta/episode_ends")
-_MARKER = "meta/episode_ends/.zarray"
+_LARGEST_BYTES = 1 << 30
 _REMEDY = f"Pass --demos the zip from {DOWNLOAD_URL}, or the folder that it unpacks to."
 
 
@@ -33,7 +34,9 @@ def read_demonstrations(path: Path) -> list[Demonstration]:
     if not path.exists():
         raise HijpError(f"There are no demonstrations at {path}: it does not exist. {_REMEDY}")
     try:
-        states, targets, ends = _read_folder(path) if path.is_dir() else _read_zip(path)
+        with ExitStack() as resources:
+            buffer = ReplayBuffer(path, resources)
+            states, targets, ends = (_read(buffer, key) for key in _ARRAYS)
     except HijpError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -58,43 +61,10 @@ def read_demonstrations(path: Path) -> list[Demonstration]:
     return [Demonstration(states[start:end], targets[start:end]) for start, end in pairwise(bounds)]
 
 
-def _read_folder(path: Path) -> list[np.ndarray]:
-    root = _find_store(path, (marker.relative_to(path).as_posix() for marker in path.rglob(_MARKER)))
-    files = [file for array in _ARRAYS for file in (path / root / array).rglob("*") if file.is_file()]
-    return _decode(path, {file.relative_to(path / root).as_posix(): file.read_bytes() for file in files})
-
-
-def _read_zip(path: Path) -> list[np.ndarray]:
-    with zipfile.ZipFile(path) as archive:
-        root = _find_store(path, archive.namelist())
-        wanted = tuple(f"{root}{array}/" for array in _ARRAYS)
-        files = {name.removeprefix(root): archive.read(name) for name in archive.namelist() if name.startswith(wanted)}
-    return _decode(path, files)
-
-
-def _find_store(path: Path, names: Iterable[str]) -> str:
-    """The prefix, empty or ending in a slash, of the one zarr store among the files named."""
-    markers = (name for name in names if f"/{name}".endswith(f"/{_MARKER}"))
-    roots = sorted(name.removesuffix(_MARKER) for name in markers if "__MACOSX" not in PurePosixPath(name).parts)
-    if not roots:
-        raise HijpError(f"{path} holds no Diffusion Policy zarr store: meta/episode_ends is missing. {_REMEDY}")
-    if len(roots) > 1:
-        raise HijpError(f"{path} holds several zarr stores ({', '.join(roots)}). Pass --demos the folder of one.")
-    return roots[0]
-
-
-def _decode(path: Path, files: dict[str, bytes]) -> list[np.ndarray]:
-    """The three arrays, from the contents of their files."""
-    import zarr  # Slow to import, and needed by nothing else in the task.
-    from zarr.core.buffer.cpu import Buffer
-
-    store = zarr.storage.MemoryStore({name: Buffer.from_bytes(content) for name, content in files.items()})
-    arrays = []
-    for name in _ARRAYS:
-        if f"{name}/.zarray" not in files:
-            raise HijpError(f"{path} does not hold PushT demonstrations: it has no {name}. {_REMEDY}")
-        array = zarr.open_array(store, path=name, mode="r", zarr_format=2)
-        if array.nchunks_initialized < array.nchunks:  # zarr would fill the gap with zeros.
-            raise HijpError(f"{path} is incomplete: some files of {name} are missing. {_REMEDY}")
-        arrays.append(np.asarray(array[...]))
-    return arrays
+def _read(buffer: ReplayBuffer, key: str) -> np.ndarray:
+    if key not in buffer.keys:
+        raise HijpError(f"{buffer.path} does not hold PushT demonstrations: it has no {key}. {_REMEDY}")
+    if (array := buffer.array(key)).nbytes > _LARGEST_BYTES:
+        raise HijpError(f"{key} in {buffer.path} is over the limit of {_LARGEST_BYTES >> 30} GB. {_REMEDY}")
+    buffer.require_whole(key, array)
+    return np.asarray(array[...])

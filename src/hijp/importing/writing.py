@@ -1,0 +1,135 @@
+"""Writing the frames of surveyed episodes, and checking that those written earlier are still the source's."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from hijp.core.errors import HijpError
+from hijp.core.files import write_atomic
+from hijp.core.images import resize
+from hijp.core.progress import log, progress
+from hijp.data.compression import as_stored
+from hijp.data.dataset import Dataset, Pictures
+from hijp.data.layout import SOURCE_STAMP, Metadata
+from hijp.data.writer import DatasetWriter
+from hijp.importing.pictures import Camera
+from hijp.importing.shrinking import shrink
+from hijp.importing.source import EpisodeFault, fault_in
+from hijp.importing.survey import Numbers, Survey
+from hijp.tasks.base import Task
+
+_BATCH_FRAMES = 32
+_VIDEO_LEVELS = {"none": 3, "png": 3, "jpeg": 16}
+"""How far a stored pixel may differ between two builds of a video decoder."""
+
+
+def check_earlier_frames(survey: Survey, writer: DatasetWriter, cameras: list[Camera], overwrite: bool) -> None:
+    """Compare the frames already written with the source's, unless its files are untouched since then."""
+    path, stamp = writer.work / SOURCE_STAMP, survey.source.stamp(writer.folder)
+    if path.is_file() and path.read_bytes() == stamp:
+        return
+    if (changed := _first_changed(survey, writer, cameras)) is not None:
+        if not overwrite:
+            raise HijpError(
+                f"{writer.folder} was imported from other pictures: those of episode {changed} differ from the ones "
+                f"in {survey.source.path}. Choose another --out, or pass --overwrite."
+            )
+        writer.clear()
+    write_atomic(path, stamp)
+
+
+def _first_changed(survey: Survey, writer: DatasetWriter, cameras: list[Camera]) -> int | None:
+    metadata, row = writer.metadata, 0
+    stored, done = Dataset(writer.work, metadata).frames, len(writer) + len(metadata.left_out)
+    levels = _VIDEO_LEVELS[metadata.compression] * any(camera.is_video for camera in cameras)
+    with progress("comparing", done) as update:
+        for place, numbers in enumerate(islice(survey.numbers(0), done), 1):
+            batches = map(_stacked, _batches(cameras, numbers, metadata))
+            if numbers.episode in metadata.left_out:
+                with suppress(EpisodeFault):
+                    sum(map(len, batches))
+                    return numbers.episode  # It has been repaired.
+                continue
+            try:
+                for batch in batches:
+                    earlier, row = stored[row : row + len(batch)].astype(np.int16), row + len(batch)
+                    if np.abs(earlier - as_stored(batch, metadata.compression)).max() > levels:
+                        return numbers.episode
+            except EpisodeFault:
+                return numbers.episode
+            update(place)
+    return None
+
+
+def write_episodes(survey: Survey, writer: DatasetWriter, pictures: list[Camera] | Task, skip_faulty: bool) -> None:
+    """Write those that the dataset still lacks."""
+    source, metadata, total = survey.source, writer.metadata, len(survey.episodes)
+    for note in (*source.notes, *survey.notes):
+        writer.note(note)
+        log.warning(note)
+    if first := len(writer) + len(metadata.left_out):
+        log.info(f"{writer.folder} already holds {first:,} of its {total:,} episodes.")
+    if first == total:
+        return
+    frames = sum(-(-source.lengths[episode] // metadata.frame_stride_steps) for episode in survey.episodes[first:])
+    frame_bytes = math.prod(metadata.frame_shape)
+    if metadata.compression != "none":
+        with suppress(EpisodeFault):
+            sample = _stacked(next(_batches(pictures, next(survey.numbers(first)), metadata)))
+            frame_bytes = writer.stored_bytes(sample) // len(sample)
+    needed_bytes = frames * frame_bytes + survey.bytes_from(first)
+    log.info(
+        f"Importing {total - first:,} episodes of {source.name}, with {frames:,} frames from "
+        f"{', '.join(metadata.cameras) or 'their states'} and chunks of {metadata.chunk_steps} steps. "
+        f"This needs {needed_bytes / 1e6:,.1f} MB of disk."
+    )
+    writer.require_space(needed_bytes)
+    with progress("importing", total, first) as update:
+        for done, numbers in enumerate(survey.numbers(first), first + 1):
+            try:
+                writer.add_episode(
+                    _batches(pictures, numbers, metadata),
+                    numbers.actions,
+                    numbers.states,
+                    positions=numbers.positions,
+                    inputs=numbers.inputs,
+                    group=numbers.group,
+                    augmented=numbers.augmented,
+                )
+            except EpisodeFault as fault:
+                found, others = fault_in(numbers.episode, fault), len(writer) or done < total
+                if not (skip_faulty and others):
+                    remedy = ", or pass --skip-faulty to import the rest" if others else ""
+                    raise HijpError(f"Cannot import {source.path}. {found} Repair the data{remedy}.") from fault
+                metadata.left_out.append(numbers.episode)
+                writer.note(note := f"A faulty episode was left out. {found}")
+                log.warning(note)
+            update(done)
+
+
+def _batches(pictures: list[Camera] | Task, numbers: Numbers, metadata: Metadata) -> Iterator[Pictures]:
+    """An episode's pictures, a few at a time, so that its length does not matter to memory."""
+    stride, size = metadata.frame_stride_steps, metadata.image_size
+    starts = range(0, len(numbers.actions) + 1, stride * _BATCH_FRAMES)
+    if not isinstance(pictures, list):
+        assert numbers.states is not None
+        yield from (pictures.render(numbers.states[start::stride][:_BATCH_FRAMES]) for start in starts)
+        return
+
+    def batch(camera: Camera, frames: Iterator[np.ndarray]) -> np.ndarray:
+        some = islice(frames, _BATCH_FRAMES)
+        small = (shrink(each, size) if camera.is_video else resize(each[None], size)[0] for each in some)
+        return np.stack([each.copy() for each in small])  # A view would keep a whole block of the source in memory.
+
+    views = [(camera, camera.frames(numbers.episode, stride)) for camera in pictures]
+    try:
+        yield from ({camera.key: batch(camera, frames) for camera, frames in views} for _ in starts)
+    except HijpError as error:  # Told apart from a failure to write, which no skipping mends.
+        raise EpisodeFault(str(error)) from error
+
+
+def _stacked(pictures: Pictures) -> np.ndarray:
+    return np.hstack(list(pictures.values())) if isinstance(pictures, dict) else pictures
