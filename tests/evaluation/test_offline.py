@@ -84,7 +84,10 @@ def test_another_log_at_another_size_is_judged_whole(robot_folder, robot_data, t
         for each in (None, robot_data)
     )
     assert alone["measures"]["episodes"] == 6 and alone["held_out"]
-    assert "fitted on the others" in alone["floors_note"] and "the model's" in taught["floors_note"]
+    assert (
+        "fitted on the others" in alone["measures"]["floors_note"]
+        and "the model's" in taught["measures"]["floors_note"]
+    )
     assert alone["measures"]["errors"].keys() == taught["measures"]["errors"].keys() > {"look_up", "ridge"}
     assert alone["measures"]["clean"]["model"]["rise"]["value"] != 0
 

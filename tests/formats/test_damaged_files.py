@@ -65,6 +65,8 @@ def resume(folder):
         ("hijp-plus", "model.json", plan),
         ("result.json", "result.json", show),
         ("offline-result.json", "offline-result.json", show),
+        ("../v2/result.json", "../v2/result.json", show),
+        ("../v2/offline-result.json", "../v2/offline-result.json", show),
         ("bench", "bench.json", hijp.table),
         ("bench", "records/*.json", hijp.table),
         ("run", "run.json", resume),
@@ -77,7 +79,7 @@ def test_any_one_wrong_value(tmp_path, source, file, read):
         if source == file
         else shutil.copytree(V1 / source, tmp_path / "a")
     )
-    (path,) = folder.glob(file)
+    (path,) = folder.glob(file.removeprefix("../v2/"))
     original = path.read_bytes()
 
     @settings(max_examples=80)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import hijp
+from hijp.cli.printing import print_record
 
 V1 = Path(__file__).parent / "v1"
 
@@ -47,3 +48,20 @@ def test_a_version_1_compressed_dataset(compression, levels):
 
 def test_a_version_1_bench_folder():
     assert hijp.table(V1 / "bench", format="csv", tables=["success"]) == (V1 / "bench" / "success.csv").read_text()
+
+
+@pytest.mark.parametrize(("name", "words"), [("result", "stricter"), ("offline-result", "Verdict")])
+def test_a_version_2_result_record(name, words, capsys):
+    path = V1.parent / "v2" / f"{name}.json"
+    assert hijp.load_record(path) == json.loads(path.read_text())
+    print_record(hijp.load_record(path))
+    printed = capsys.readouterr().out
+    assert words in printed and "disturbed by light" in printed
+
+
+def test_disturbed_records_have_tables_of_their_own(tmp_path):
+    record = json.loads((V1.parent / "v2" / "result.json").read_text())
+    for kind in (None, "light", "all"):
+        (tmp_path / f"{kind}.json").write_text(json.dumps(record | {"disturb": kind}))
+    text = hijp.table(tmp_path, tables=["success"])
+    assert text.count("### Success on Cube") == 3 and "disturbed (light)" in text and "less " not in text

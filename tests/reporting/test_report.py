@@ -188,3 +188,15 @@ def test_a_cube_success_with_the_arm_elsewhere_is_flagged():
     state = goal + 0.5 * (np.arange(len(goal)) == 0)
     assert task.success(state[None], goal[None])[0] and "arm does not match" in task.caveat(state, goal)
     assert task.caveat(goal, goal) is None
+
+
+def test_a_model_whose_code_is_not_trusted_leaves_a_note_in_place_of_rollouts(tmp_path):
+    fixtures = Path(__file__).parents[1] / "formats" / "v1"
+    path = shutil.copytree(fixtures / "hijp", tmp_path / "model") / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"method": "stranger:Method"}))
+    with pytest.raises(hijp.HijpError, match="stranger:Method"):
+        hijp.report(tmp_path, tmp_path / "report.html")
+    record = json.loads((fixtures / "result.json").read_text())
+    (tmp_path / "result.json").write_text(json.dumps(record | {"task": "rover"}))
+    page = hijp.report(tmp_path, tmp_path / "report.html").read_text("utf-8")
+    assert "has no rollouts here" in page and "stranger:Method" in page

@@ -34,7 +34,7 @@ def print_record(record: Record) -> None:
             f"{tier['goal_offset_steps']}/{tier['budget_steps']}",
             f"{tier['successes']}/{tier['episodes']}",
             _rate(tier),
-            *([_rate(tier | tier["strict"])] if strict else []),
+            *([_rate(tier | tier["strict"]) if "strict" in tier else "-"] if strict else []),
             str(tier["groups"]),
             f"{tier['solved_at_start_share']:.0%}",
             "-" if tier["jerk"] is None else f"{tier['jerk']:.3f}",
@@ -115,14 +115,17 @@ def _print_measures(record: Record) -> None:
     measures = record["measures"]
     joints = measures["joints"]
     shown = [name for name in ("model", "model_with_past", "look_up", "repeat_last") if name in joints["errors"]]
-    rows = [[name, *(f"{joints['errors'][each][i]:.3f}" for each in shown)] for i, name in enumerate(joints["names"])]
+    rows = list(
+        zip(joints["names"], *([f"{each:.3f}" for each in joints["errors"][name]] for name in shown), strict=False)
+    )
     _print_table("Error by joint", ["", *(name.replace("_", " ") for name in shown)], rows)
-    rows = [[PREDICTORS[name], _figure(each)] for name, each in measures["errors"].items()]
-    rows += [[f"{PREDICTORS[name]}, clean", _figure(each["error"])] for name, each in measures.get("clean", {}).items()]
+    rows = [(PREDICTORS.get(name, name), _figure(each)) for name, each in measures["errors"].items()]
+    for name, each in measures.get("clean", {}).items():
+        rows.append((f"{PREDICTORS.get(name, name)}, clean", _figure(each["error"])))
     title = "\nError of the first chunk, for goals {} and {} steps ahead".format(*measures["goal_offsets_steps"])
     title += f", on {measures['windows']:,} windows of {measures['episodes']:,} episodes{_disturbance(record)}"
     _print_table(title, ["", "error (95% interval)"], rows)
-    print(record["floors_note"])
+    print(measures["floors_note"])
 
 
 def _figure(figure: Record) -> str:

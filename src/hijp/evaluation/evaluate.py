@@ -124,7 +124,7 @@ def evaluate(
         }
     )
     if out_file:
-        save_record(record, out_file.path)
+        save_record(record, out_file)
     if video_file:
         write_video(
             video_file, [_clips(task, *each, disturb, seed) for each in zip(problem_lists, firsts, strict=True)]

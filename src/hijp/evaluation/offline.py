@@ -70,8 +70,7 @@ def judge_offline(
         "notice": NOTICE,
         "action_errors": list(_action_errors(viewer, episodes, count, usual["mean"], scale)),
         "latent_errors": latent_errors(viewer, episodes, count),
-        "measures": measures,
-        "floors_note": floors_note,
+        "measures": measures | {"floors_note": floors_note},
         "verdict": lines + verdict(measures, disturb, dataset.positions is not None),
     }
     if strip and picture:

@@ -1,6 +1,5 @@
 """Finding the models and the episodes that a report shows."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from hijp.data.layout import METADATA as DATASET_METADATA
 from hijp.data.layout import Metadata
 from hijp.evaluation.evaluate import task_of
 from hijp.model.model import Model
-from hijp.model.store import METADATA, SHIPPED, load_model
+from hijp.model.store import METADATA, SHIPPED, load_model, read_description
 from hijp.results.cells import WORK, Results
 from hijp.results.success_tables import task_name
 from hijp.tasks.base import Task
@@ -64,17 +63,22 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
     given = None if data is None else open_dataset(data)
     subjects, obstacles = [], []
     for name in sorted(paths, key=lambda name: name != "pusht"):
-        model, task = load_model(paths[name], "cpu"), None
+        model = task = None
         try:
+            model = load_model(paths[name], "cpu")
             task = task_of(model) if name else None
             if task:
                 task.render(task.rollout(stream(0, "report"))[0][:1])  # Fails now if it cannot draw here.
         except HijpError as error:
             task = None
-            obstacles.append(f"{task_name(name or '')} has no rollouts here. {error}")
+            obstacles.append(f"{task_name(name or 'The model')} has no rollouts here. {error}")
+        if model is None:
+            continue
         own = (each for each in datasets if each.fingerprint == model.training["dataset"]["fingerprint"])
         dataset = given if given is not None and given.metadata.task == name else next(own, None)
         subjects.append(Subject(model, task, dataset))
+    if not subjects and obstacles and not any(results):
+        raise HijpError(obstacles[0])
     if given is not None and not any(each.dataset is given for each in subjects):
         raise HijpError(f"{data} is not a dataset of any model in {folder}. Pass the one that it was trained on.")
     return subjects, obstacles
@@ -84,9 +88,9 @@ def _own_models(folder: Path, results: list[Results]) -> dict[str | None, Path]:
     """A run's model, or in a bench folder the first model of each task's rows that is still there."""
     for place in (folder, folder / "model"):
         if (place / METADATA).exists():
-            return {load_model(place, "cpu").spec.task: place}
+            return {read_description(place)["data"].get("task"): place}
     stored = {
-        path.parent: json.loads(path.read_bytes())["training"] for path in folder.glob(f"{WORK}/models/*/{METADATA}")
+        path.parent: read_description(path.parent)["training"] for path in folder.glob(f"{WORK}/models/*/{METADATA}")
     }
     found: dict[str | None, Path] = {}
     for record in (record for each in results for record in each.values() if record):

@@ -43,6 +43,12 @@ class _Outcomes(TypedDict):
     latent_progress: NotRequired[list[list[Figure] | None]]
 
 
+class _Strict(TypedDict):
+    test: str
+    successes: Count
+    interval: tuple[Amount, Amount]
+
+
 class _Tier(TypedDict):
     goal_offset_steps: _Steps
     budget_steps: _Steps
@@ -57,6 +63,7 @@ class _Tier(TypedDict):
     planning_seconds: Amount
     simulation_seconds: Amount
     problems_hash: str
+    strict: NotRequired[_Strict]
     outcomes: _Outcomes
 
 
@@ -86,6 +93,30 @@ def _paired(row: _Errors) -> _Errors:
     if row["intervals"] and row["intervals"].keys() != row["errors"].keys():
         raise ValueError("the intervals do not fit the errors")
     return row
+
+
+class _Measured(TypedDict):
+    value: Figure
+    interval: tuple[Figure, Figure] | None
+
+
+class _Joints(TypedDict):
+    names: list[str]
+    errors: dict[str, list[Figure]]
+
+
+class _Clean(TypedDict):
+    error: _Measured
+
+
+class _Measures(TypedDict):
+    windows: Count
+    episodes: Count
+    goal_offsets_steps: tuple[Count, Count]
+    errors: dict[str, _Measured]
+    joints: _Joints
+    clean: NotRequired[dict[str, _Clean]]
+    floors_note: str
 
 
 class _Job(TypedDict):
@@ -120,6 +151,8 @@ class _Offline(_Record):
     latent_errors: list[Annotated[_LatentErrors, AfterValidator(_paired)]]
     strip: str | None
     notice: str
+    measures: NotRequired[_Measures]
+    verdict: NotRequired[list[str]]
 
 
 def new_record(body: Mapping[str, Any]) -> dict[str, Any]:
