@@ -19,10 +19,15 @@ def to_numpy(column: Any, key: str) -> np.ndarray:
     values = getattr(values, "storage", values)
     if not any(is_kind(values.type) for is_kind in (types.is_list, types.is_large_list, types.is_fixed_size_list)):
         return values.to_numpy(zero_copy_only=False)
-    sizes = values.value_lengths().fill_null(0).to_numpy()
-    if values.null_count or (sizes != sizes[:1]).any():
+    if types.is_fixed_size_list(
+        values.type
+    ):  # `value_lengths` and `flatten` would import pyarrow.compute, which is slow.
+        offsets = values.type.list_size * (values.offset + np.arange(rows + 1))
+    else:
+        offsets = values.offsets.to_numpy()
+    if values.null_count or len(np.unique(np.diff(offsets))) > 1:
         raise EpisodeFault(f"the rows of {key} are empty or differ in size")
-    return to_numpy(values.flatten(), key).reshape(rows, -1 if rows else 0)
+    return to_numpy(values.values[int(offsets[0]) : int(offsets[-1])], key).reshape(rows, -1 if rows else 0)
 
 
 class ParquetTable:

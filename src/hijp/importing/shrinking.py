@@ -14,14 +14,22 @@ def shrink(frame: np.ndarray, size: ImageSize) -> np.ndarray:
     (height, width), (rows, columns) = shape_of(size), frame.shape[:2]
     if rows < 2 * height or columns < width:
         return resize(frame[None], size)[0]
-    bands = frame.reshape(count := math.gcd(rows, height), -1, 3 * columns)
-    weights = _overlaps(rows // count, height // count)
-    flattened = np.concatenate([weights @ band.astype(np.float32) for band in bands]).reshape(height, columns, 3)
-    return cv2.convertScaleAbs(cv2.resize(flattened, (width, height), interpolation=cv2.INTER_AREA))
+    count = math.gcd(rows, height)  # Bands of rows that shrink alike, so that one call adds a row of each.
+    bands = frame.reshape(count, -1, 3 * columns)
+    sums = np.zeros((height // count, count, 3 * columns), np.float32)
+    for new, old, share in _overlaps(rows // count, height // count):
+        if share == 1:
+            cv2.accumulate(bands[:, old], sums[new])
+        else:
+            cv2.addWeighted(sums[new], 1, bands[:, old], share, 0, sums[new], cv2.CV_32F)
+    small = cv2.resize(sums.reshape(height, columns, 3), (width, height), interpolation=cv2.INTER_AREA)
+    by_band = cv2.convertScaleAbs(small, alpha=height / rows).reshape(-1, count, width, 3).swapaxes(0, 1)
+    return by_band.reshape(height, width, 3)
 
 
 @cache
-def _overlaps(before: int, after: int) -> np.ndarray:
-    """(after, before): the share of each new row that each old row covers."""
+def _overlaps(before: int, after: int) -> list[tuple[int, int, float]]:
+    """Each new row with each old row that falls in it, and the share of the old one that does."""
     edges = np.arange(after + 1)[:, None] * before / after
-    return (np.diff(np.clip(edges - np.arange(before), 0, 1), axis=0) * after / before).astype(np.float32)
+    shares = np.diff(np.clip(edges - np.arange(before), 0, 1), axis=0)
+    return [(new, old, float(shares[new, old])) for new, old in np.argwhere(shares).tolist()]

@@ -6,7 +6,9 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
+from hijp.core.hardware import usable_cores
 from hijp.core.images import MAX_PICTURE_PIXELS
 from hijp.importing.source import EpisodeFault, reading
 
@@ -21,7 +23,7 @@ class Video:
         with reading(path):
             self._container = av.open(str(path))
             self._stream = self._container.streams.video[0]
-            self._stream.thread_type = "AUTO"
+            self._stream.thread_type, self._stream.thread_count = "AUTO", min(usable_cores(), 16)
             if self._stream.width * self._stream.height > MAX_PICTURE_PIXELS:
                 raise EpisodeFault(f"the frames of {path} are over the limit of 8,192 × 8,192 pixels")
             shown = (each for each in self._container.demux(self._stream) if each.size and not each.is_discard)
@@ -31,6 +33,7 @@ class Video:
         self._keyframes = np.maximum.accumulate(np.arange(len(is_key)) * is_key)
         self._decoded: Iterator[Any] = iter(())
         self._last: Any = None
+        self._converter = VideoReformatter()
         self._reached = len(packets)
 
     def frames(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
@@ -38,7 +41,8 @@ class Video:
         with reading(self.path):
             for number in numbers.tolist():
                 frame = self._frame(number)
-                yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))[None]
+                picture = self._converter.reformat(frame, format="rgb24").to_ndarray()
+                yield np.rot90(picture, round(frame.rotation / 90))[None]
 
     def _frame(self, number: int) -> Any:
         reached, self._reached = self._reached, len(self._stamps)  # After a failure, the next frame is sought anew.
