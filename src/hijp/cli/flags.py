@@ -47,7 +47,7 @@ def parse(
         named = dict(list(flags.items())[1:])
         return re.sub("`(.*?)`", lambda match: named.get(match[1], match[1]), " ".join(text.split()))
 
-    forms, fields = {}, []
+    forms, fields = dict[str, _Form](), list[Any]()
     for name, parameter in parameters.items():
         default = parameter.default
         positional = default is parameter.empty and not fields
@@ -60,7 +60,7 @@ def parse(
             hint = "(required)" if default is parameter.empty else ""
             fields.append((name, Annotated[typed, arg(help_behavior_hint=hint)], field(default=())))
         elif default is parameter.empty:
-            fields.append((name, Positional[typed] if positional else typed, field()))
+            fields.append((name, Annotated[typed, Positional] if positional else typed, field()))
         else:
             default = ",".join(map(str, default)) or None if isinstance(default, tuple) else default
             default = str(default) if form.typed == str | None and default is not None else default
@@ -68,7 +68,7 @@ def parse(
             fields.append((name, Annotated[typed, arg(help_behavior_hint=hint)], field(default=default)))
     for name, text in switches.items():
         fields.append((name, Annotated[bool, arg(help=text, help_behavior_hint="")], field(default=False)))
-    given = tyro.cli(
+    given: Any = tyro.cli(
         make_dataclass("Flags", fields, kw_only=True),
         prog=prog,
         description="\n\n".join(filter(None, [summary, plain(docstring.long_description or "")])),

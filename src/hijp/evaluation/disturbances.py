@@ -71,7 +71,7 @@ def bump(rng: np.random.Generator, background: np.ndarray) -> _Effect:
     """The camera moves by ±2.5 px, turns by ±3° and zooms by ±4%."""
     height, width = background.shape[:2]
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), rng.uniform(-3, 3), rng.uniform(0.96, 1.04))
-    matrix[:, 2] += rng.uniform(-2.5, 2.5, 2) * (width, height) / 64
+    matrix[:, 2] = matrix[:, 2] + rng.uniform(-2.5, 2.5, 2) * (width, height) / 64
     return lambda picture, step: cv2.warpAffine(picture, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -94,8 +94,8 @@ class Viewer:
 
     def plan(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> Plan:
         past = {"past_actions": windows.actions(-self.past_steps, 0)} if with_past else {}
-        pictures = self.pictures(windows, "observation"), self.pictures(goals, "goal")
-        return self.model.plan(*pictures, self.planner, seed=self.seed, **windows.readings, **past)  # type: ignore[arg-type]
+        observation, goal = self.pictures(windows, "observation"), self.pictures(goals, "goal")
+        return self.model.plan(observation, goal, self.planner, seed=self.seed, **windows.readings, **past)  # type: ignore[arg-type]
 
     def first_chunks(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> np.ndarray:
         """The first chunk (N, k, A) of each plan. A shorter plan holds its last action."""
