@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -35,8 +36,8 @@ def parse_size(value: int | str | Sequence[int]) -> ImageSize:
     return height if height == width else (height, width)
 
 
-def as_frames(images: np.ndarray | Image.Image, name: str) -> np.ndarray:
-    """Check one picture (H, W, 3) or a batch (B, H, W, 3) of uint8 RGB, and return it as a batch."""
+def as_frames(images: np.ndarray | Image.Image | Sequence[Any], name: str) -> np.ndarray:
+    """Check one picture (H, W, 3) or a batch (B, H, W, 3) of uint8 RGB, or convert PIL images. Returns a batch."""
     if isinstance(images, list | tuple) and any(isinstance(each, Image.Image) for each in images):
         images = [as_frames(each, name)[0] for each in images]
     try:

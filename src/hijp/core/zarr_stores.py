@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zipfile import ZipFile
 
 import numpy as np
 
 from hijp.core.errors import HijpError, import_extra
 
-_HEADERS = {".zarray": 2, "zarr.json": 3}
+_HEADERS: dict[str, Literal[2, 3]] = {".zarray": 2, "zarr.json": 3}
 _ENDS = "meta/episode_ends"
 _LARGEST_CHUNK_BYTES = 4 << 30
 

@@ -23,7 +23,8 @@ def stillness_warnings(dataset: Dataset, deviation: np.ndarray) -> Iterator[str]
         episode, name = dataset.episode(number), int(dataset.source_numbers[number])
         if len(rows := np.array(spread(len(episode.frame_steps), _VIEWED_FRAMES), int)) < 2:
             continue
-        frames, steps = dataset.frames[dataset.frame_starts[number] + rows], episode.frame_steps[rows]
+        mapped = Dataset(dataset.folder, metadata).frames  # Anew, or each sample's pages would stay resident.
+        frames, steps = mapped[dataset.frame_starts[number] + rows], episode.frame_steps[rows]
         views = frames.reshape(len(rows), -1, *metadata.picture_shape, 3)[:, :, ::skip, ::skip].astype(np.int16)
         for camera, view in zip(metadata.cameras or [""], views.swapaxes(0, 1), strict=True):
             if (view == view[0]).all() or (is_log and _freezes(episode, view, steps, deviation)):

@@ -49,7 +49,7 @@ class LeRobot(Source):
         self._table: ParquetTable | None = None
         self._videos = resources.enter_context(closing(Videos()))
         self._claims: dict[str, dict[str, list[tuple[float, float, int]]]] = {}
-        resources.callback(lambda: self._table and self._table.close())
+        resources.callback(lambda: self._table.close() if self._table else None)
 
     def files(self, episode: int, cameras: Sequence[str]) -> list[str]:
         """The paths within the dataset of the episode's table and videos, as far as the metadata lists them."""
