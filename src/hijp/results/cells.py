@@ -63,8 +63,8 @@ def read_results(folder: Path) -> Results:
     if not (folder / MANIFEST).exists():
         return loose_results(folder)
     cells = read_manifest(folder)
-    records: dict[str | None, Record]
-    records = {name: load_record(folder / name) for name in {cell.record for cell in cells} if _exists(folder, name)}
+    names = [name for name in {cell.record for cell in cells} if _exists(folder, name)]
+    records: dict[str | None, Record] = {name: load_record(folder / name) for name in names}
     for cell in cells:
         record = records.get(cell.record)
         if record and not set(cell.tiers) <= set(record.get("tiers", ())):
