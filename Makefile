@@ -1,14 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+LOWEST ?= .venv-lowest
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lowest-venv lint
 
 demo: .venv/installed
 	$(BIN)/hijp demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The tests with every dependency at its lower bound. On Linux that torch is a CUDA build of several GB.
+test-lowest: lowest-venv
+	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lowest-venv:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --editable '.[all,dev]'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
