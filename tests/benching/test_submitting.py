@@ -29,6 +29,11 @@ def test_srun_is_told_the_cpus(tmp_path, monkeypatch):
     assert "--cpus-per-task=8" in line
 
 
+def test_a_folder_s_name_never_becomes_a_line_of_the_script(tmp_path):
+    with pytest.raises(HijpError, match="one line"):
+        SlurmExecutor(Setting(tmp_path / "a\nb", None, "cpu", "smoke"), {})
+
+
 def test_local_jobs_get_the_least_busy_gpus(tmp_path, monkeypatch):
     given = []
 

@@ -113,6 +113,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("", "no row"),
         ("[[row]\n", "not valid TOML"),
         ("include = ['own.toml']", "include itself"),
+        pytest.param(f"include = {['budgets'] * 201}", "included files", id="too many includes"),
         ("include = ['none']", "no suite 'none'"),
         ("rows = 1", "Unknown key 'rows'"),
         ("row = [1]", "takes a TOML table"),

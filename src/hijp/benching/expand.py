@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -98,8 +99,14 @@ def require_planners(jobs: Sequence[Job]) -> None:
         if planner := job.identity.get("options", {}).get("planner"):
             model = job.identity["model"]
             if (key := digest(model | {"seed": 0})) not in known:
-                known[key] = [*_untrained(job, model).planners, REPLAY]
-            look_up(dict.fromkeys(known[key]), planner, f"planner of {model.get('method', 'the shipped model')}:")
+                known[key] = []
+                with suppress(HijpError):  # A missing extra stops only the jobs that need it.
+                    known[key] = [*_untrained(job, model).planners, REPLAY]
+            look_up(
+                dict.fromkeys(known[key] or [planner]),
+                planner,
+                f"planner of {model.get('method', 'the shipped model')}:",
+            )
 
 
 def _untrained(job: Job, model: dict[str, Any]) -> Model:

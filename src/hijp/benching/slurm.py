@@ -38,6 +38,8 @@ class SlurmExecutor:
 
     def __init__(self, setting: Setting, resources: Mapping[str, Resources]) -> None:
         self._submitit = import_extra("submitit", "slurm")
+        if not str(setting.folder).isprintable():
+            raise HijpError(f"{str(setting.folder)!r} cannot go on one line of a Slurm script. Choose another --out.")
         if not shutil.which("sbatch"):
             raise HijpError("There is no sbatch here. Run this on a Slurm login node, or use --executor local.")
         self._setting, self._resources = setting, resources

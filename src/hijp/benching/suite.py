@@ -17,7 +17,7 @@ from hijp.tasks.registry import TASKS
 SUITES = ("smoke", "success", "timing", "ablations", "all")
 JOB_KINDS = ("collect", "train", "evaluate", "timing")
 _BUILT_IN = Path(__file__).parent / "suites"
-_MAX_BYTES, _MAX_ROWS, _MAX_DEPTH = 1_000_000, 2000, 8
+_MAX_BYTES, _MAX_ROWS, _MAX_DEPTH, _MAX_FILES = 1_000_000, 2000, 8, 200
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,8 @@ def _read(path: Path, overrides: Mapping[str, Any], shared: dict[str, Any], dept
     """The rows of a file and of those it includes. What holds for the whole suite is merged into `shared`."""
     if depth > _MAX_DEPTH:
         raise HijpError(f"Includes nest more than {_MAX_DEPTH} deep at {path.name}. Does it include itself?")
+    shared["files"] = shared.get("files", 0) + 1
+    check_range("The number of included files", shared["files"], 1, _MAX_FILES)
     document = _parse(path)
     own = {"preset": document.pop("preset")} if "preset" in document else {}
     own |= {name: _table(document.pop(name, {}), name) for name in ("task", "slurm")}

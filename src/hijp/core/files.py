@@ -10,12 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from filelock import FileLock, Timeout
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from hijp.core.errors import HijpError
 
-_LOCK = ".lock"
 PARTIAL = ".partial"
 MAX_JSON_BYTES = 64 << 20
 MAX_JSON_DEPTH = 32
@@ -155,37 +153,6 @@ def check_version(path: Path, found: object, newest: int) -> None:
 def damaged(path: Path, detail: str) -> HijpError:
     """The message for a file that is cut short or corrupt."""
     return HijpError(f"{path} is truncated or damaged ({detail}). Copy it again, or delete it and make it anew.")
-
-
-@contextmanager
-def claim_folder(
-    folder: Path, marker: str, own_files: Iterable[str], overwrite: bool, beside: str = ""
-) -> Iterator[None]:
-    """Lock an output folder, which must be empty or hold `marker` from an earlier run of the same kind.
-
-    With `overwrite`, any folder will do. The files that match `own_files` are deleted, and no others.
-    An entry named `beside` may be there too, and is left alone.
-    """
-    if folder.exists() and not folder.is_dir():
-        raise HijpError(f"{folder} is a file. Give a folder for the output.")
-    folder.mkdir(parents=True, exist_ok=True)
-    names = {path.name for path in folder.iterdir()} - {beside}
-    foreign = any(not name.startswith(".") and not name.endswith(PARTIAL) for name in names)
-    if foreign and not overwrite and not (folder / marker).exists():
-        raise HijpError(f"{folder} already holds other files. Choose another --out, or pass --overwrite.")
-    lock = FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise HijpError(f"Another process is writing to {folder}. Wait for it, or choose another --out.") from error
-    try:
-        if overwrite:
-            for pattern in (*own_files, marker):
-                for path in folder.glob(pattern):
-                    path.unlink()
-        yield
-    finally:
-        lock.release()
 
 
 def require_unused(path: Path, overwrite: bool) -> None:
