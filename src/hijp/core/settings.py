@@ -37,13 +37,11 @@ def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     return replace(instance, **converted)
 
 
-@cache
 def is_built_in(owner: type, name: str) -> bool:
     """Whether hijp declares this setting, and not a user's class. No built-in setting is negative."""
     return next(each for each in owner.__mro__ if name in inspect.get_annotations(each)).__module__.startswith("hijp.")
 
 
-@cache
 def _declared(owner: type) -> dict[str, Any]:
     hints = get_type_hints(owner, include_extras=True)
     return {field.name: hints[field.name] for field in fields(owner) if field.init}

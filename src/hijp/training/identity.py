@@ -80,7 +80,7 @@ class Request:
 
     def require_same(self, folder: Path, dataset: Dataset | None, *, any_steps: bool = False) -> None:
         """Refuse a folder whose run or model is another's. With no dataset, only the settings are compared."""
-        stored = {"init": None} | read_run(folder)
+        stored: dict[str, Any] = {"init": None} | read_run(folder)
         wanted = self._identity(dataset if "dataset" in stored else None)
         sources = [stored]
         if (folder / METADATA).exists():
