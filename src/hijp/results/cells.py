@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeGuard
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -63,17 +63,13 @@ def read_results(folder: Path) -> Results:
     if not (folder / MANIFEST).exists():
         return loose_results(folder)
     cells = read_manifest(folder)
-    names = [name for name in {cell.record for cell in cells} if _exists(folder, name)]
+    names = {cell.record for cell in cells if cell.record and os.path.isfile(folder / cell.record)}  # noqa: PTH113
     records: dict[str | None, Record] = {name: load_record(folder / name) for name in names}
     for cell in cells:
         record = records.get(cell.record)
         if record and not set(cell.tiers) <= set(record.get("tiers", ())):
             raise damaged(folder / MANIFEST, f"{cell.record} lacks some tiers of the row {cell.row!r}")
     return {cell: records.get(cell.record) for cell in cells}
-
-
-def _exists(folder: Path, name: str | None) -> TypeGuard[str]:
-    return bool(name) and os.path.isfile(folder / str(name))  # noqa: PTH113, since it never raises.
 
 
 def _suites(folder: Path) -> dict[str, list[Cell]]:
