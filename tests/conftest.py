@@ -3,6 +3,7 @@ import os
 # Small networks gain nothing from threads, and one thread keeps results equal between processes.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
@@ -67,4 +68,29 @@ def smoke_bench(tmp_path_factory):
         if not done.exists():
             hijp.bench("smoke", folder)
             done.touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rig_data(tworoom_data, tmp_path_factory):
+    """That robot with two cameras that are not square, a force reading, and a gripper that shuts in the right room."""
+    source, folder = hijp.open_dataset(tworoom_data), tmp_path_factory.mktemp("rig")
+    streams = {"cameras": ["images.top", "images.side"], "action_names": ["x", "y", "grip"]}
+    with hijp.DatasetWriter(folder, image_size=(24, 32), frame_stride_steps=5, **streams) as writer:
+        for episode in map(source.episode, range(len(source))):
+            joints = np.hstack([episode.states, episode.states[:, :1] > 112])
+            writer.add_episode(
+                {"images.top": episode.frames, "images.side": episode.frames.swapaxes(1, 2)},
+                joints[1:],
+                positions=joints,
+                inputs={"force": episode.states[:, 1:] / 100},
+                first_frame_step=episode.frame_steps[0],
+            )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rig_folder(rig_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rig_model")
+    hijp.train(rig_data, folder, preset="smoke")
     return folder

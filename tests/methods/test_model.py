@@ -50,10 +50,10 @@ def test_a_controller_replans_when_its_plan_is_used_up(model, execute_chunks, st
     assert controller.replans == 2
 
 
-def test_a_controller_encodes_its_goal_once(plus):
+def test_a_controller_encodes_its_goal_once(model):
     calls = []
-    with plus.method.encoder.register_forward_hook(lambda *_: calls.append(1)):
-        controller = plus.controller(GOALS[0])
+    with model.method.encoder.register_forward_hook(lambda *_: calls.append(1)):
+        controller = model.controller(GOALS[0], execute_chunks=1)
         for _ in range(20):
             controller(FRAMES[0])
     assert len(calls) == 1 + controller.replans == 5
@@ -61,7 +61,7 @@ def test_a_controller_encodes_its_goal_once(plus):
 
 def test_a_running_controller_imagines_at_every_third_chunk_and_survives_narrowing(plus):
     frames = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32, 3), dtype=np.uint8)
-    batch, alone = plus.controller(frames[1]), plus.controller(frames[1, 2])
+    batch, alone = plus.controller(frames[1], "horizon"), plus.controller(frames[1, 2], "horizon")
     for step in range(20):
         if step == 3:
             batch.keep(np.arange(3) > 0)

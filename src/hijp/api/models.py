@@ -1,6 +1,9 @@
 """Loading a model, and planning from picture files."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +21,43 @@ def load(model: str | Path, device: str = "auto", *, method: str | None = None) 
     return load_model(model, device, method)
 
 
+Picture = np.ndarray | str | Path
+
+
 def plan(
     model: Model | str | Path,
-    observation: np.ndarray | str | Path,
-    goal: np.ndarray | str | Path,
+    observation: Picture | Mapping[str, Picture],
+    goal: Picture | Mapping[str, Picture],
     *,
     planner: str | None = None,
     position: np.ndarray | None = None,
+    inputs: Mapping[str, np.ndarray] | None = None,
+    past_actions: np.ndarray | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> Plan:
-    """Plan once from an observation to a goal, each a picture file or a uint8 RGB array."""
-    pictures = [each if isinstance(each, np.ndarray) else read_image(Path(each)) for each in (observation, goal)]
-    loaded = model if isinstance(model, Model) else load(model, device)
-    return loaded.plan(pictures[0], pictures[1], planner, position=position, seed=seed)
+    """Plan once, from one picture to another.
+
+    Args:
+        model: A model's folder, or a shipped model: tworoom, pusht, reacher or cube.
+        observation: A picture of the present, as a file or a uint8 RGB array, or one for each camera by name.
+        goal: A picture of the goal, likewise. It may show only some of the cameras.
+        planner: By default the model's own.
+        position: The robot's position, for a model whose actions are relative to it.
+        inputs: The robot's other readings by name, for a model that was trained with them.
+        past_actions: The last actions executed, oldest first.
+        seed: For planners that sample.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+    """
+    pictures, loaded = map(_read, (observation, goal)), model
+    if not isinstance(loaded, Model):
+        loaded = load(loaded, device)
+        loaded.use_graphs(False)  # Tracing would cost more than one plan saves.
+    own = {"position": position, "inputs": inputs, "past_actions": past_actions}
+    return loaded.plan(next(pictures), next(pictures), planner, seed=seed, **own)  # type: ignore[arg-type]
+
+
+def _read(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {camera: _read(each) for camera, each in given.items()}
+    return read_image(Path(given)) if isinstance(given, str | os.PathLike) else given

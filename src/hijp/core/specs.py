@@ -1,9 +1,12 @@
-"""What a model knows about its data: picture size, chunk length and action units."""
+"""What a model knows about its data: its named streams of pictures, readings and actions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
+
+from hijp.core.images import ImageSize, shape_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class ActionSpace:
     high: list[float]
     chunk_steps: int
     relative: Relative | None = None
+    names: list[str] = field(default_factory=list)
+    levels: list[list[float]] = field(default_factory=list)
+    """For each dimension, the few values that it takes in the log, or none where it is continuous."""
+    step_scale: list[float] = field(default_factory=list)
+    """How much each dimension typically changes in one step."""
+    held_at_rest: list[bool] = field(default_factory=list)
+    """Whether a robot at rest repeats a dimension's last value, as for a position, or gives 0, as for a speed."""
 
     @property
     def size(self) -> int:
@@ -47,16 +57,58 @@ class ActionSpace:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """One of the robot's own readings, with each dimension's statistics in the training episodes."""
+
+    name: str
+    mean: list[float]
+    scale: list[float]
+    low: list[float]
+    high: list[float]
+    names: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class DataSpec:
     """Everything about the training data that inference needs."""
 
-    image_size: int
+    image_size: ImageSize
     actions: ActionSpace
     task: str | None = None
     render_quality: str | None = None
+    cameras: list[str] = field(default_factory=list)
+    """Empty for one unnamed camera. Networks see a frame: the cameras' pictures from top to bottom."""
+    position: Reading | None = None
+    inputs: list[Reading] = field(default_factory=list)
+    past_steps: int = 0
+    """How many of its own last actions the model reads."""
+
+    @property
+    def picture_shape(self) -> tuple[int, int]:
+        return shape_of(self.image_size)
+
+    @property
+    def camera_count(self) -> int:
+        return max(len(self.cameras), 1)
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        height, width = self.picture_shape
+        return self.camera_count * height, width, 3
+
+    @property
+    def readings(self) -> list[Reading]:
+        """In the order in which networks see them. A version 1 model knows its position's range from its actions'."""
+        position, relative = self.position, self.actions.relative
+        if position is None and relative is not None:
+            size = self.actions.size
+            position = Reading("position", [0.0] * size, [1.0] * size, relative.low, relative.high)
+        return [position, *self.inputs] if position else self.inputs
+
+    @property
+    def reading_size(self) -> int:
+        return sum(len(each.mean) for each in self.readings)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "DataSpec":
-        relative = fields["actions"]["relative"]
-        actions = ActionSpace(**fields["actions"] | {"relative": relative and Relative(**relative)})
-        return replace(cls(**fields), actions=actions)
+        return TypeAdapter(cls).validate_python(fields)

@@ -8,7 +8,8 @@ import torch
 from hijp.evaluation.measures import summarise_errors
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.planning.base import HORIZON_CHUNKS
-from hijp.planning.context import advance, empty_past
+from hijp.planning.context import empty_past
+from hijp.planning.imagination import follow
 
 
 @torch.inference_mode()
@@ -25,15 +26,24 @@ def latent_errors(viewer: Viewer, episodes: np.ndarray, count: int) -> list[dict
         if not (windows := Windows.spanning(viewer.dataset, episodes, steps, count, viewer.seed)):
             break
         start, end = _latents(viewer, windows, "observation"), _latents(viewer, windows.later(steps), "goal")
-        imagined, past = start, empty_past(start, space.chunk_size, method.context_frames)
-        for now in map(windows.later, range(0, steps, k)):
-            offsets = now.actions(0, k) - (now.readings["position"][:, None] if space.relative else 0)
-            imagined, past = advance(dynamics, imagined, torch.from_numpy(space.to_chunks(offsets)).to(start), past)
+        chunks = [
+            space.to_chunks(now.actions(0, k) - (now.readings["position"][:, None] if space.relative else 0))
+            for now in map(windows.later, range(0, steps, k))
+        ]
+        state, past = _state(viewer, windows, start), empty_past(start, space.chunk_size, method.context_frames)
+        imagined = follow(dynamics, state, past, torch.from_numpy(np.stack(chunks, 1)).to(start))[-1][:, : end.shape[1]]
         variance = torch.cat([start, end]).var(0).sum().clamp(min=1e-12)
         guesses = {"model": imagined, "no_change": start}
         errors = {name: ((guess - end).square().sum(1) / variance).cpu().numpy() for name, guess in guesses.items()}
         table.append({"steps": steps, **summarise_errors(windows, errors)})
     return table
+
+
+def _state(viewer: Viewer, windows: Windows, latents: torch.Tensor) -> torch.Tensor:
+    given, count = windows.readings, len(windows)
+    readings = viewer.model.engine.streams.readings(given.get("position"), given.get("inputs"), count)[0]
+    own = readings, windows.actions(-viewer.past_steps, 0), np.ones((count, 1))
+    return viewer.model.method.state(latents, *(torch.from_numpy(each).to(latents) for each in own))
 
 
 def _latents(viewer: Viewer, windows: Windows, role: str) -> torch.Tensor:

@@ -75,7 +75,7 @@ class Viewer:
     def __init__(self, model: Model, dataset: Dataset, planner: str, seed: int, disturb: str | None = None) -> None:
         self.model, self.dataset, self.planner, self.seed, self.disturb = model, dataset, planner, seed, disturb
         self.chunk_steps = model.spec.actions.chunk_steps
-        self.past_steps: int = getattr(model.spec, "past_steps", 0)
+        self.past_steps = model.spec.past_steps
         self._backgrounds = cache(self._episode_medians)
 
     def stored(self, frame_rows: np.ndarray) -> Pictures:

@@ -2,8 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 import torch
@@ -12,12 +12,18 @@ from torch import Tensor, nn
 from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
-from hijp.methods.batches import LatentPairs, Windows
+from hijp.methods.batches import Goals, LatentPairs, Views, Windows
 from hijp.methods.config import Config, PixelConfig
-from hijp.methods.presets import SHARED_PRESETS, Presets
+from hijp.methods.presets import BASED_ON, SHARED_PRESETS, Presets
+from hijp.methods.teaching import LESSON_WEIGHTS, lesson_losses, limit_strangeness
+from hijp.nets.base import FrameEncoder
+from hijp.nets.body import Body
 from hijp.nets.ranks import gather
+from hijp.nets.robust import RobustEncoder
 from hijp.planning.base import Bounds, Dynamics, Planner
 from hijp.planning.floors import RandomPlanner, StillPlanner
+
+_FREE_MAPS = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Stage:
     """One run of the training loop."""
 
     name: str
-    batches: type[Windows] | type[LatentPairs]
+    batches: type[Windows] | type[Views] | type[LatentPairs]
     batch_size: int
     window_frames: int
     steps: int
@@ -37,6 +43,15 @@ class Stage:
     after_step: Callable[[], None] | None = None
     cached_frames: int | None = None
     """A stage on `LatentPairs` uses only as many of the dataset's first episodes as hold this many frames."""
+    goals: Goals = field(default_factory=Goals)
+    watched: tuple[str, ...] = ()
+    """The losses whose sum on validation chooses the weights to keep, and says when to stop."""
+    calibrate: Callable[[Iterable[Any]], None] | None = None
+    """Called at the stage's end, with validation batches."""
+
+    @property
+    def frames_a_step(self) -> int:
+        return self.batch_size * {Windows: self.window_frames, Views: 1}.get(self.batches, 0)
 
 
 class Method(nn.Module, ABC):
@@ -53,7 +68,34 @@ class Method(nn.Module, ABC):
         super().__init__()
         self.spec = spec
         self.config = config
-        self.encoder = config.new_encoder(spec.image_size)
+        self.body = Body(spec)
+        self.encoder = self.new_encoder()
+
+    def new_encoder(self) -> FrameEncoder:
+        return self.config.new_encoder(
+            self.spec.image_size if self.spec.camera_count == 1 else self.spec.frame_shape[:2]
+        )
+
+    @property
+    def joint_encoder(self) -> FrameEncoder:
+        """The one that a stage on `Windows` trains."""
+        return self.encoder
+
+    @property
+    def pictured_readings(self) -> int:
+        """How many readings the encoder also learns to estimate, as the end of its latent."""
+        return 0
+
+    def encoders(self) -> list[FrameEncoder]:
+        return [each for each in self.children() if isinstance(each, FrameEncoder)]
+
+    def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
+        """What planners start from. The arguments are those of `nets.body.Body`, and most methods use the first."""
+        return latent
+
+    def arrival(self, latent: Tensor, goal: Tensor) -> Tensor | None:
+        """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further, if learnt."""
+        return None
 
     @classmethod
     def configure(cls, preset: str, task: str | None, changes: Mapping[str, Any], steps: int | None = None) -> Config:
@@ -62,7 +104,10 @@ class Method(nn.Module, ABC):
         own_names = {field.name for field in fields(cls.config_type)}
         settings: dict[str, Any] = {}
         for presets in (SHARED_PRESETS, cls.presets):
-            settings |= presets.get(preset, {}) | presets.get(f"{preset}/{task}", {})
+            # A method with no `compact` preset of its own uses its `cpu` one there.
+            own = "cpu" if preset == "compact" and not any(each.startswith(preset) for each in presets) else preset
+            for name in (*BASED_ON.get(own, ()), own):
+                settings |= presets.get(name, {}) | presets.get(f"{name}/{task}", {})
         settings = {name: value for name, value in settings.items() if name in own_names}
         config = with_changes(cls.config_type(), settings | dict(changes))
         return config if steps is None else config.with_steps(steps)
@@ -108,6 +153,22 @@ class PixelMethod(Method):
 
     config: PixelConfig
 
+    def __init__(self, spec: DataSpec, config: PixelConfig) -> None:
+        super().__init__(spec, config)
+        if config.encoder == "robust":
+            self.teacher = self.encoder
+            sizes = (config.colour_maps + _FREE_MAPS, config.robust_width, config.latent_size + self.pictured_readings)
+            self.encoder = RobustEncoder(spec.picture_shape, spec.camera_count, *sizes)
+
+    def new_encoder(self) -> FrameEncoder:
+        if self.spec.camera_count == 1:
+            return super().new_encoder()
+        return self.config.new_encoder(self.spec.frame_shape[:2], self.spec.camera_count)
+
+    @property
+    def joint_encoder(self) -> FrameEncoder:
+        return self.teacher if self.config.encoder == "robust" else self.encoder
+
     @abstractmethod
     def latent_losses(self, latents: Tensor, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
         """Each loss, unweighted, from the whole batch's latents (B, W, D). One whose weight is 0 may be left out."""
@@ -118,11 +179,31 @@ class PixelMethod(Method):
         return {name.removesuffix("_weight"): value for name, value in settings.items() if name.endswith("_weight")}
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
-        latents = self.encoder(batch.frames.flatten(0, 1)).unflatten(0, batch.frames.shape[:2])
+        latents = self.joint_encoder(batch.frames.flatten(0, 1)).unflatten(0, batch.frames.shape[:2])
         return self.latent_losses(gather(latents, len(batch.lengths)), batch, generator)
 
     def stages(self) -> list[Stage]:
-        return [self.joint_stage(*self.children())]
+        return self.pixel_stages(*(each for each in self.children() if each not in (self.body, *self.encoders())))
+
+    def pixel_stages(self, *trained: nn.Module) -> list[Stage]:
+        """The joint stage for the encoder and these networks, and for a robust encoder the stage that teaches it."""
+        config, joint = self.config, self.joint_stage(self.joint_encoder, *trained)
+        if config.encoder != "robust":
+            return [joint]
+        robust = Stage(
+            name="robust",
+            batches=Views,
+            batch_size=config.robust_batch,
+            window_frames=2,
+            steps=config.robust_steps,
+            learning_rate=config.robust_learning_rate,
+            trained=self.encoder,
+            losses=lambda batch, _: lesson_losses(self.encoder, self.teacher, self.body, batch),
+            weights=LESSON_WEIGHTS,
+            watched=("latent", "readings"),
+            calibrate=lambda batches: limit_strangeness(self.encoder, batches),
+        )
+        return [joint, robust]
 
     def joint_stage(self, *trained: nn.Module) -> Stage:
         config = self.config
@@ -136,4 +217,5 @@ class PixelMethod(Method):
             trained=nn.ModuleList(trained),
             losses=self.losses,
             weights=self.loss_weights(),
+            watched=("inverse", "policy"),
         )

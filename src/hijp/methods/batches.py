@@ -24,12 +24,39 @@ class Windows:
 class LatentPairs:
     """A batch of N independent anchors with hindsight goals, as the frozen encoder sees them."""
 
-    latent: Tensor  # (N, D)
+    latent: Tensor  # (N, S), with any context, as in `nets.body`
     chunk: Tensor  # (N, C)
-    next_latent: Tensor  # (N, D)
+    next_latent: Tensor  # (N, D), and then any readings
     goal: Tensor  # (N, D)
-    goal_offset_chunks: Tensor  # (N,)
+    goal_offset_chunks: Tensor  # (N,), 0 where the goal is another picture of the anchor itself
     past: Tensor | None = None  # as in `planning.context`
+    target: Tensor | None = None  # (N, C), the chunk towards the goal: the logged one, or rest where the offset is 0
+
+
+@dataclass(frozen=True)
+class Views:
+    """N frames of V cameras as they were logged, and as a real camera might have shown them."""
+
+    logged: Tensor  # (N, V·H, W, 3) uint8
+    frames: Tensor  # (N + M, V·H, W, 3) uint8. The last M are strange, and show none of the logged ones.
+    poses: Tensor  # (N, V, 4), as in `nets.robust`
+    shown: Tensor  # (N, V), false where a camera is left out
+    readings: Tensor  # (N, R), in the log's units
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What a stage on `LatentPairs` wants besides hindsight goals."""
+
+    rest_share: float = 0.0
+    far_share: float = 0.0
+    """Goals from anywhere in the data. Their offset is the stage's `window_frames`, one more than any other's."""
+    nearness: float = 0.0
+    """Above 0, near goals are likelier: a uniform share of the way to the last is raised to 1 + this."""
+    shift: float = 0.0
+    """The robot's position is moved by up to this many deviations, alike in the anchor and its goal."""
+    noise: float = 0.0
+    """Latents are moved by up to this many times what a disturbed camera does to those of held-out frames."""
 
 
 def goal_frames(lengths: Tensor, window_frames: int, generator: torch.Generator, *, endpoint: bool = False) -> Tensor:

@@ -1,9 +1,10 @@
 """The settings that methods share."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from hijp.core.errors import HijpError, check_range
+from hijp.core.images import ImageSize
 from hijp.core.settings import with_changes
 from hijp.nets.base import FrameEncoder
 from hijp.nets.dinov2 import PATCH_PX, PRETRAINED, PatchFeatures, ProjectedFeatures
@@ -21,8 +22,12 @@ class Config:
     optimiser: Literal["soap", "adamw"] = "soap"
     learning_rate: float = 5e-3
     weight_decay: float = 0.01
+    keep_best: bool = False
 
-    limits: ClassVar[dict[str, tuple[float, float]]] = {"steps": (1, MAX_STEPS)}
+    planner_settings: ClassVar[tuple[str, ...]] = ()
+    """Those that do not change training."""
+
+    limits: ClassVar[dict[str, tuple[float, float]]] = {"steps": (0, MAX_STEPS)}
     """Each class gives the range of its own settings."""
 
     def __post_init__(self) -> None:
@@ -30,11 +35,24 @@ class Config:
             for name, (low, high) in vars(kind).get("limits", {}).items():
                 check_range(name, getattr(self, name), low, high)
 
-    def with_steps(self, steps: int) -> Self:
-        """The same config, training for this many steps in all."""
-        return with_changes(self, {"steps": steps})
+    def stage_steps(self) -> dict[str, int]:
+        """The settings that count each stage's steps."""
+        return {"steps": self.steps}
 
-    def new_encoder(self, image_size: int) -> FrameEncoder:
+    def with_steps(self, steps: int) -> Self:
+        """The same config, training for this many steps in all. Stages share them in the present proportion."""
+        check_range("steps", steps, 1, MAX_STEPS)
+        *earlier, last = (own := {name: count for name, count in self.stage_steps().items() if count})
+        shares = {name: max(1, round(steps * own[name] / sum(own.values()))) for name in earlier}
+        return with_changes(self, shares | {last: max(1, steps - sum(shares.values()))})
+
+    @property
+    def remembered_steps(self) -> int:
+        """How many past actions the networks read."""
+        return 0
+
+    def new_encoder(self, image_size: Any) -> FrameEncoder:
+        """For frames of this `ImageSize`, with any cameras stacked."""
         raise NotImplementedError
 
 
@@ -44,13 +62,18 @@ class PixelConfig(Config):
 
     window_frames: int = 16
     batch_windows: int = 16
-    encoder: Literal["compact", "vit", "dinov2"] = "compact"
+    encoder: Literal["compact", "robust", "vit", "dinov2"] = "compact"
     encoder_width: int = 128
     latent_size: int = 16
-    # compact
+    # compact, and the teacher of robust
     colour_maps: int = 6
     still_levels: float = 8.0
     encoder_channels: tuple[int, ...] = (16, 32, 32)
+    # robust
+    robust_steps: int = 5000
+    robust_batch: int = 48
+    robust_learning_rate: float = 5e-3
+    robust_width: int = 192
     # vit and dinov2
     encoder_px: int = 224
     # vit
@@ -68,6 +91,9 @@ class PixelConfig(Config):
         "latent_size": (2, 4096),
         "colour_maps": (0, 256),
         "still_levels": (0, 255),
+        "robust_steps": (0, MAX_STEPS),
+        "robust_batch": (4, 65_536),
+        "robust_width": (1, MAX_WIDTH),
         "encoder_px": (8, 1024),
         "vit_patch_px": (2, 64),
         "vit_width": (8, 2048),
@@ -78,12 +104,16 @@ class PixelConfig(Config):
         super().__post_init__()
         if len(self.encoder_channels) > 16 or not all(1 <= each <= 2048 for each in self.encoder_channels):
             raise HijpError("encoder_channels takes up to 16 numbers, each from 1 to 2,048.")
-        if self.encoder == "compact" and not (self.colour_maps or self.encoder_channels):
+        if self.encoder in ("compact", "robust") and not (self.colour_maps or self.encoder_channels):
             raise HijpError("The encoder needs colour_maps, encoder_channels or both.")
-        if self.encoder != "compact":
+        if self.encoder in ("vit", "dinov2"):
             require_whole_patches(self.encoder_px, self.vit_patch_px if self.encoder == "vit" else PATCH_PX)
 
-    def new_encoder(self, image_size: int) -> FrameEncoder:
+    def stage_steps(self) -> dict[str, int]:
+        return super().stage_steps() | ({"robust_steps": self.robust_steps} if self.encoder == "robust" else {})
+
+    def new_encoder(self, image_size: ImageSize, cameras: int = 1) -> FrameEncoder:
+        """The encoder that the joint stage trains. A robust one learns from it afterwards."""
         sizes = (self.encoder_width, self.latent_size)
         if self.encoder == "vit":
             return VisionTransformer(
@@ -91,7 +121,7 @@ class PixelConfig(Config):
             )
         if self.encoder == "dinov2":
             return ProjectedFeatures(PatchFeatures(self.pretrained, self.encoder_px, frozen=not self.fine_tune), *sizes)
-        return Encoder(image_size, self.colour_maps, self.still_levels, self.encoder_channels, *sizes)
+        return Encoder(image_size, self.colour_maps, self.still_levels, self.encoder_channels, *sizes, cameras)
 
 
 def require_whole_patches(encoder_px: int, patch_px: int) -> None:

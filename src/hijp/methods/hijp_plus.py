@@ -1,35 +1,43 @@
-"""HIJP+: HIJP, then a larger predictor and a head that is told its horizon, trained on the frozen encoder's latents."""
+"""HIJP+, the default recipe. Its four stages run in this order:
+
+1. joint: HIJP's losses and a thumbnail train a compact encoder on the frames as they were logged.
+2. robust: the encoder that the model keeps learns those latents, and the robot's readings, from disturbed frames.
+3. latent: on its frozen latents, a larger predictor, and a head that is told its horizon.
+4. clock: on the same latents, how many chunks lie between two pictures. That gives the horizon, and says "reached".
+"""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hijp.core.errors import HijpError
-from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
-from hijp.methods.batches import LatentPairs, Windows, action_error
-from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH, shared_steps
+from hijp.methods.batches import Goals, LatentPairs, Windows, action_error
+from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH
 from hijp.methods.hijp import Hijp, HijpConfig
 from hijp.methods.presets import HIJP_PLUS_PRESETS
-from hijp.nets.mlp import TimedHead
+from hijp.nets.base import averaged
+from hijp.nets.body import BodyHead, BodyPredictor
+from hijp.nets.mlp import Clock, TimedHead
 from hijp.nets.ranks import gather, spread
-from hijp.planning.base import Dynamics, Planner
+from hijp.planning.base import Dynamics, Planner, Proposal, Query
 from hijp.planning.cem import CemPlanner
 from hijp.planning.horizon import HorizonPlanner
 from hijp.planning.inverse import InversePlanner
+from hijp.planning.paced import PacedPlanner
 
 _THUMBNAIL_PX = 16
-_UNTIMED_SHARE = 0.15
+_FAR_SHARE = 0.1
 _GUIDED_TRANSITIONS = 45_000 // 20
 
 
 @dataclass(frozen=True)
 class HijpPlusConfig(HijpConfig):
-    """HIJP's settings for the first stage, and those of the second and of the planner."""
+    """HIJP's settings for the first stage, and those of the later ones and of the planners."""
 
     thumbnail_weight: float = 0.2
     latent_steps: int = 3000
@@ -42,14 +50,31 @@ class HijpPlusConfig(HijpConfig):
     cost_per_chunk: float = 0.002
     choose_every: int = 3
     guided_noise: float = 0.5
+    use_readings: bool = False
+    past_steps: int = 0
+    clock_width: int = 0
+    clock_steps: int = 1500
+    untimed_share: float = 0.15
+    rest_share: float = 0.0
+    near_goals: float = 0.0
+    latent_noise: float = 0.0
+    position_shift: float = 0.0
+    pace: float = 0.0
 
+    planner_settings: ClassVar = ("cost_per_chunk", "choose_every", "guided_noise", "pace")
     limits: ClassVar = {
-        "latent_steps": (1, MAX_STEPS),
+        "latent_steps": (0, MAX_STEPS),
         "latent_batch": (1, 1_000_000),
         "final_predictor_width": (1, MAX_WIDTH),
         "final_head_width": (1, MAX_WIDTH),
         "final_blocks": (1, MAX_BLOCKS),
         "choose_every": (1, 50),
+        "past_steps": (0, 100),
+        "clock_width": (0, MAX_WIDTH),
+        "clock_steps": (0, MAX_STEPS),
+        "untimed_share": (0, 1),
+        "rest_share": (0, 0.9),
+        "pace": (0, 1),
     }
 
     def __post_init__(self) -> None:
@@ -57,13 +82,22 @@ class HijpPlusConfig(HijpConfig):
         if not self.horizons or not all(1 <= each <= 50 for each in self.horizons):
             raise HijpError("horizons takes one or more numbers of chunks, each from 1 to 50.")
 
-    def with_steps(self, steps: int) -> Self:
-        """Both stages share the steps in the preset's proportion."""
-        return with_changes(self, shared_steps(steps, self.steps, self.latent_steps))
+    def stage_steps(self) -> dict[str, int]:
+        clock = {"clock_steps": self.clock_steps} if self.clock_width else {}
+        return super().stage_steps() | {"latent_steps": self.latent_steps} | clock
+
+    @property
+    def has_context(self) -> bool:
+        """A transformer predictor has a memory of frames in its place."""
+        return self.use_readings and self.predictor == "mlp"
+
+    @property
+    def remembered_steps(self) -> int:
+        return self.past_steps if self.has_context else 0
 
 
 class HijpPlus(Hijp):
-    """The default recipe. The first stage's `predictor`, `head` and `decoder` only serve to shape the encoder."""
+    """The first stage's `teacher`, `predictor`, `head` and `decoder` only serve to shape the latents."""
 
     name = "hijp-plus"
     config_type = HijpPlusConfig
@@ -72,12 +106,32 @@ class HijpPlus(Hijp):
 
     def __init__(self, spec: DataSpec, config: HijpPlusConfig) -> None:
         super().__init__(spec, config)
-        sizes = (config.latent_size, spec.actions.chunk_size)
         width = config.encoder_width
         hidden = nn.Linear(config.latent_size, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
         self.decoder = nn.Sequential(*hidden, nn.Linear(width, 3 * _THUMBNAIL_PX**2))
-        self.final_predictor = config.new_predictor(sizes[1], config.final_predictor_width, config.final_blocks)
-        self.final_head = TimedHead(*sizes, config.final_head_width, config.final_blocks, max(config.horizons) + 1)
+        sizes, frames = (self.encoder.latent_size, spec.actions.chunk_size), max(config.horizons) + 1
+        predictor, head = (
+            (config.final_predictor_width, config.final_blocks),
+            (config.final_head_width, config.final_blocks),
+        )
+        self._has_context = config.has_context and self.body.size > 0
+        if self._has_context:
+            self.final_predictor: nn.Module = BodyPredictor(self.body, *sizes, *predictor)
+            self.final_head: TimedHead = BodyHead(self.body, *sizes, *head, frames)
+        else:
+            self.final_predictor = config.new_predictor(sizes[1], *predictor)
+            self.final_head = TimedHead(*sizes, *head, frames)
+        self.clock = Clock(sizes[0], config.clock_width, frames) if config.clock_width else None
+
+    @property
+    def pictured_readings(self) -> int:
+        return self.spec.reading_size if self.config.has_context and self.config.encoder == "robust" else 0
+
+    def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
+        return self.body(latent, readings, past_actions, known) if self._has_context else latent
+
+    def arrival(self, latent: Tensor, goal: Tensor) -> Tensor | None:
+        return None if self.clock is None else self.clock(latent, goal).softmax(-1)
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
         """HIJP's losses, and the error of a thumbnail decoded from each latent, which keeps small things in it."""
@@ -85,11 +139,10 @@ class HijpPlus(Hijp):
         def whole(own: Tensor) -> Tensor:
             return gather(own.unflatten(0, batch.frames.shape[:2]), len(batch.lengths))
 
-        own_latents, pixels = self.encoder.with_pixels(batch.frames.flatten(0, 1))
+        own_latents, pixels = self.joint_encoder.with_pixels(batch.frames.flatten(0, 1))
         losses = self.latent_losses(latents := whole(own_latents), batch, generator)
         if self.config.thumbnail_weight:
-            shares = F.adaptive_avg_pool1d(torch.eye(pixels.shape[-1], device=pixels.device), _THUMBNAIL_PX)
-            thumbnails = whole(((pixels @ shares).mT @ shares).flatten(1).float()).flatten(0, 1)
+            thumbnails = whole(averaged(pixels, _THUMBNAIL_PX).mT.flatten(1).float()).flatten(0, 1)
             variance = (thumbnails - thumbnails.mean(0)).square().mean()
             losses["thumbnail"] = F.mse_loss(self.decoder(latents.flatten(0, 1)).float(), thumbnails) / (
                 variance + 1e-4
@@ -97,14 +150,22 @@ class HijpPlus(Hijp):
         return losses
 
     def pair_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:
-        """The second stage's losses. Some goals come without their offset, which the `inverse` planner lacks."""
-        timed = (torch.rand(len(batch.latent), generator=generator) >= _UNTIMED_SHARE).to(self.device)
-        guess = spread(self.final_head, batch.latent, batch.goal, batch.goal_offset_chunks * timed)
+        """The latent stage's losses. Some goals come without their offset, which the `inverse` planner lacks."""
+        config, offsets = self.config, batch.goal_offset_chunks
+        timed = (torch.rand(len(offsets), generator=generator) >= config.untimed_share).to(self.device)
+        guess = spread(self.final_head, batch.latent, batch.goal, offsets.clamp(min=1) * timed)
         imagined = spread(self.final_predictor, batch.latent, batch.chunk, batch.past)
+        known = self.encoder.latent_size + self.body.readings * self._has_context
+        target = batch.chunk if batch.target is None else batch.target
         return {
-            "prediction": (imagined - batch.next_latent).norm(dim=-1).mean(),
-            "inverse": action_error(guess, batch.chunk, self.config.inverse_loss).mean(),
+            "prediction": (imagined[:, :known] - batch.next_latent[:, :known]).norm(dim=-1).mean(),
+            "inverse": action_error(guess, target, config.inverse_loss).mean(),
         }
+
+    def clock_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:
+        assert self.clock
+        logits = spread(self.clock, batch.latent[:, : batch.goal.shape[1]], batch.goal)
+        return {"clock": F.cross_entropy(logits, batch.goal_offset_chunks)}
 
     @property
     def dynamics(self) -> Dynamics:
@@ -122,18 +183,45 @@ class HijpPlus(Hijp):
             trained=nn.ModuleList([self.final_predictor, self.final_head]),
             losses=self.pair_losses,
             weights={"prediction": 1.0, "inverse": 1.0},
+            goals=Goals(
+                rest_share=config.rest_share,
+                nearness=config.near_goals,
+                noise=config.latent_noise * (config.encoder == "robust"),
+                shift=config.position_shift * self._has_context,
+            ),
+            watched=("inverse",),
         )
-        return [self.joint_stage(self.encoder, self.predictor, self.head, self.decoder), latent]
+        stages = [*self.pixel_stages(self.predictor, self.head, self.decoder), latent]
+        if self.clock is None:
+            return stages
+        clock = replace(
+            latent,
+            name="clock",
+            steps=config.clock_steps,
+            learning_rate=config.learning_rate,
+            trained=self.clock,
+            losses=self.clock_losses,
+            weights={"clock": 1.0},
+            goals=replace(latent.goals, nearness=0.0, far_share=_FAR_SHARE),
+            watched=("clock",),
+        )
+        return [*stages, clock]
 
     def planners(self) -> dict[str, Planner]:
         config, networks = self.config, (self.final_head, self.final_predictor, self.bounds)
         horizons = tuple(sorted(set(config.horizons), reverse=True))
         horizon = HorizonPlanner(*networks, horizons, config.cost_per_chunk, config.choose_every)
         samples = max(1, _GUIDED_TRANSITIONS // sum(horizon.lengths))
+        first_stage, size = InversePlanner(self.head, self.predictor, self.bounds), config.latent_size
+
+        def on_first_stage(query: Query) -> Proposal:
+            return first_stage(replace(query, latent=query.latent[:, :size], goal=query.goal[:, :size]))
+
         return {
+            **({"paced": PacedPlanner(*networks, config.pace)} if self.clock else {}),
             "horizon": horizon,
             "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.final_predictor, self.bounds),
-            "first-stage": InversePlanner(self.head, self.predictor, self.bounds),
+            "first-stage": on_first_stage,
         }

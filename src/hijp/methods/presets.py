@@ -10,17 +10,21 @@ Presets = dict[str, dict[str, Any]]
 # Colour moments alone describe a few flat-coloured things on a fixed background, at half the cost of a step.
 _MOMENTS_ONLY = {"encoder_channels": ()}
 
+BASED_ON = {"cpu": ("compact",)}
+"""`compact` is the recipe of the published suite: the compact encoder, fixed schedules and no context."""
+
 SHARED_PRESETS: Presets = {
     "smoke": _MOMENTS_ONLY
     | {"encoder_width": 64, "predictor_width": 64, "head_width": 64, "batch_windows": 8, "steps": 300}
     | {"latent_steps": 300, "latent_batch": 256},
-    "cpu": {},
+    "compact": {},
     # The dot stands out strongly, and the thin walls differ much between one resampling and another.
-    "cpu/tworoom": _MOMENTS_ONLY | {"still_levels": 40.0, "steps": 1200},
-    "cpu/pusht": _MOMENTS_ONLY | {"head_width": 192, "predictor_width": 128, "steps": 10_000},
+    "compact/tworoom": _MOMENTS_ONLY | {"still_levels": 40.0, "steps": 1200},
+    "compact/pusht": _MOMENTS_ONLY | {"head_width": 192, "predictor_width": 128, "steps": 10_000},
     # Random torques say little about a goal that is far off, and their mean is a steadier target than their median.
-    "cpu/reacher": _MOMENTS_ONLY | {"window_frames": 4, "batch_windows": 64, "inverse_loss": "mse", "steps": 4000},
-    "cpu/cube": _MOMENTS_ONLY | {"colour_maps": 12, "latent_size": 32, "steps": 5000},
+    "compact/reacher": _MOMENTS_ONLY | {"window_frames": 4, "batch_windows": 64, "inverse_loss": "mse", "steps": 4000},
+    "compact/cube": _MOMENTS_ONLY | {"colour_maps": 12, "latent_size": 32, "steps": 5000},
+    "cpu": {"keep_best": True},
     "paper": {
         "encoder": "vit",
         "encoder_width": 2048,
@@ -42,23 +46,35 @@ SHARED_PRESETS: Presets = {
     },
 }
 
+_FOR_ROBOTS = {"encoder": "robust", "use_readings": True, "past_steps": 6, "clock_width": 128}
+_FOR_ROBOTS |= {"rest_share": 0.1, "latent_noise": 0.8, "position_shift": 0.9}
+# With a simulator's plentiful data, far goals are as learnable as near ones, and the quicker ways can be asked for.
+_SIMULATED = {"near_goals": 0.0, "pace": 0.25}
+
 HIJP_PLUS_PRESETS: Presets = {
-    "smoke": {"final_predictor_width": 64, "final_head_width": 64},
+    "smoke": _FOR_ROBOTS
+    | {"final_predictor_width": 64, "final_head_width": 64, "clock_width": 32, "clock_steps": 200}
+    | {"robust_steps": 300, "robust_batch": 16, "robust_width": 64},
     # The second stage learns the far goals, so the first can take more windows, which vary more than their frames do.
-    "cpu": {"window_frames": 8, "batch_windows": 32},
-    "cpu/tworoom": {"steps": 600, "latent_steps": 1500},
-    "cpu/pusht": {"head_width": 128, "predictor_width": 96, "steps": 8000, "cost_per_chunk": 0.0005}
+    "compact": {"window_frames": 8, "batch_windows": 32},
+    "compact/tworoom": {"steps": 600, "latent_steps": 1500},
+    "compact/pusht": {"head_width": 128, "predictor_width": 96, "steps": 8000, "cost_per_chunk": 0.0005}
     | {"latent_steps": 25_000, "final_head_width": 256, "final_blocks": 3},
-    "cpu/reacher": {
+    "compact/reacher": {
         "window_frames": 4,
         "batch_windows": 64,
         "steps": 2500,
         "latent_steps": 5000,
         "horizons": (1, 2, 3),
     },
-    "cpu/cube": {"steps": 4000, "latent_steps": 6000, "cost_per_chunk": 0.0005},
+    "compact/cube": {"steps": 4000, "latent_steps": 6000, "cost_per_chunk": 0.0005},
+    "cpu": _FOR_ROBOTS | {"near_goals": 1.0, "steps": 2000, "robust_steps": 3000},
+    "cpu/tworoom": _SIMULATED | {"steps": 600, "robust_steps": 600, "clock_steps": 500},
+    "cpu/pusht": _SIMULATED | {"steps": 8000, "robust_steps": 7000, "clock_steps": 4000},
+    "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000},
+    "cpu/cube": _SIMULATED | {"steps": 4000, "robust_steps": 7000, "robust_width": 256},
     "paper": {"final_head_width": 512, "final_blocks": 3},
 }
 
 # With no loss on actions, a long run at the shared weight slowly lets the latents lose the block.
-LEWM_PRESETS: Presets = {"cpu/pusht": {"sigreg_weight": 0.05}}
+LEWM_PRESETS: Presets = {"compact/pusht": {"sigreg_weight": 0.05}}

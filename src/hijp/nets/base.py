@@ -16,13 +16,24 @@ class FrameEncoder(nn.Module, ABC):
     """f: frames (N, H, W, 3) in 0..255 to float32 latents (N, `latent_size`)."""
 
     latent_size: int
+    traceable = False
+    """Whether tracing `look` once gives a graph that serves any batch."""
+    judges_frames = False
+    """Whether `look` has learnt what is strange."""
+    takes_fewer_cameras = False
+    """Whether a black picture may stand for a camera that a goal leaves out."""
 
     @abstractmethod
     def calibrate(self, frames: Tensor) -> None:
         """Prepare for training, from a sample of the training frames. A stored model is never calibrated again."""
 
+    def look(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The latents, and how strange each frame is (N,): above 1, it is unlike those of training."""
+        latents = self(frames)
+        return latents, torch.zeros_like(latents[:, 0])
+
     def with_pixels(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """The latents, and pixels (N, 3, side, side) that a decoder may be asked to draw from them."""
+        """The latents, and pixels (N, 3, H, W) that a decoder may be asked to draw from them."""
         pixels = frames.permute(0, 3, 1, 2).float() / 64
         return self(frames), pixels - pixels.mean((2, 3), keepdim=True)
 
@@ -52,7 +63,13 @@ def in_slices(network: Callable[[Tensor], Tensor], frames: Tensor, patches: int)
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
-    """Pixels (N, 3, H, H) at another size: averaged over areas when smaller, and interpolated when larger."""
-    if pixels.shape[-1] == side:
+    """Pixels (N, 3, H, W) as a square: averaged over areas when smaller, and interpolated when larger."""
+    if pixels.shape[-2:] == (side, side):
         return pixels
-    return F.interpolate(pixels, side, mode="area" if side < pixels.shape[-1] else "bilinear")
+    return averaged(pixels, side) if side < pixels.shape[-1] else F.interpolate(pixels, side, mode="bilinear")
+
+
+def averaged(pixels: Tensor, side: int) -> Tensor:
+    """Adaptive average pooling of (..., H, W) as two products, since Apple's MPS pools only sizes that divide."""
+    rows, columns = (F.adaptive_avg_pool1d(torch.eye(count), side).to(pixels.device) for count in pixels.shape[-2:])
+    return ((pixels @ columns).mT @ rows).mT

@@ -1,9 +1,12 @@
 """The compact encoder: colour moments and a small convolutional network, side by side."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hijp.core.images import ImageSize, shape_of
 from hijp.nets.base import FrameEncoder, spread_out
 from hijp.nets.mlp import ResidualMlp
 from hijp.nets.moments import FEATURES_PER_MAP, ColourMoments
@@ -14,9 +17,9 @@ _STILL_EDGE_SHARE = 0.125
 
 
 class Convolutions(nn.Module):
-    """Pixels (N, 3, side, side) to features: a layer on 4 px patches, then 3×3 layers, the first of stride 2."""
+    """Pixels (N, 3, H, W) to features: a layer on 4 px patches, then 3×3 layers, the first of stride 2."""
 
-    def __init__(self, side: int, channels: tuple[int, ...]) -> None:
+    def __init__(self, side: ImageSize, channels: tuple[int, ...]) -> None:
         super().__init__()
         layers = [nn.Conv2d(3, channels[0], _PATCH_PX, _PATCH_PX)]
         layers += [nn.Conv2d(channels[i], size, 3, 1 if i else 2, 1) for i, size in enumerate(channels[1:])]
@@ -25,8 +28,8 @@ class Convolutions(nn.Module):
             nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
         self.layers = nn.ModuleList(layers)
         self.last = nn.Linear(channels[-1], _FEATURES_PER_CELL)
-        cells = side // _PATCH_PX
-        self.features = _FEATURES_PER_CELL * (-(-cells // 2) if channels[1:] else cells) ** 2
+        rows, columns = (-(-(count // _PATCH_PX) // (2 if channels[1:] else 1)) for count in shape_of(side))
+        self.features = _FEATURES_PER_CELL * rows * columns
 
     def forward(self, pixels: Tensor) -> Tensor:
         for layer in self.layers:
@@ -35,29 +38,37 @@ class Convolutions(nn.Module):
 
 
 class Encoder(FrameEncoder):
-    """Either branch may be left out."""
+    """Either branch may be left out. `image_size` is the whole frame's, and each camera has moments of its own."""
 
     background: Tensor
     contrast: Tensor
     stillness: Tensor
+    traceable = True
 
     def __init__(
         self,
-        image_size: int,
+        image_size: ImageSize,
         colour_maps: int,
         still_levels: float,
         channels: tuple[int, ...],
         width: int,
         latent_size: int,
+        cameras: int = 1,
     ) -> None:
         super().__init__()
         self.still_levels, self.latent_size = still_levels, latent_size
-        self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
+        height_px, width_px = shape_of(image_size)
+        self._rows = [
+            slice(top := each * height_px // cameras // 2, top + height_px // cameras // 2) for each in range(cameras)
+        ]
+        self.register_buffer("background", torch.full((height_px, width_px, 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
-        self.register_buffer("stillness", torch.zeros(image_size // 2, image_size // 2))
-        self.moments = ColourMoments(image_size // 2, colour_maps) if colour_maps else None
+        self.register_buffer("stillness", torch.zeros(height_px // 2, width_px // 2))
+        halved = (height_px // cameras // 2, width_px // 2)
+        self.moments = ColourMoments(halved, colour_maps) if colour_maps else None
+        self.more_moments = nn.ModuleList(ColourMoments(halved, colour_maps) for _ in self._rows[1:] if colour_maps)
         self.convolutions = Convolutions(image_size, channels) if channels else None
-        features = colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
+        features = cameras * colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
         self.project = ResidualMlp(features, width, 1, latent_size)
 
     @torch.no_grad()
@@ -68,8 +79,8 @@ class Encoder(FrameEncoder):
         planes = _block_sums(self.background[None])[0] / 4
         edges = (F.max_pool2d(planes, 3, 1, 1) + F.max_pool2d(-planes, 3, 1, 1)).norm(dim=0)
         self.stillness.copy_(self.still_levels + _STILL_EDGE_SHARE * edges)
-        if self.moments:
-            self.moments.calibrate(self.halved(frames))
+        for moments, pixels in self.by_camera(self.halved(frames)):
+            moments.calibrate(pixels)
         spread_out(self(frames), self.project.last)
 
     def centred(self, frames: Tensor) -> Tensor:
@@ -84,12 +95,17 @@ class Encoder(FrameEncoder):
         """
         sums = _block_sums(frames).sub_(_block_sums(self.background[None]))
         faintness = (4 * self.stillness).square() / sums.square().sum(1, keepdim=True).add_(1e-6)
-        kept = (1 - faintness.square_()).relu_()
+        kept = (1 - faintness.square()).relu_()
         return sums.mul_(kept.div_(4 * self.contrast))
+
+    def by_camera(self, halved: Tensor) -> list[tuple[Any, Tensor]]:
+        """Each camera's `ColourMoments` with its part of the halved frames."""
+        moments = [self.moments, *self.more_moments] if self.moments else []
+        return [(each, halved[:, :, rows]) for each, rows in zip(moments, self._rows, strict=False)]
 
     def forward(self, frames: Tensor, halved: Tensor | None = None) -> Tensor:
         """A caller that has the `halved` frames already may pass them."""
-        features = [self.moments(self.halved(frames) if halved is None else halved)] if self.moments else []
+        features = [each(own) for each, own in self.by_camera(self.halved(frames) if halved is None else halved)]
         if self.convolutions:
             features.append(self.convolutions(self.centred(frames)))
         return self.project(torch.cat(features, -1))

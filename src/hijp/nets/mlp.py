@@ -24,11 +24,12 @@ class ResidualMlp(nn.Module):
     def forward(self, inputs: Tensor, shift: Tensor | None = None) -> Tensor:
         """On one episode, calling modules and reshaping cost as much as the products, so this does little of either."""
         hidden = _linear(self.first, inputs) if shift is None else _linear(self.first, inputs) + shift
-        *batch, width = hidden.shape
-        hidden = hidden.reshape(-1, width)
+        width, shape, is_flat = self.first.out_features, hidden.shape, hidden.ndim == 2
+        hidden = hidden if is_flat else hidden.reshape(-1, width)
         for inner, outer in zip(self.inner, self.outer, strict=True):
             hidden = hidden + _linear(outer, F.silu(_linear(inner, torch.layer_norm(hidden, (width,)))))
-        return _linear(self.last, hidden).float().reshape(*batch, -1)
+        outputs = _linear(self.last, hidden).float()
+        return outputs if is_flat else outputs.reshape(*shape[:-1], -1)
 
 
 class Predictor(nn.Module):
@@ -61,9 +62,23 @@ class TimedHead(nn.Module):
         self.mlp = ResidualMlp(4 * latent_size, width, blocks, chunk_size)
         self.horizons = nn.Embedding.from_pretrained(torch.zeros(window_frames, width), freeze=False)
 
-    def forward(self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
+    def forward(
+        self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None, context: Tensor | None = None
+    ) -> Tensor:
         shift = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
-        return self.mlp(goal_features(latent, goal), shift)
+        return self.mlp(goal_features(latent, goal), shift if context is None else shift + context)
+
+
+class Clock(nn.Module):
+    """Two latents (..., D) to the logits of how many chunks lie between them: 0, 1, …, and last, more than any."""
+
+    def __init__(self, latent_size: int, width: int, window_frames: int) -> None:
+        super().__init__()
+        self.mlp = ResidualMlp(4 * latent_size + 1, width, 2, window_frames + 1)
+
+    def forward(self, latent: Tensor, goal: Tensor) -> Tensor:
+        closeness = ((goal - latent).square().mean(-1, keepdim=True) + 1e-4).log() / 2
+        return self.mlp(torch.cat([goal_features(latent, goal), closeness], -1))
 
 
 def _linear(layer: Any, inputs: Tensor) -> Tensor:

@@ -5,27 +5,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hijp.core.images import shape_of
+
 FEATURES_PER_MAP = 10
 _EMPTY_MASS = 1e-4
 _FEW_PIXELS_SHARE = 0.125
 
 
 class ColourMoments(nn.Module):
-    """Pixels (N, 3, side, side), zero on the background, to features (N, maps · 10).
+    """Pixels (N, 3, H, W), zero on the background, to features (N, maps · 10).
 
     Each map is a rectified mix of the colours. Its centroid follows an object to a fraction of a pixel, and its
     second and third central moments turn with the object, both from the first training step.
     """
 
     whitening: Tensor
-    powers: Tensor
+    row_powers: Tensor
+    column_powers: Tensor
 
-    def __init__(self, side: int, maps: int) -> None:
+    def __init__(self, side: int | tuple[int, int], maps: int) -> None:
         super().__init__()
         self.mix = nn.Parameter(F.normalize(torch.randn(maps, 3), dim=1))
         self.register_buffer("whitening", torch.eye(3))
-        self.register_buffer("powers", torch.linalg.vander(torch.linspace(-1, 1, side), N=4) / side, persistent=False)
-        self._pixel_variance = (2 / side) ** 2
+        for name, count in zip(("row_powers", "column_powers"), shape_of(side), strict=True):
+            self.register_buffer(name, torch.linalg.vander(torch.linspace(-1, 1, count), N=4) / count, persistent=False)
+        self._pixel_variance = (2 / max(shape_of(side))) ** 2
 
     @torch.no_grad()
     def calibrate(self, pixels: Tensor) -> None:
@@ -46,38 +50,39 @@ class ColourMoments(nn.Module):
         with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
             sums = self._sums(pixels)
             mass = sums[..., :1] + _EMPTY_MASS
-            _, x, xx, xxx, y, xy, xxy, _, yy, xyy, _, _, yyy, *_ = (sums / mass).unbind(-1)
-            xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
-            third = [
-                xxx - x * (3 * xx + x * x),
-                xxy - y * (xx + x * x) - 2 * x * xy,
-                xyy - x * (yy + y * y) - 2 * y * xy,
-                yyy - y * (3 * yy + y * y),
-            ]
-            variance = (xx + yy + self._pixel_variance)[..., None]
-            return torch.cat(
-                [
-                    3 * torch.stack([x, y], -1),
-                    torch.stack([xx - yy, 2 * xy], -1) / variance,
-                    2 * torch.stack(third, -1) * variance**-1.5,
-                    variance.sqrt(),
-                    mass.sqrt(),
-                ],
-                -1,
-            ).flatten(1)
+            return torch.cat([shape_features(sums / mass, self._pixel_variance), mass.sqrt()], -1).flatten(1)
+
+    def maps(self, pixels: Tensor) -> Tensor:
+        """The maps (N, maps, P) of pixels (N, 3, ...)."""
+        return torch.bmm((self.mix @ self.whitening).expand(pixels.shape[0], -1, -1), pixels.flatten(2)).relu_()
 
     def _sums(self, pixels: Tensor) -> Tensor:
         """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map.
 
         The background adds nothing, so training on a CPU skips it. Compiled, exported and GPU graphs need fixed shapes.
         """
-        mix, colours = (self.mix @ self.whitening).expand(pixels.shape[0], -1, -1), pixels.flatten(2)
+        colours = pixels.flatten(2)
         may_skip = self.training and pixels.is_cpu and not pixels.requires_grad and not torch.compiler.is_compiling()
         if may_skip and (places := _foreground(colours)) is not None:
-            maps = torch.bmm(mix, colours.gather(2, places[:, None].expand(-1, 3, -1))).relu_()
-            return maps @ F.embedding(places, torch.kron(self.powers, self.powers))
-        maps = torch.bmm(mix, colours).relu_().unflatten(2, pixels.shape[2:])
-        return (self.powers.T.expand(*maps.shape[:2], -1, -1) @ maps @ self.powers).flatten(2)
+            maps = self.maps(colours.gather(2, places[:, None].expand(-1, 3, -1)))
+            return maps @ F.embedding(places, torch.kron(self.row_powers, self.column_powers))
+        maps = self.maps(colours).reshape(-1, len(self.mix), len(self.row_powers), len(self.column_powers))
+        return (self.row_powers.T.expand(*maps.shape[:2], -1, -1) @ maps @ self.column_powers).flatten(2)
+
+
+def shape_features(means: Tensor, pixel_variance: float) -> Tensor:
+    """From a map's means (..., 16) of yʲ·xⁱ, at 4j + i: its centroid, stretch, skew and size (..., 9)."""
+    _, x, xx, xxx, y, xy, xxy, _, yy, xyy, _, _, yyy, *_ = means.split(1, -1)
+    xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
+    third = [
+        xxx - x * (3 * xx + x * x),
+        xxy - y * (xx + x * x) - 2 * x * xy,
+        xyy - x * (yy + y * y) - 2 * y * xy,
+        yyy - y * (3 * yy + y * y),
+    ]
+    variance = xx + yy + pixel_variance
+    second = torch.cat([xx - yy, 2 * xy], -1) / variance
+    return torch.cat([3 * x, 3 * y, second, 2 * torch.cat(third, -1) * variance**-1.5, variance.sqrt()], -1)
 
 
 def _foreground(colours: Tensor) -> Tensor | None:

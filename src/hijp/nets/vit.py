@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from hijp.core.images import ImageSize, shape_of
 from hijp.nets.base import FrameEncoder, in_slices, resized, spread_out
 from hijp.nets.transformer import Block, learnt_positions
 
@@ -17,11 +18,18 @@ class VisionTransformer(FrameEncoder):
     contrast: Tensor
 
     def __init__(
-        self, image_size: int, side: int, patch_px: int, width: int, layers: int, project_width: int, latent_size: int
+        self,
+        image_size: ImageSize,
+        side: int,
+        patch_px: int,
+        width: int,
+        layers: int,
+        project_width: int,
+        latent_size: int,
     ) -> None:
         super().__init__()
         self.side, self.latent_size = side, latent_size
-        self.register_buffer("background", torch.full((image_size, image_size, 3), 128.0))
+        self.register_buffer("background", torch.full((*shape_of(image_size), 3), 128.0))
         self.register_buffer("contrast", torch.tensor(64.0))
         self.patches = nn.Conv2d(3, width, patch_px, patch_px)
         self.positions = learnt_positions(1 + (side // patch_px) ** 2, width)  # The first is the CLS token.

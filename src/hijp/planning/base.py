@@ -20,7 +20,7 @@ Policy = Callable[[Tensor, Tensor], Tensor]
 class Query:
     """A batch of situations to plan for."""
 
-    latent: Tensor  # (B, D)
+    latent: Tensor  # (B, S): the picture's latent (B, D), then any context, as in `nets.body`
     goal: Tensor  # (B, D)
     seeds: Sequence[int]  # (B,), so that a row's noise does not depend on the rest of the batch
     chunks_left: int | None = None  # in the step budget, where there is one
@@ -28,6 +28,8 @@ class Query:
     past: Tensor | None = None  # as in `planning.context`, for a model with a context
     previous_chunk: Tensor | None = None  # (B, C), the last one executed
     steps_left: int | None = None  # in the step budget
+    arrival: Tensor | None = None  # (B, n), as `Method.arrival` gives it
+    wanted_chunks: int = HORIZON_CHUNKS  # A planner may give more.
 
 
 @dataclass(frozen=True)

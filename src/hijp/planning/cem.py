@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, row_generators
-from hijp.planning.context import advance
 from hijp.planning.graphs import Graphed
+from hijp.planning.imagination import Cost, follow, squared_distance
 
 _CPU_ROWS = 1200  # Sequences rolled out at once on a CPU. More spill out of its cache and run slower.
 
@@ -24,16 +24,14 @@ class CemPlanner:
     elites: int = 30
     horizon_chunks: int = HORIZON_CHUNKS
     cpu_rows: int = _CPU_ROWS
+    cost: Cost = squared_distance
 
     def __call__(self, query: Query) -> Proposal:
         generators = row_generators(query)
         size = max(1, self.cpu_rows // self.samples) if query.latent.is_cpu else len(generators)
         slices = [slice(start, start + size) for start in range(0, len(generators), size)]
         chunks = torch.cat([self._search(query, rows, generators[rows]) for rows in slices])
-        latents, past = [query.latent], query.past
-        for chunk in chunks.unbind(1):
-            latent, past = advance(self.predictor, latents[-1], chunk, past)
-            latents.append(latent)
+        latents = follow(self.predictor, query.latent, query.past, chunks)
         transitions = self.samples * self.iterations * self.horizon_chunks
         return Proposal(chunks, self.horizon_chunks, transitions, torch.stack(latents, 1))
 
@@ -56,8 +54,7 @@ class CemPlanner:
     def _refit(self, latent: Tensor, goal: Tensor, past: Tensor | None, draws: Tensor) -> tuple[Tensor, Tensor]:
         """The deviation and the mean of the elites among `draws` (B, N, H, C)."""
         candidates = self.bounds.clip(draws)
-        for chunk in candidates.flatten(0, 1).unbind(1):
-            latent, past = advance(self.predictor, latent, chunk, past)
-        cost = (latent.unflatten(0, draws.shape[:2]) - goal[:, None]).square().sum(-1)
+        ends = follow(self.predictor, latent, past, candidates.flatten(0, 1))[-1]
+        cost = self.cost(ends.unflatten(0, draws.shape[:2]), goal[:, None])
         best = cost.topk(self.elites, largest=False).indices
         return torch.std_mean(candidates.take_along_dim(best[..., None, None], 1), 1, keepdim=True)

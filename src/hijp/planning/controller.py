@@ -1,19 +1,22 @@
-"""Running a planner on pictures: once, or in a control loop."""
+"""The runtime's controller, extended to every planner: those that sample, keep a budget or remember frames."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.images import as_frames, resize
+from hijp.core.images import as_frames
 from hijp.core.seeding import derive_seed
 from hijp.core.specs import DataSpec
-from hijp.planning.actions import ActionDecoder
-from hijp.planning.base import Planner, Query
+from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.context import empty_past, remember
+from hijp.planning.deciding import Decider
+from hijp.runtime import hijp_runtime
+from hijp.runtime.hijp_runtime import Decision, Graph, Pictures, Streams
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,74 @@ class Plan:
     """The predictor calls that this plan took, for one episode."""
 
 
+@dataclass(frozen=True)
+class Traced:
+    """A `Decider` as graphs, with what is the same in all its proposals."""
+
+    graphs: Mapping[str, Graph]
+    chunks: int
+    execute_chunks: int
+    transitions: int
+
+
+class Engine(Protocol):
+    """What a model lends its controllers."""
+
+    streams: Streams
+    device: torch.device
+
+    def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def goal_latents(self, frames: np.ndarray) -> np.ndarray: ...
+
+    def decider(self, planner: Planner) -> Decider: ...
+
+    def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None: ...
+
+
+def stream_facts(spec: DataSpec, *, judges_frames: bool = False, takes_fewer_cameras: bool = False) -> dict[str, Any]:
+    """What `Streams` needs, as JSON."""
+    space, readings = spec.actions, [asdict(each) for each in spec.readings]
+    limits = space.relative or space
+    return {
+        "picture_shape": spec.picture_shape,
+        "cameras": spec.cameras,
+        "position": readings.pop(0) if space.relative else None,
+        "inputs": readings,
+        "actions": {"names": space.names, "low": limits.low, "high": limits.high},
+        "past_steps": spec.past_steps,
+        "judges_frames": judges_frames,
+        "takes_fewer_cameras": takes_fewer_cameras,
+    }
+
+
+class _PlainEngine:
+    """For a controller made from an encoding function alone."""
+
+    device = torch.device("cpu")
+
+    def __init__(self, encode: Callable[[np.ndarray], torch.Tensor], spec: DataSpec) -> None:
+        self._encode, self._spec, self.streams = encode, spec, Streams(stream_facts(spec), HijpError, as_frames)
+
+    def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.goal_latents(frames), np.zeros(len(frames))
+
+    def goal_latents(self, frames: np.ndarray) -> np.ndarray:
+        latents = self._encode(frames)
+        self.device = latents.device
+        return latents.detach().cpu().numpy()
+
+    def decider(self, planner: Planner) -> Decider:
+        return Decider(planner, self._spec)
+
+    def traced(self, planner: Planner, wanted_chunks: int) -> None:
+        return None
+
+
 @dataclass
 class _Memory:
-    """What a controller carries from one plan to the next. Each tensor has a row for each episode."""
+    """What planners in torch carry from one plan to the next. Each tensor has a row for each episode."""
 
-    schedule: torch.Tensor | None = None
     past: torch.Tensor | None = None
     chunks: torch.Tensor | None = None  # those of the present plan that the past does not hold yet
     last_chunk: torch.Tensor | None = None
@@ -45,15 +111,15 @@ class _Memory:
             self.past, self.chunks = remember(self.past, latents, self.chunks[:, 0]), self.chunks[:, 1:]
 
 
-class Controller:
-    """Returns one action a call, and replans when its last plan is used up. The goal is encoded once."""
+class Controller(hijp_runtime.Controller):
+    """Returns one action a call, and replans when its last plan is used up. `Model.controller` makes one."""
 
     def __init__(
         self,
-        encode: Callable[[np.ndarray], torch.Tensor],
+        encode: Engine | Callable[[np.ndarray], torch.Tensor],
         planner: Planner,
         spec: DataSpec,
-        goal: np.ndarray,
+        goal: Pictures,
         *,
         budget_steps: int | None = None,
         execute_chunks: int | None = None,
@@ -63,105 +129,111 @@ class Controller:
         for name, value in (("budget_steps", budget_steps), ("execute_chunks", execute_chunks)):
             if value is not None:
                 check_range(name, value, 1, 1_000_000)
-        goals = resize(as_frames(goal, "goal"), spec.image_size)
-        self._encode, self._planner, self._spec = encode, planner, spec
+        self._engine: Engine = _PlainEngine(encode, spec) if callable(encode) else encode
+        self._planner, self._space, self._context_frames = planner, spec.actions, context_frames
         self._budget_steps, self._execute_chunks, self._seed = budget_steps, execute_chunks, seed
-        self._decode = ActionDecoder(spec.actions)
-        self._goal_is_batch = np.ndim(goal) == 4
-        self._goal_latents = encode(goals)
-        self._goal_hashes = np.array([zlib.crc32(each.tobytes()) for each in goals])
-        self._pending = np.empty((len(goals), 0, spec.actions.size), np.float32)
-        self._memory = _Memory(past=empty_past(self._goal_latents, spec.actions.chunk_size, context_frames))
-        self.steps = 0
-        self.replans = 0
-        """Plans made so far, summed over the batch."""
+        self._wanted_chunks = execute_chunks or 1
+        super().__init__(self._engine.streams, {}, 0, goal)
+
+    def reset(self) -> None:
+        super().reset()
+        self._memory = _Memory(empty_past(self._tensor(self._goals), self._space.chunk_size, self._context_frames))
         self.transitions = 0
-        """Predictor calls so far, summed over the batch."""
+        """Predictor calls so far, summed over the batch, as `replans` are."""
 
-    def __call__(self, observation: np.ndarray, position: np.ndarray | None = None) -> np.ndarray:
-        """The action (A,) for this step's picture, or (B, A) for a batch.
-
-        A model trained on actions relative to the robot's position needs that `position`, (A,) or (B, A).
-        """
-        frames, is_batch = self._check(observation)
-        if self.will_replan:
-            plan, self._memory = self._plan(frames, position, self._memory)
-            self._pending = plan.actions[:, : plan.execute_steps]
-        elif self._memory.past is not None and self.steps % self._spec.actions.chunk_steps == 0:
-            self._memory.observe(self._encode(resize(frames, self._spec.image_size)))
-        action, self._pending = self._pending[:, 0], self._pending[:, 1:]
-        self.steps += 1
-        return action if is_batch else action[0]
-
-    @property
-    def will_replan(self) -> bool:
-        """Whether the next call plans. Otherwise it looks only if the model has a context and a chunk has ended."""
-        return not self._pending.shape[1]
-
-    def plan(self, observation: np.ndarray, position: np.ndarray | None = None) -> Plan:
+    def plan(
+        self,
+        observation: Pictures,
+        position: np.ndarray | None = None,
+        *,
+        inputs: Mapping[str, np.ndarray] | None = None,
+        past_actions: np.ndarray | None = None,
+    ) -> Plan:
         """Plan from this picture, without executing anything."""
-        return self._plan(observation, position, replace(self._memory, schedule=None))[0]
-
-    def _plan(self, observation: np.ndarray, position: np.ndarray | None, memory: _Memory) -> tuple[Plan, _Memory]:
-        frames, is_batch = self._check(observation)
-        positions = self._check_position(position)
-        chunk_steps = self._spec.actions.chunk_steps
-        seeds = [derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes]
-        steps_left = None if self._budget_steps is None else max(1, self._budget_steps - self.steps)
-        chunks_left = None if steps_left is None else -(-steps_left // chunk_steps)
-        with torch.inference_mode():
-            latents = self._encode(resize(frames, self._spec.image_size))
-            known = memory.schedule, memory.past, memory.last_chunk
-            proposal = self._planner(Query(latents, self._goal_latents, seeds, chunks_left, *known, steps_left))
-        self.replans += len(frames)
-        self.transitions += len(frames) * proposal.transitions
-        execute_chunks = self._execute_chunks or proposal.execute_chunks
-        if execute_chunks > proposal.chunks.shape[1]:
-            raise HijpError(
-                f"This planner plans {proposal.chunks.shape[1]} chunks, so it cannot execute {execute_chunks}."
-            )
+        pictures, is_batch = self._observed(observation)
+        streams, count = self._streams, len(self._goals)
+        readings = streams.readings(position, inputs, count)[0]
+        past = self._past if past_actions is None else streams.past_actions(past_actions, count)
+        latents, transitions = self._encode(streams.frames(pictures))[0], self.transitions
+        kept = self._decision, self._memory, self._execute_steps, self._wanted_chunks
+        self._decision, self._wanted_chunks = None, HORIZON_CHUNKS
+        try:
+            decision, execute_steps = self._decide(latents, readings, *self._padded(past)), self._execute_steps
+        finally:
+            self._decision, self._memory, self._execute_steps, self._wanted_chunks = kept
+        self.replans += count
         rows = slice(None) if is_batch else 0
-        plan = Plan(
-            actions=self._decode(proposal.chunks.cpu(), positions).numpy()[rows, : proposal.steps],
-            execute_steps=proposal.steps or execute_chunks * chunk_steps,
-            latents=None if proposal.latents is None else proposal.latents.cpu().numpy()[rows],
-            transitions=proposal.transitions,
+        imagined = None if decision.latents is None else decision.latents[rows]
+        return Plan(
+            self._checked(decision.actions)[rows], execute_steps, imagined, (self.transitions - transitions) // count
         )
-        chunks = proposal.chunks[:, :execute_chunks]
-        memory = _Memory(proposal.schedule if execute_chunks == 1 else None, memory.past, chunks, chunks[:, -1])
-        memory.observe(latents)
-        return plan, memory
 
     def keep(self, rows: np.ndarray) -> None:
-        """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
-        self._goal_latents = self._goal_latents[torch.from_numpy(rows)]
+        super().keep(rows)
         self._goal_hashes = self._goal_hashes[rows]
-        self._pending = self._pending[rows]
         self._memory = _Memory(
             *(None if each is None else each[torch.from_numpy(rows)] for each in vars(self._memory).values())
         )
 
-    def _check(self, observation: np.ndarray) -> tuple[np.ndarray, bool]:
-        frames = as_frames(observation, "observation")
-        if len(frames) != len(self._goal_hashes):
-            raise HijpError(
-                f"There are {len(frames)} observations for {len(self._goal_hashes)} goals. Pass one for each goal."
-            )
-        return frames, self._goal_is_batch or np.ndim(observation) == 4
+    def _encode_goals(self, frames: np.ndarray) -> np.ndarray:
+        self._goal_hashes = np.array([zlib.crc32(each) for each in frames])
+        return self._engine.goal_latents(frames)
 
-    def _check_position(self, position: np.ndarray | None) -> torch.Tensor | None:
-        shape = (len(self._goal_hashes), self._spec.actions.size)
-        if self._spec.actions.relative is None:
-            if position is not None:
-                raise HijpError("This model's actions are not relative to a position. Leave the position out.")
-            return None
-        if position is None:
-            raise HijpError(
-                f"This model acts relative to the robot's position. Pass its {shape[1]} values as position."
-            )
-        rows = np.atleast_2d(np.array(position, np.float32))
-        if rows.shape != shape or not np.isfinite(rows).all():
-            raise HijpError(
-                f"The position has shape {np.shape(position)}. Pass {shape[1]} finite numbers for each goal."
-            )
-        return torch.from_numpy(rows)
+    def _encode(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._engine.look(frames)
+
+    def _glance(self, pictures: Sequence[np.ndarray]) -> None:
+        if self._memory.past is not None and self.steps % self._space.chunk_steps == 0:
+            self._memory.observe(self._tensor(self._look(pictures)))
+        else:
+            super()._glance(pictures)
+
+    def _decide(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray, known: np.ndarray) -> Decision:
+        if (traced := self._traced()) is None:
+            return self._decide_in_torch(*map(self._tensor, (latents, readings, past, known)))
+        self._graphs, self.transitions = traced.graphs, self.transitions + len(latents) * traced.transitions
+        self._execute_steps = self._steps_in(self._execute_chunks or traced.execute_chunks, traced.chunks)
+        return super()._decide(latents, readings, past, known)
+
+    def _traced(self) -> Traced | None:
+        """A planner that reads the budget is told it afresh at every replan, so it stays in torch."""
+        reads_budget = getattr(self._planner, "reads_budget", False)
+        return None if reads_budget else self._engine.traced(self._planner, self._wanted_chunks)
+
+    def prepare(self) -> Self:
+        """Trace and load the graphs now, so that the first call is as quick as the others."""
+        for graph in traced.graphs.values() if (traced := self._traced()) else ():
+            graph.session(len(self._goals))
+        return self
+
+    @torch.inference_mode()
+    def _decide_in_torch(self, latents: torch.Tensor, *own: torch.Tensor) -> Decision:
+        steps_left = None if self._budget_steps is None else max(1, self._budget_steps - self.steps)
+        query = Query(
+            latents,
+            self._tensor(self._goals),
+            seeds=[derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes],
+            chunks_left=None if steps_left is None else -(-steps_left // self._space.chunk_steps),
+            schedule=None if self._schedule is None else self._tensor(self._schedule),
+            past=self._memory.past,
+            previous_chunk=self._memory.last_chunk,
+            steps_left=steps_left,
+            wanted_chunks=min(self._wanted_chunks, HORIZON_CHUNKS),
+        )
+        fields, proposal = self._engine.decider(self._planner)(query, *own)
+        self.transitions += len(latents) * proposal.transitions
+        execute_chunks = self._execute_chunks or proposal.execute_chunks
+        whole_steps = self._steps_in(execute_chunks, proposal.chunks.shape[1])
+        self._execute_steps, chunks = proposal.steps or whole_steps, proposal.chunks[:, :execute_chunks]
+        self._memory = replace(self._memory, chunks=chunks, last_chunk=chunks[:, -1])
+        self._memory.observe(latents)
+        decision = Decision(**{name: each.cpu().numpy() for name, each in fields.items()})
+        return decision if execute_chunks == 1 else decision._replace(schedule=None)
+
+    def _steps_in(self, execute_chunks: int, planned_chunks: int) -> int:
+        if execute_chunks > planned_chunks:
+            raise HijpError(f"This planner plans {planned_chunks} chunks, so it cannot execute {execute_chunks}.")
+        return execute_chunks * self._space.chunk_steps
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._engine.device)

@@ -27,4 +27,6 @@ class StillPlanner:
     zero_chunk: Tensor
 
     def __call__(self, query: Query) -> Proposal:
-        return Proposal(self.zero_chunk.expand(len(query.latent), HORIZON_CHUNKS, -1), HORIZON_CHUNKS, 0)
+        return Proposal(
+            self.zero_chunk.to(query.latent.device).expand(len(query.latent), HORIZON_CHUNKS, -1), HORIZON_CHUNKS, 0
+        )

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, row_generators
-from hijp.planning.context import advance
 from hijp.planning.graphs import Graphed
+from hijp.planning.imagination import Cost, imagine, squared_distance, stacked
 
-TimedPolicy = Callable[[Tensor, Tensor, Tensor], Tensor]
+TimedPolicy = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 """h: latents and goal latents (..., D), and the chunks (...) in which to get there, to chunks (..., C)."""
 
 
@@ -31,6 +31,12 @@ class HorizonPlanner:
     choose_every: int = 1
     samples: int = 1
     noise: float = 0.0
+    cost: Cost = squared_distance
+    reads_budget = True
+
+    @property
+    def traceable(self) -> bool:
+        return self.samples == 1
 
     @property
     def lengths(self) -> list[int]:
@@ -66,22 +72,15 @@ class HorizonPlanner:
         """For each (horizon, sample, row): the squared miss at the horizon, and the plan's chunks and latents."""
         latent = latent.expand(len(self.horizons), self.samples, -1, -1)
         past = None if past is None else past.expand(len(self.horizons), self.samples, -1, -1, -1)
-        latents, chunks, ends = [latent], [], {}
-        lengths = self.lengths
-        to_go = (horizons - torch.arange(lengths[0], device=horizons.device)[:, None, None, None]).clamp(min=1)
-        for step in range(lengths[0]):
-            running = sum(length > step for length in lengths)
-            latent, past = latent[:running], None if past is None else past[:running]
-            chunk = self.head(latent, goal.expand_as(latent), to_go[step, :running])
-            chunk = self.bounds.clip(chunk if step or noise is None else chunk + noise)
-            latent, past = advance(self.predictor, latent, chunk, past)
-            if step < HORIZON_CHUNKS:
-                chunks.append(chunk)
-                latents.append(latent)
-            if step + 1 in self.horizons:
-                ends[step + 1] = latent[self.horizons.index(step + 1)]
-        misses = (torch.stack([ends[each] for each in self.horizons]) - goal).square().mean(-1)
-        return misses, torch.stack(chunks, 3), torch.stack(latents, 3)
+
+        def act(latent: Tensor, taken: list[Tensor]) -> Tensor:
+            to_go = (horizons[: latent.shape[0]] - len(taken)).clamp(min=1)
+            chunk = self.head(latent, goal.expand(*latent.shape[:-1], -1), to_go)
+            return self.bounds.clip(chunk if taken or noise is None else chunk + noise)
+
+        chunks, latents = imagine(act, self.predictor, latent, past, self.lengths)
+        ends = torch.stack([latents[horizon][row] for row, horizon in enumerate(self.horizons)])
+        return self.cost(ends, goal), *stacked(chunks[:HORIZON_CHUNKS], latents[: HORIZON_CHUNKS + 1])
 
     def _noise(self, query: Query) -> Tensor:
         """(horizons, samples, B, C), growing from none in the first sample to `noise` in the last."""

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
 from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Policy, Proposal, Query
-from hijp.planning.context import advance
 from hijp.planning.graphs import Graphed
+from hijp.planning.imagination import imagine, stacked
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,7 @@ class InversePlanner:
     predictor: Dynamics
     bounds: Bounds
     horizon_chunks: int = HORIZON_CHUNKS
+    traceable = True
 
     def __call__(self, query: Query) -> Proposal:
         chunks, latents = self._graphed(query.latent, query.goal, query.past)
@@ -29,9 +29,7 @@ class InversePlanner:
         return Graphed(self._imagine)
 
     def _imagine(self, latent: Tensor, goal: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        latents, chunks = [latent], []
-        for _ in range(self.horizon_chunks):
-            chunks.append(self.bounds.clip(self.head(latent, goal)))
-            latent, past = advance(self.predictor, latent, chunks[-1], past)
-            latents.append(latent)
-        return torch.stack(chunks, 1), torch.stack(latents, 1)
+        def act(latent: Tensor, _: list[Tensor]) -> Tensor:
+            return self.bounds.clip(self.head(latent, goal))
+
+        return stacked(*imagine(act, self.predictor, latent, past, self.horizon_chunks))

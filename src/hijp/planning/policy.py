@@ -11,6 +11,7 @@ class PolicyPlanner:
 
     policy: Policy
     bounds: Bounds
+    traceable = True
 
     def __call__(self, query: Query) -> Proposal:
         return Proposal(self.bounds.clip(self.policy(query.latent, query.goal))[:, None], 1, 0)

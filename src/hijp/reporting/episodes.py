@@ -16,7 +16,7 @@ from hijp.evaluation.tiers import TIERS
 from hijp.model.model import Model
 from hijp.planning.base import Planner, Proposal, Query, row_generators
 from hijp.planning.cem import CemPlanner
-from hijp.planning.context import advance
+from hijp.planning.imagination import follow
 from hijp.reporting.media import VIDEO_PX, picture, video
 from hijp.reporting.subjects import Subject
 from hijp.tasks.base import Task
@@ -116,7 +116,7 @@ def _plane(
     lines: list[dict[str, Any]] = []
 
     def add(kind: str, planner: str, replan: int, latents: np.ndarray) -> None:
-        x, y = np.round((latents - seen.mean(0)).astype(float) @ axes[:2].T, 2).T.tolist()
+        x, y = np.round((latents[:, : seen.shape[1]] - seen.mean(0)).astype(float) @ axes[:2].T, 2).T.tolist()
         facts = {"line": len(lines), "kind": kind, "planner": planner, "replan": replan}
         lines.append(facts | {"x": x, "y": y, "order": list(range(len(x)))})
 
@@ -137,11 +137,8 @@ def _first_samples(model: Model, query: Query) -> np.ndarray:
     cem = model.planners["cem"]
     assert isinstance(cem, CemPlanner)
     draws = torch.randn(cem.samples, cem.horizon_chunks, len(cem.bounds.low), generator=row_generators(query)[0])[:_FAN]
-    latents = [query.latent.expand(len(draws), -1)]
     past = None if query.past is None else query.past.expand(len(draws), -1, -1)
-    for chunk in cem.bounds.clip(draws).unbind(1):
-        latent, past = advance(cem.predictor, latents[-1], chunk, past)
-        latents.append(latent)
+    latents = follow(cem.predictor, query.latent.expand(len(draws), -1), past, cem.bounds.clip(draws))
     return torch.stack(latents, 1).numpy()
 
 

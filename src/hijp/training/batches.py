@@ -1,18 +1,27 @@
-"""The batches that a stage asks for. They hold frames, latents and actions, and never a state."""
+"""The sampler: every kind of batch that a stage may ask for. None holds a simulator's state."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
-from hijp.data.windows import WindowSampler
+from hijp.data.windows import WindowRows, WindowSampler
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, Windows
-from hijp.model.model import encode_frames
+from hijp.methods.batches import LatentPairs, Views, Windows
+from hijp.model.engine import encode_frames
 from hijp.nets.ranks import own_rows
+from hijp.training.augmentation import Augmenter
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
+
+Batch = Windows | Views | LatentPairs
+
+_BACKGROUND_FRAMES = 128
+_STRANGE_SHARE, _ONE_CAMERA_SHARE, _NO_PAST_SHARE, _SHORT_PAST_SHARE = 0.08, 0.2, 0.5, 0.1
+_NOISE_WINDOWS, _NOISE_OFFSETS = 1024, np.array([0, 0, 1, 2, 4, 8, 16])
 
 
 def episodes_used(stage: Stage, dataset: Dataset) -> int:
@@ -24,58 +33,172 @@ def episodes_used(stage: Stage, dataset: Dataset) -> int:
 
 
 class Batches:
-    """Draws a stage's batches: windows of frames, or pairs of the `cached` latents (F, D) if it has those."""
+    """Draws a stage's batches: from frames, or from the `cached` latents (F, views · D) if it has those."""
 
     def __init__(self, stage: Stage, method: Method, dataset: Dataset, cached: np.ndarray | None = None) -> None:
         self._stage, self._method, self._device, self._cached = stage, method, method.device, cached
-        self._rows = DeviceRows(dataset.frames if cached is None else cached, self._device, spare_bytes(self._device))
+        self._dataset = dataset
+        room_bytes = 0 if stage.batches is Views else spare_bytes(self._device)
+        self._rows = DeviceRows(dataset.frames if cached is None else cached, self._device, room_bytes)
         self.train, self.held_out = (
             WindowSampler(dataset, episodes[episodes < episodes_used(stage, dataset)], method.spec.actions)
             for episodes in (dataset.splits.train, dataset.splits.validation)
         )
 
-    def for_steps(self, seed: int, numbers: range) -> Iterator[Windows | LatentPairs]:
+    def for_steps(self, seed: int, numbers: range) -> Iterator[Batch]:
         """The training batch of each of these steps."""
 
-        def batch(number: int) -> Windows | LatentPairs:
+        def batch(number: int) -> Batch:
             return self.draw(self.train, stream(seed, self._stage.name, "batch", number))
 
         return prefetched(batch, numbers) if self._rows.is_slow else map(batch, numbers)
 
-    def draw(self, sampler: WindowSampler, rng: np.random.Generator) -> Windows | LatentPairs:
-        return self._windows(sampler, rng) if self._cached is None else self._pairs(sampler, rng)
+    def draw(self, sampler: WindowSampler, rng: np.random.Generator) -> Batch:
+        return {Windows: self._windows, Views: self._views, LatentPairs: self._pairs}[self._stage.batches](sampler, rng)
 
     def latents(self, rows: np.ndarray) -> np.ndarray:
-        """The present encoder's latents (N, D) of these frames."""
+        """The latents (N, D) of these frames, from the encoder that the stage uses."""
         if self._cached is not None:
-            return self._cached[rows]
-        slices = (self.train.dataset.frames.take(each, 0) for each in np.array_split(rows, min(8, len(rows))))
-        return torch.cat([encode_frames(self._method, frames) for frames in slices]).cpu().numpy()
+            return self._cached[rows, : self._method.encoder.latent_size]
+        encoder = self._method.joint_encoder if self._stage.batches is Windows else self._method.encoder
+        slices = (self._dataset.frames.take(each, 0) for each in np.array_split(rows, min(8, len(rows))))
+        return torch.cat([encode_frames(self._method, frames, encoder) for frames in slices]).cpu().numpy()
+
+    def _send(self, array: np.ndarray) -> Tensor:
+        return to_device(array, self._device)
 
     def _windows(self, sampler: WindowSampler, rng: np.random.Generator) -> Windows:
         rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames)
         own = rows.frames[own_rows(len(rows.lengths))]
         if self._rows.is_slow:
             sampler.dataset.read_ahead(own)
-        frames = self._rows.take(own)
-        return Windows(frames, to_device(sampler.chunks(rows), self._device), to_device(rows.lengths, self._device))
+        return Windows(self._rows.take(own), self._send(sampler.chunks(rows)), self._send(rows.lengths))
+
+    def _views(self, sampler: WindowSampler, rng: np.random.Generator) -> Views:
+        count, cameras = self._stage.batch_size, len(self._augmenters)
+        rows, ends = sampler.rows(rng, count, 2), (np.arange(count), rng.integers(2, size=count))
+        logged = self._dataset.frames.take(rows.frames[ends], 0)
+        sources = np.split(logged[: max(1, round(_STRANGE_SHARE * count))], cameras, 1)
+        strange = np.concatenate(
+            [each.strange(own, rng) for each, own in zip(self._augmenters, sources, strict=True)], 1
+        )
+        frames, poses = self._disturbed(np.concatenate([logged, strange]), rng)
+        shown = np.ones((count, cameras), bool)
+        if cameras > 1:
+            shown = rng.random(shown.shape) > _ONE_CAMERA_SHARE
+            shown[~shown.any(1)] = True
+            frames[:count].reshape(count, cameras, -1)[~shown] = 0
+        return Views(*map(self._send, (logged, frames, poses[:count], shown, sampler.readings(rows.states[ends]))))
+
+    @cached_property
+    def _augmenters(self) -> list[Augmenter]:
+        rows = self.train.rows(stream(0, "background"), _BACKGROUND_FRAMES, 2).frames[:, 0]
+        background = np.median(self._dataset.frames.take(rows, 0), 0).astype(np.uint8)
+        return [Augmenter(each) for each in np.split(background, self._method.spec.camera_count)]
+
+    def _disturbed(self, frames: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Frames with each camera disturbed apart, and the cameras' poses (N, V, 4)."""
+        cameras = zip(self._augmenters, np.split(frames, len(self._augmenters), 1), strict=True)
+        pictures, poses = zip(*(augment(own, rng) for augment, own in cameras), strict=True)
+        return np.concatenate(pictures, 1), np.stack(poses, 1)
 
     def _pairs(self, sampler: WindowSampler, rng: np.random.Generator) -> LatentPairs:
         """Each anchor has a random number of earlier frames, as many as the predictor's context allows."""
-        count, window_frames, earlier = (
-            self._stage.batch_size,
-            self._stage.window_frames,
-            self._method.context_frames - 1,
-        )
-        rows, pairs = sampler.rows(rng, count, window_frames + earlier, whole=False), np.arange(count)
+        stage, method, wanted = self._stage, self._method, self._stage.goals
+        count, earlier, size = stage.batch_size, method.context_frames - 1, method.encoder.latent_size
+        rows, pairs = sampler.rows(rng, count, stage.window_frames + earlier, whole=False), np.arange(count)
         anchors = rng.integers(np.minimum(earlier + 1, rows.lengths - 1)) if earlier else np.zeros(count, int)
-        offsets = rng.integers(1, np.minimum(rows.lengths - anchors, window_frames))
-        chunks, past = sampler.chunks(rows, earlier + 1), None
-        now, after, goal = (self._rows.take(rows.frames[pairs, anchors + ahead]) for ahead in (0, 1, offsets))
-        if earlier:
-            places = anchors[:, None] + np.arange(-earlier, 0)
-            known, places = to_device(places >= 0, self._device)[..., None], (pairs[:, None], places.clip(0))
-            parts = [self._rows.take(rows.frames[places]), to_device(chunks[places], self._device), known]
-            past = torch.cat(parts, -1) * known
-        chunk = to_device(chunks[pairs, anchors], self._device)
-        return LatentPairs(now, chunk, after, goal, to_device(offsets, self._device), past)
+        ends = np.minimum(rows.lengths - anchors, stage.window_frames)
+        offsets = rng.integers(1, ends)
+        if wanted.nearness:
+            offsets = 1 + (rng.random(count) ** (1 + wanted.nearness) * (ends - 1)).astype(int)
+        if wanted.rest_share:
+            offsets *= rng.random(count) >= wanted.rest_share
+        goal_rows = rows.frames[pairs, anchors + offsets]
+        if far := int(wanted.far_share * count):
+            goal_rows[:far], offsets[:far] = goal_rows[-far:], stage.window_frames
+        now, after = (self._rows.take(rows.frames[pairs, anchors + ahead])[:, :size] for ahead in (0, 1))
+        goal = self._of_some_cameras(self._rows.take(goal_rows), rng)
+        if wanted.noise and sampler is self.train:
+            noise_now, noise_goal = self._noise(offsets, rng)
+            now, goal = now + noise_now, goal + noise_goal
+
+        past_actions, known = self._past_actions(sampler, rows, anchors, rng)
+        past = self._send(past_actions), self._send(known)
+        now, after = (
+            method.state(latent, self._send(sampler.readings(rows.states[pairs, anchors + ahead])), *past)
+            for ahead, latent in enumerate((now, after))
+        )
+        if wanted.shift and method.spec.actions.relative and sampler is self.train:
+            self._shift_positions((now, after, goal), rng)
+        chunks = sampler.chunks(rows, earlier + 1)
+        chunk, resting = chunks[pairs, anchors], sampler.resting(rows, anchors, known[:, 0] > 0)
+        return LatentPairs(
+            latent=now,
+            chunk=self._send(chunk),
+            next_latent=after,
+            goal=goal,
+            goal_offset_chunks=self._send(offsets),
+            past=self._earlier_frames(rows, anchors, chunks) if earlier else None,
+            target=self._send(np.where(offsets[:, None] > 0, chunk, resting)),
+        )
+
+    def _shift_positions(self, states: tuple[Tensor, ...], rng: np.random.Generator) -> None:
+        """Move each position, read or pictured. The same offsets lead between the moved ones, and a head that cannot
+        recognise a training episode by its joints has to look at the goal."""
+        method, count = self._method, len(states[0])
+        size, joints = method.encoder.latent_size, method.spec.actions.size
+        shift = self._send(rng.standard_normal((count, joints), np.float32) * rng.random((count, 1), np.float32))
+        for state in states:
+            for start in {size - method.pictured_readings, size} - {state.shape[1]}:
+                state[:, start : start + joints] += self._stage.goals.shift * shift
+
+    def _of_some_cameras(self, latents: Tensor, rng: np.random.Generator) -> Tensor:
+        """From cached rows (N, views · D), mostly the view with every camera, and else one with a single camera."""
+        if latents.shape[1] <= (size := self._method.encoder.latent_size):
+            return latents
+        views = latents.unflatten(1, (-1, size))
+        chosen = rng.integers(1, views.shape[1], len(views)) * (rng.random(len(views)) < _ONE_CAMERA_SHARE)
+        return views[self._send(np.arange(len(views))), self._send(chosen)]
+
+    def _past_actions(
+        self, sampler: WindowSampler, rows: WindowRows, anchors: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(N, past steps, A) and the share known (N, 1). Many anchors get none, so that no head only copies them."""
+        most, count = self._method.spec.past_steps, len(anchors)
+        wanted = np.zeros(count, int)
+        if most:
+            kind = rng.random(count)
+            wanted = np.where(kind > 1 - _SHORT_PAST_SHARE, rng.integers(1, most + 1, count), most) * (
+                kind >= _NO_PAST_SHARE
+            )
+        actions, known = sampler.past_actions(rows, anchors, wanted, most)
+        return actions, (known[:, None] / max(most, 1)).astype(np.float32)
+
+    def _earlier_frames(self, rows: WindowRows, anchors: np.ndarray, chunks: np.ndarray) -> Tensor:
+        places = anchors[:, None] + np.arange(1 - self._method.context_frames, 0)
+        known, where = self._send(places >= 0)[..., None], (np.arange(len(anchors))[:, None], places.clip(0))
+        latents = self._rows.take(rows.frames[where])[..., : self._method.encoder.latent_size]
+        return torch.cat([latents, self._send(chunks[where]), known], -1) * known
+
+    def _noise(self, offsets: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """For anchors and their goals: the encoder's errors on two held-out frames that are about as far apart."""
+        errors, count = self._encoder_errors, len(offsets)
+        windows, later = (
+            self._send(rng.integers(len(errors), size=count)),
+            1 + _NOISE_OFFSETS[1:-1].searchsorted(offsets),
+        )
+        gains = self._send(self._stage.goals.noise * rng.random((count, 1), np.float32))
+        return gains * errors[windows, 0], gains * errors[windows, self._send(later)]
+
+    @cached_property
+    def _encoder_errors(self) -> Tensor:
+        """(windows, offsets, D): disturbed frames' latents, less those of the logged frames and their readings."""
+        method, rng = self._method, stream(0, "encoder errors")
+        rows = self.held_out.rows(rng, min(_NOISE_WINDOWS, self._stage.steps), _NOISE_OFFSETS[-1] + 1, whole=False)
+        frames, states = rows.frames[:, _NOISE_OFFSETS].ravel(), rows.states[:, _NOISE_OFFSETS].ravel()
+        parts = (self._disturbed(self._dataset.frames.take(each, 0), rng)[0] for each in np.array_split(frames, 7))
+        seen, truth = torch.cat([encode_frames(method, each) for each in parts]), self._send(self.latents(frames))
+        if pictured := method.pictured_readings:
+            truth[:, -pictured:] = method.body.standardised(self._send(self.held_out.readings(states)))
+        return (seen - truth).unflatten(0, (-1, len(_NOISE_OFFSETS)))

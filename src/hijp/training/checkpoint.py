@@ -7,26 +7,28 @@ from typing import Any
 
 from torch import Tensor
 
-from hijp.core.files import check_version, damaged
+from hijp.core.files import Count, check_version, checked, parse_json
 from hijp.methods.base import Method
-from hijp.model.store import read_tensors, write_tensors
+from hijp.model.folder import CHECKPOINT
+from hijp.model.tensors import read_tensors, require_fit, write_tensors
 
 VERSION = 1
-CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass
 class Tally:
     """How far a run has come, over all its stages."""
 
-    steps_done: int = 0
-    frames_encoded: int = 0
+    steps_done: Count = 0
+    steps_skipped: Count = 0
+    """Those among the steps done that a stage left out, because it had stopped improving."""
+    frames_encoded: Count = 0
     seconds: float = 0.0
     processor_seconds: float = 0.0
-    log_bytes: int = 0
-    validation: dict[str, Any] = field(default_factory=dict)
+    log_bytes: Count = 0
+    validation: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The latest report of each stage."""
-    stages: dict[str, dict[str, float]] = field(default_factory=dict)
+    stages: dict[str, dict[str, int | float]] = field(default_factory=dict)
     """Each stage's part of the counts above."""
 
     def add(self, stage: str, **amounts: float) -> None:
@@ -50,8 +52,7 @@ def load_checkpoint(folder: Path, method: Method) -> tuple[dict[str, Tensor], Ta
     def part(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
 
-    if "version" not in text:
-        raise damaged(path, "it is not a checkpoint")
-    check_version(path, int(text["version"]), VERSION)
+    check_version(path, parse_json(text.get("version", "null"), path), VERSION)
+    require_fit(part("weights/"), method.state_dict(), path)
     method.load_state_dict(part("weights/"))
-    return part("optimiser/"), Tally(**json.loads(text["tally"]))
+    return part("optimiser/"), checked(Tally, parse_json(text.get("tally", "null"), path), path)

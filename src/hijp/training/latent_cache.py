@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from hijp.core.progress import progress
 from hijp.data.dataset import Dataset
 from hijp.data.layout import map_array
 from hijp.methods.base import Method
-from hijp.model.model import encode_frames
+from hijp.model.engine import encode_frames
 from hijp.nets.ranks import spread
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
@@ -24,14 +25,22 @@ _FRAMES_AT_ONCE = 1024
 def cache_latents(
     method: Method, dataset: Dataset, frames: int, path: Path, team: Team, should_stop: Callable[[], bool]
 ) -> np.ndarray:
-    """The latents (frames, D) of the dataset's first frames, memory-mapped from `path`."""
-    row_bytes = 4 * method.encoder.latent_size
+    """The latents (frames, views · D) of the dataset's first frames, memory-mapped from `path`.
+
+    The first view has every camera. Where a goal may leave cameras out, each further one has a single camera.
+    """
+    cameras = method.spec.camera_count
+    alone = np.eye(cameras, dtype=np.uint8)[: cameras * (cameras > 1 and method.encoder.takes_fewer_cameras)]
+    width = (1 + len(alone)) * method.encoder.latent_size
+    row_bytes = 4 * width
     stored = path.stat().st_size // row_bytes if path.exists() else 0
     done = frames if stored == frames else stored - stored % _FRAMES_AT_ONCE
     team.wait()
 
     def encode(rows: torch.Tensor) -> torch.Tensor:
-        return encode_frames(method, dataset.frames.take(rows.numpy(), 0))
+        whole = dataset.frames.take(rows.numpy(), 0)
+        views = (whole * shown.repeat(whole.shape[1] // cameras)[:, None, None] for shown in alone)
+        return torch.cat([encode_frames(method, each) for each in chain([whole], views)], 1)
 
     with progress("encoding", frames, done) as update:
         for start in range(done, frames, _FRAMES_AT_ONCE):
@@ -42,7 +51,7 @@ def cache_latents(
                 _write_at(path, start * row_bytes, latents.cpu().numpy())
             update(start + len(latents))
     team.wait()
-    return map_array(path, np.dtype(np.float32), (frames, method.encoder.latent_size))
+    return map_array(path, np.dtype(np.float32), (frames, width))
 
 
 def _write_at(path: Path, offset_bytes: int, latents: np.ndarray) -> None:

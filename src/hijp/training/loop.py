@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,19 +10,23 @@ from typing import Any
 from torch import Tensor
 
 from hijp.core.errors import HijpError
+from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, Windows
+from hijp.methods.batches import LatentPairs
 from hijp.model.store import save_model
-from hijp.training.batches import Batches, episodes_used
+from hijp.model.tensors import require_fit
+from hijp.training.batches import Batch, Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
+from hijp.training.forecast import Forecast
 from hijp.training.journal import Journal, announce_validation, describe_losses
+from hijp.training.keeper import Keeper
 from hijp.training.latent_cache import LATENT_CACHES, cache_latents
 from hijp.training.stepper import Stepper
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
-from hijp.training.validation import validate
+from hijp.training.validation import held_out_batches, held_out_losses, validate
 
 _LOG_EVERY_STEPS = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 500
@@ -46,10 +51,13 @@ class Run:
         self.folder, self.method, self.dataset, self.about, self.conduct = folder, method, dataset, about, conduct
         self.stages = method.stages()
         self.steps = sum(stage.steps for stage in self.stages)
+        self._forecast = Forecast(self.stages)
         self._saved_optimiser: dict[str, Tensor] = {}
         self.tally = Tally()
         if (folder / CHECKPOINT).exists():
             self._saved_optimiser, self.tally = load_checkpoint(folder, method)
+            if self.tally.steps_done > self.steps:
+                raise damaged(folder / CHECKPOINT, "it counts more steps than the run has")
             log.info(f"Resuming {folder} at step {self.tally.steps_done:,} of {self.steps:,}.")
         self._journal = None
         if conduct.team.writes:
@@ -60,68 +68,104 @@ class Run:
         """Take the remaining steps, or as many as there is time for."""
         earlier_steps = 0
         try:
-            for stage in self.stages:
-                if self.tally.steps_done < earlier_steps + stage.steps:
-                    self._run_stage(stage, self.tally.steps_done - earlier_steps)
-                earlier_steps += stage.steps
+            with progress("training", self.steps, self.tally.steps_done) as update:
+                for stage in self.stages:
+                    if max(self.tally.steps_done, earlier_steps) < earlier_steps + stage.steps:
+                        self._run_stage(stage, self.tally.steps_done - earlier_steps, update)
+                    earlier_steps += stage.steps
         except Stopped:
             log.warning(f"Stopped early, and saved step {self.tally.steps_done:,}. Repeat the command to resume.")
         if self.conduct.team.writes:
             self._save_model()
-            for path in self.folder.glob(LATENT_CACHES) if self.tally.steps_done == self.steps else ():
-                path.unlink()
+            for stage in self.stages if self.tally.steps_done == self.steps else ():
+                if stage.batches is LatentPairs:
+                    self._cache_path(stage).unlink(missing_ok=True)
 
-    def _run_stage(self, stage: Stage, first: int) -> None:
+    def _run_stage(self, stage: Stage, first: int, update: Callable[..., None]) -> None:
         tally, seed, conduct = self.tally, self.about["seed"], self.conduct
         bfloat16 = self.about["precision"] == "bfloat16"
         stepper = Stepper(self.method, stage, seed, bfloat16, compiled=conduct.compiled, ranks=conduct.team.size)
+        keeper = Keeper(stage.trained, stage.steps) if self.method.config.keep_best and stage.watched else None
+
+        def live_state() -> dict[str, Tensor]:
+            return stepper.optimiser.tensors() | (keeper.tensors() if keeper else {})
+
         if first:
-            for name, tensor in stepper.optimiser.tensors().items():
+            require_fit(self._saved_optimiser, live_state(), self.folder / CHECKPOINT)
+            for name, tensor in live_state().items():
                 tensor.copy_(self._saved_optimiser[name])
         batches = self._open_batches(stage, first)
-        frames_a_step = stage.batch_size * stage.window_frames if stage.batches is Windows else 0
+        if keeper and not first and "init" in self.about:  # Training further must not end worse than it began.
+            keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
         recent: list[dict[str, float]] = []
-        with progress(f"training ({stage.name})", stage.steps, first) as update:
-            for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
-                try:
-                    recent.append(stepper.step(number, batch))
-                except FloatingPointError:
-                    raise self._divergence() from None
-                tally.add(stage.name, steps_done=1, frames_encoded=frames_a_step)
-                done, last = number + 1, number + 1 == stage.steps
-                means = {name: sum(each[name] for each in recent) / len(recent) for name in recent[0]}
-                update(done, describe_losses(means))
-                if done % _LOG_EVERY_STEPS == 0 or last:
-                    seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
-                    self._record("train", stage, {"seconds": seconds, "losses": means})
-                    recent.clear()
-                if done % validate_every == 0 or last:
-                    report = tally.validation[stage.name] = validate(stage, batches)
-                    self._record("validation", stage, report)
-                    announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
-                is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
-                stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
-                if last or stop or is_due:
-                    self._save(stepper, batch)
-                if stop and tally.steps_done < self.steps:
-                    raise Stopped
+        for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
+            try:
+                recent.append(stepper.step(number, batch))
+            except FloatingPointError:
+                raise self._divergence() from None
+            tally.add(stage.name, steps_done=1, frames_encoded=stage.frames_a_step)
+            done = number + 1
+            last = (keeper is not None and self._keep_best(keeper, stage, batches, done)) or done == stage.steps
+            means = {name: sum(each[name] for each in recent) / len(recent) for name in recent[0]}
+            update(tally.steps_done, f"{stage.name}: {describe_losses(means)}", self._forecast(tally.steps_done))
+            if done % _LOG_EVERY_STEPS == 0 or last:
+                seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
+                self._record("train", stage, {"seconds": seconds, "losses": means})
+                recent.clear()
+            if last and stage.calibrate:
+                stage.calibrate(held_out_batches(stage, batches))
+            if last or (keeper is None and done % validate_every == 0):
+                report = tally.validation[stage.name] = validate(stage, batches)
+                self._record("validation", stage, report)
+                announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
+            is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
+            stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
+            if last or stop or is_due:
+                self._save(stepper, batch, {} if last else live_state())
+            if stop and tally.steps_done < self.steps:
+                raise Stopped
+            if last:
+                return
+
+    def _keep_best(self, keeper: Keeper, stage: Stage, batches: Batches, done: int) -> bool:
+        """Whether the stage is over, in which case its best weights are in place and the other steps count as done."""
+        keeper.follow(done)
+        if done % keeper.check_every and done < stage.steps:
+            return False
+        with keeper.averaged() if done < stage.steps else nullcontext():
+            losses = held_out_losses(stage, batches)
+            keeper.judge(_score(stage, losses, done), done)
+        if done < stage.steps and not self.conduct.team.agree(keeper.has_stalled)[0]:
+            self._record("validation", stage, {"losses": losses})
+            return False
+        if (best := keeper.restore_best()) < done:
+            log.info(f"The {stage.name} stage did best on validation at its step {best:,} of {done:,}. Keeping that.")
+        self.tally.add(stage.name, steps_done=stage.steps - done, steps_skipped=stage.steps - done)
+        return True
 
     def _open_batches(self, stage: Stage, first: int) -> Batches:
-        if stage.batches is Windows:
+        if stage.batches is not LatentPairs:
             return Batches(stage, self.method, self.dataset)
         frames = int(self.dataset.frame_starts[episodes_used(stage, self.dataset)])
-        path = self.folder / LATENT_CACHES.replace("*", stage.name)
+        path = self._cache_path(stage)
         cached = cache_latents(self.method, self.dataset, frames, path, self.conduct.team, self.conduct.should_stop)
-        if not first:
+        if not first and path.stem.endswith(stage.name):
             self.tally.add(stage.name, frames_encoded=frames)
         return Batches(stage, self.method, self.dataset, cached)
+
+    def _cache_path(self, stage: Stage) -> Path:
+        """Stages on latents that follow one another share the first one's cache."""
+        before = self.stages[self.stages.index(stage) - 1]
+        if stage is not self.stages[0] and (before.batches, before.cached_frames) == (LatentPairs, stage.cached_frames):
+            return self._cache_path(before)
+        return self.folder / LATENT_CACHES.replace("*", stage.name)
 
     def _record(self, kind: str, stage: Stage, values: dict[str, Any]) -> None:
         if self._journal:
             self._journal.record(kind, stage.name, self.tally.steps_done, values)
 
-    def _save(self, stepper: Stepper, batch: Windows | LatentPairs) -> None:
+    def _save(self, stepper: Stepper, batch: Batch, state: dict[str, Tensor]) -> None:
         # A step's loss vouches only for the weights before it, so check the new ones before they replace good ones.
         if not stepper.is_sound(batch):
             raise self._divergence()
@@ -130,7 +174,7 @@ class Run:
         self.tally.add(stepper.stage.name, seconds=seconds, processor_seconds=processor_seconds)
         if self._journal:
             self.tally.log_bytes = self._journal.size_bytes
-            save_checkpoint(self.folder, self.method, stepper.optimiser.tensors(), self.tally)
+            save_checkpoint(self.folder, self.method, state, self.tally)
             self._save_model()
 
     def _save_model(self) -> None:
@@ -143,3 +187,9 @@ class Run:
             f"The loss became NaN or infinite after step {self.tally.steps_done:,}. {kept} "
             "Train again with a lower learning_rate, into another folder or with --overwrite."
         )
+
+
+def _score(stage: Stage, losses: dict[str, float], done: int) -> float:
+    """Lower is better. Where the stage has none of the losses that it watches, later is better."""
+    watched = [stage.weights[name] * losses[name] for name in stage.watched if name in losses]
+    return sum(watched) if watched else -done

@@ -1,14 +1,17 @@
 """The networks that a run starts with."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
+from hijp.core.errors import HijpError
 from hijp.core.seeding import derive_seed, stream
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
-from hijp.data.statistics import action_space
+from hijp.data.statistics import data_spec
 from hijp.data.windows import WindowSampler
 from hijp.methods.base import Method
 from hijp.methods.config import Config
@@ -16,17 +19,67 @@ from hijp.model.model import Model
 
 
 def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, start: Model | None = None) -> Method:
-    """Untrained networks, with their input and action scales taken from the training split."""
-    metadata = dataset.metadata
-    spec = DataSpec(metadata.image_size, action_space(dataset), metadata.task, metadata.render_quality)
+    """Untrained networks with their scales taken from the training split, or with all that `start` has of them."""
+    spec = data_spec(dataset, config.remembered_steps)
+    if start:
+        spec = _continued(start.spec, spec)
     rows = WindowSampler(dataset, dataset.splits.train, spec.actions).rows(stream(seed, "calibration"), 128, 2)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "weights"))
         method = kind(spec, config)
-        method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
-    if start:
-        method.load_state_dict(start.method.state_dict())
+        for encoder in method.encoders():
+            encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+    copied = _copy_weights(start.method, method) if start else set()
+    for stage in method.stages():
+        if not stage.steps and not copied.issuperset(stage.trained.parameters()):
+            raise HijpError(f"The {stage.name} stage has no steps. Give it some, or --init a model that has had them.")
     return method
+
+
+def _continued(earlier: DataSpec, spec: DataSpec) -> DataSpec:
+    """The new data's spec, in the units that the earlier weights expect. Streams are matched by name."""
+
+    def streams(own: DataSpec) -> dict[str, Any]:
+        return {
+            "picture size": own.picture_shape,
+            "cameras": own.cameras if own.camera_count > 1 else "one",
+            "inputs": {each.name: len(each.mean) for each in own.inputs},
+            "action size": own.actions.size,
+            "chunk length": own.actions.chunk_steps,
+            "use of a position": own.actions.relative is not None,
+            "joint names": own.actions.names if earlier.actions.names and spec.actions.names else None,
+        }
+
+    def in_units(old: Any, new: Any) -> Any:
+        low, high = np.minimum(old.low, new.low).tolist(), np.maximum(old.high, new.high).tolist()
+        return replace(new, mean=old.mean, scale=old.scale, low=low, high=high)
+
+    for (name, old), new in zip(streams(earlier).items(), streams(spec).values(), strict=True):
+        if old != new:
+            raise HijpError(f"The --init model differs from the data in its {name}: {old} against {new}. Import alike.")
+    return replace(
+        spec,
+        actions=replace(
+            in_units(earlier.actions, spec.actions), step_scale=earlier.actions.step_scale or spec.actions.step_scale
+        ),
+        position=in_units(earlier.position, spec.position) if earlier.position else spec.position,
+        inputs=list(map(in_units, earlier.inputs, spec.inputs)),
+    )
+
+
+def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
+    """Copy each network that both have, and return those weights. A compact encoder becomes a robust one's teacher."""
+    own, copied = dict(method.named_children()), set()
+    for name, network in earlier.named_children():
+        target = method.joint_encoder if network is earlier.joint_encoder else own.get(name)
+        if target is None or (network is earlier.encoder and type(target) is not type(network)):
+            continue
+        try:
+            missing = target.load_state_dict(network.state_dict(), strict=False).missing_keys
+        except RuntimeError as error:
+            raise HijpError(f"The {name} of the --init model has other sizes. Train with its settings.") from error
+        copied |= {weight for key, weight in target.named_parameters() if key not in missing}
+    return copied
 
 
 def describe_start(start: Model) -> dict[str, Any]:

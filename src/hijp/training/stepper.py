@@ -9,7 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from hijp.core.seeding import derive_seed
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, Windows
+from hijp.training.batches import Batch
 from hijp.training.optimiser import Optimiser
 
 _WARM_UP_SHARE = 0.03
@@ -29,7 +29,7 @@ class _Objective(nn.Module):
         self.trained, self._weights = stage.trained, stage.weights
         self._losses = torch.compile(stage.losses) if compiled else stage.losses
 
-    def forward(self, batch: Windows | LatentPairs, generator: torch.Generator) -> tuple[Tensor, dict[str, Tensor]]:
+    def forward(self, batch: Batch, generator: torch.Generator) -> tuple[Tensor, dict[str, Tensor]]:
         losses = self._losses(batch, generator)
         total = torch.stack([self._weights[name] * loss for name, loss in losses.items()]).sum()
         return total, {name: loss.detach() for name, loss in losses.items()}
@@ -52,7 +52,7 @@ class Stepper:
             objective if ranks == 1 else DistributedDataParallel(objective, find_unused_parameters=True)
         )
 
-    def gradients(self, number: int, batch: Windows | LatentPairs) -> tuple[Tensor, dict[str, Tensor]]:
+    def gradients(self, number: int, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """Leave this step's gradients in the weights, and return the total loss and its unweighted parts."""
         generator = torch.Generator().manual_seed(derive_seed(self._seed, self.stage.name, "losses", number))
         for weight in self._weights:
@@ -62,11 +62,11 @@ class Stepper:
         total.backward()
         return total.detach(), losses
 
-    def step(self, number: int, batch: Windows | LatentPairs) -> dict[str, float]:
+    def step(self, number: int, batch: Batch) -> dict[str, float]:
         """Learn from a batch and return its losses. Raises FloatingPointError, with the weights untouched, on NaN."""
         stage = self.stage
         total, losses = self.gradients(number, batch)
-        norm = torch.nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM)
         *values, check = torch.stack([*losses.values(), total + norm]).tolist()
         if not math.isfinite(check):
             raise FloatingPointError
@@ -76,7 +76,7 @@ class Stepper:
         return dict(zip(losses, values, strict=True))
 
     @torch.no_grad()
-    def is_sound(self, batch: Windows | LatentPairs) -> bool:
+    def is_sound(self, batch: Batch) -> bool:
         """Whether the present weights give finite losses on a batch."""
         with self._autocast:
             return all(loss.isfinite() for loss in self.stage.losses(batch, torch.Generator()).values())

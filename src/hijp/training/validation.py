@@ -1,5 +1,6 @@
 """Held-out checks of a model in training: its losses, its latents' rank, and what can be read from them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,36 @@ import torch
 from hijp.core.seeding import derive_seed, stream
 from hijp.data.windows import WindowSampler
 from hijp.methods.base import Stage
-from hijp.methods.batches import Windows
-from hijp.training.batches import Batches
+from hijp.methods.batches import LatentPairs
+from hijp.training.batches import Batch, Batches
 
-_LOSS_BATCHES, _LOSS_FRAMES = 8, 2048
+_PAIR_BATCHES, _LOSS_FRAMES = 8, 2048
 _MAX_DIMENSIONS = 512
 _FIT_FRAMES, _CHECK_FRAMES = 3000, 1000
 _PROBE_FEATURES = 384
 _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.02, 1.2
 
 
+def held_out_batches(stage: Stage, batches: Batches) -> Iterator[Batch]:
+    """The same ones each time."""
+    rng = stream(0, "validation")
+    count = _PAIR_BATCHES if stage.batches is LatentPairs else -(-_LOSS_FRAMES // stage.frames_a_step)
+    return (batches.draw(batches.held_out, rng) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
+
+
+@torch.no_grad()
+def held_out_losses(stage: Stage, batches: Batches) -> dict[str, float]:
+    generator = torch.Generator().manual_seed(derive_seed(0, "validation"))
+    losses = [stage.losses(batch, generator) for batch in held_out_batches(stage, batches)]
+    return {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]}
+
+
 @torch.no_grad()
 def validate(stage: Stage, batches: Batches) -> dict[str, Any]:
     """Measure the model on the same validation frames each time. Nothing here changes its weights."""
-    rng, generator = stream(0, "validation"), torch.Generator().manual_seed(derive_seed(0, "validation"))
-    frames = stage.batch_size * stage.window_frames if stage.batches is Windows else 1
-    count = min(_LOSS_BATCHES, -(-_LOSS_FRAMES // frames))
-    losses = [stage.losses(batches.draw(batches.held_out, rng), generator) for _ in range(count)]
     latents, states = _sample(batches, batches.held_out, _CHECK_FRAMES)
     report: dict[str, Any] = {
-        "losses": {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]},
+        "losses": held_out_losses(stage, batches),
         "latent_spread": float(latents.std(0).mean()),
         "latent_rank": effective_rank(latents),
     }

@@ -55,7 +55,7 @@ class DinoWmConfig(Config):
         if self.cem_elites > self.cem_samples:
             raise HijpError(f"cem_elites cannot exceed cem_samples, which is {self.cem_samples}.")
 
-    def new_encoder(self, image_size: int) -> PatchFeatures:
+    def new_encoder(self, image_size: object) -> PatchFeatures:
         return PatchFeatures(self.pretrained, self.encoder_px)
 
 

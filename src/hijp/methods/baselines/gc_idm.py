@@ -5,17 +5,16 @@ frame every chunk. It looks again after every step, and takes the steps left fro
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
 from hijp.methods.baselines.lewm import Lewm, LewmConfig
 from hijp.methods.batches import LatentPairs
-from hijp.methods.config import MAX_STEPS, MAX_WIDTH, shared_steps
+from hijp.methods.config import MAX_STEPS, MAX_WIDTH
 from hijp.nets.mlp import ResidualMlp, goal_features
 from hijp.nets.ranks import spread
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query
@@ -36,8 +35,8 @@ class GcIdmConfig(LewmConfig):
         "max_goal_chunks": (1, 255),
     }
 
-    def with_steps(self, steps: int) -> Self:
-        return with_changes(self, shared_steps(steps, self.steps, self.latent_steps))
+    def stage_steps(self) -> dict[str, int]:
+        return super().stage_steps() | {"latent_steps": self.latent_steps}
 
 
 class GcIdm(Lewm):
@@ -75,8 +74,9 @@ class GcIdm(Lewm):
             trained=self.policy,
             losses=self.pair_losses,
             weights={"policy": 1.0},
+            watched=("policy",),
         )
-        return [self.joint_stage(self.encoder, self.predictor), latent]
+        return [*self.pixel_stages(self.predictor), latent]
 
     def planners(self) -> dict[str, Planner]:
         chunk_steps, bounds = self.spec.actions.chunk_steps, self.bounds

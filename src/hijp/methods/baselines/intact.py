@@ -17,7 +17,7 @@ from hijp.methods.config import MAX_WIDTH
 from hijp.methods.world_model import SigregConfig, WorldModel
 from hijp.nets.mlp import ResidualMlp
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query
-from hijp.planning.context import advance
+from hijp.planning.imagination import imagine, stacked
 
 _LOG_DEVIATIONS = (-5.0, 2.0)
 
@@ -70,12 +70,12 @@ class Intact(WorldModel):
 
         def direct(query: Query) -> Proposal:
             first = query.latent.new_zeros(len(query.latent), len(bounds.low))
-            latents, past = [query.latent], query.past
-            chunks = [first if query.previous_chunk is None else query.previous_chunk]
-            for _ in range(HORIZON_CHUNKS):
-                chunks.append(bounds.clip(self.distribution(latents[-1], query.goal - latents[-1], chunks[-1])[0]))
-                latent, past = advance(self.predictor, latents[-1], chunks[-1], past)
-                latents.append(latent)
-            return Proposal(torch.stack(chunks[1:], 1), HORIZON_CHUNKS, HORIZON_CHUNKS, torch.stack(latents, 1))
+
+            def act(latent: Tensor, taken: list[Tensor]) -> Tensor:
+                previous = taken[-1] if taken else first if query.previous_chunk is None else query.previous_chunk
+                return bounds.clip(self.distribution(latent, query.goal - latent, previous)[0])
+
+            chunks, latents = stacked(*imagine(act, self.predictor, query.latent, query.past, HORIZON_CHUNKS))
+            return Proposal(chunks, HORIZON_CHUNKS, HORIZON_CHUNKS, latents)
 
         return {"direct": direct, **super().planners()}

@@ -54,7 +54,8 @@ class ValueMethod(Gcbc):
         self.targets = copy.deepcopy(self.twins).requires_grad_(False)
 
     def stages(self) -> list[Stage]:
-        return [replace(stage, after_step=self.update_targets) for stage in super().stages()]
+        joint, *later = super().stages()  # Its losses rise while values spread, so none says when to stop.
+        return [replace(joint, after_step=self.update_targets, watched=()), *later]
 
     @torch.no_grad()
     def update_targets(self) -> None:

@@ -1,0 +1,85 @@
+"""A folder that runs a model's controller without hijp or torch."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from hijp.core.errors import HijpError, import_extra, look_up
+from hijp.core.files import is_document, write_atomic
+from hijp.core.outputs import Layout, claim_output
+from hijp.core.progress import log, progress
+from hijp.core.seeding import stream
+from hijp.model.model import Model
+from hijp.runtime import hijp_runtime
+
+_SOURCE = Path(hijp_runtime.__file__)
+_NAMES = ("look.onnx", "plan.onnx", "follow.onnx", _SOURCE.name, hijp_runtime.FACTS)
+_CHECKED_REPLANS, _TOLERANCE = 6, 1e-3
+
+
+def _written(folder: Path) -> list[str]:
+    if not is_document(folder / hijp_runtime.FACTS, "runtime"):
+        return []
+    keeps_schedule = json.loads((folder / hijp_runtime.FACTS).read_bytes()).get("keeps_schedule")
+    return [name for name in _NAMES if keeps_schedule or name != "follow.onnx"]
+
+
+_RUNTIME = Layout("runtime", _NAMES, _written)
+
+
+def export_runtime(model: Model, out: str | Path, *, planner: str | None = None, overwrite: bool = False) -> None:
+    """Write a planner of a model on the CPU, and check the folder's controller against the model in torch."""
+    planner = planner or model.default_planner
+    chosen = look_up(model.planners, planner, "planner")
+    import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
+    if not (model.engine.is_fast and model.method.encoder.traceable):
+        raise HijpError("The runtime holds no transformer. For this model, export FILE.onnx in place of --runtime.")
+    if not getattr(chosen, "traceable", False):
+        choices = ", ".join(name for name, each in model.planners.items() if getattr(each, "traceable", False))
+        raise HijpError(
+            f"The runtime cannot hold the planner {planner}. Choose from: {choices or 'none in this model'}."
+        )
+    with claim_output(Path(out), _RUNTIME, overwrite) as output, progress("exporting", 3) as update:
+        if _written(output.work):
+            raise HijpError(f"{out} already holds a runtime. Choose another --out, or pass --overwrite.")
+        output.stage()
+        log.info(f"Tracing the encoder and the planner {planner}.")
+        look, traced = model.engine.look_graph(), model.engine.traced(chosen, 1)
+        assert look and traced
+        update(1, "writing")
+        for name, graph in {"look": look, **traced.graphs}.items():
+            write_atomic(output.work / f"{name}.onnx", graph.content)
+        write_atomic(output.work / _SOURCE.name, _SOURCE.read_bytes())
+        facts = {"format": "hijp-runtime", "version": hijp_runtime.VERSION, "planner": planner, **model.engine.facts}
+        facts["execute_steps"] = traced.execute_chunks * model.spec.actions.chunk_steps
+        facts["keeps_schedule"] = "follow" in traced.graphs
+        write_atomic(output.work / hijp_runtime.FACTS, json.dumps(facts, indent=1).encode())
+        update(2, "checking")
+        difference = _largest_difference(model, planner, hijp_runtime.load(output.work))
+        if not difference <= _TOLERANCE:
+            raise HijpError(
+                f"The exported controller's actions differ by {difference:.2g} of their range, so it was not kept."
+            )
+        output.finish()
+        update(3)
+    log.info(f"Checked against the model in torch: actions agree to {difference:.1g} of their range.")
+
+
+def _largest_difference(model: Model, planner: str, exported: hijp_runtime.Model) -> float:
+    """Over some replans, on smooth random pictures of another size and readings within training's range."""
+    spec, rng, plain = model.spec, stream(0, "export check"), Model(model.method, model.training)
+    plain.use_graphs(False)
+
+    def pictures() -> dict[str, np.ndarray]:
+        tiles = (rng.integers(256, size=(6, 8, 3), dtype=np.uint8) for _ in range(spec.camera_count))
+        return dict(zip(spec.cameras or ["camera"], (each.repeat(20, 0).repeat(20, 1) for each in tiles), strict=True))
+
+    goal, limits, largest = pictures(), spec.actions.relative or spec.actions, 0.0
+    controllers = plain.controller(goal, planner), exported.controller(goal)
+    while controllers[0].replans < _CHECKED_REPLANS:
+        inputs = {each.name: rng.uniform(each.low, each.high) for each in spec.readings}
+        observation, position = pictures(), inputs.pop("position") if spec.actions.relative else None
+        first, second = (each(observation, position, inputs=inputs) for each in controllers)
+        largest = max(largest, (np.abs(first - second) / np.maximum(np.subtract(limits.high, limits.low), 1e-6)).max())
+    return largest

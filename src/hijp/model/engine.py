@@ -1,0 +1,187 @@
+"""Running a method's networks for its controllers: as traced graphs where onnxruntime is installed, else in torch."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hijp.core.errors import HijpError
+from hijp.core.images import as_frames
+from hijp.methods.base import Method
+from hijp.nets.base import FrameEncoder
+from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
+from hijp.planning.cem import CemPlanner
+from hijp.planning.controller import Traced, stream_facts
+from hijp.planning.deciding import Decider
+from hijp.runtime.hijp_runtime import Graph, Streams
+
+OPSET = 18
+_VALUES_AT_ONCE = 32 * 64 * 64 * 3
+
+
+@cache
+def has_fast_path() -> bool:
+    return all(map(find_spec, ("onnx", "onnxruntime")))
+
+
+class Engine:
+    """Graphs are traced on first use. A graph calls no hook, so networks that have one stay in torch."""
+
+    def __init__(self, method: Method, fast: bool = True) -> None:
+        self.method, self.device, encoder = method, method.device, method.encoder
+        self.facts = stream_facts(
+            method.spec, judges_frames=encoder.judges_frames, takes_fewer_cameras=encoder.takes_fewer_cameras
+        )
+        self.streams = Streams(self.facts, HijpError, as_frames)
+        self._weights, self._networks = [*method.parameters(), *method.buffers()], list(method.children())
+        self._version = self._weights_version()
+        fast = fast and not self._version[1] and self.device.type == "cpu"
+        self.is_fast = fast and method.context_frames == 1 and has_fast_path()
+        self._made: dict[Any, Any] = {}
+        self._last_goal = np.empty(0), np.empty(0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, (self.method, self.is_fast)  # A copy traces its own graphs.
+
+    @property
+    def is_stale(self) -> bool:
+        return self._weights_version() != self._version or self._weights[0].device != self.device
+
+    def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latents (N, D) of frames (N, V·H, W, 3), and their strangeness (N,)."""
+        if len(frames) > (count := frames_at_once(self.method)):
+            parts = zip(
+                *(self.look(frames[start : start + count]) for start in range(0, len(frames), count)), strict=True
+            )
+            return tuple(map(np.concatenate, parts))  # type: ignore[return-value]
+        if graph := self.look_graph():
+            seen = graph(len(frames), frames=frames)
+            return seen["latents"], seen["strangeness"]
+        with torch.inference_mode():
+            latents, strangeness = self.method.encoder.look(torch.from_numpy(frames).to(self.device))
+        return latents.cpu().numpy(), strangeness.cpu().numpy()
+
+    def goal_latents(self, frames: np.ndarray) -> np.ndarray:
+        """A loop around `Model.plan` gives the same goal again and again."""
+        last = self._last_goal
+        if not (self.is_fast and np.array_equal(frames, last[0])):
+            self._last_goal = last = frames, self.look(frames)[0]
+        return last[1]
+
+    def look_graph(self) -> Graph | None:
+        def look(frames: Tensor) -> dict[str, Tensor]:
+            return dict(zip(("latents", "strangeness"), self.method.encoder.look(frames), strict=True))
+
+        if not (self.is_fast and self.method.encoder.traceable):
+            return None
+        if "look" not in self._made:
+            self._made["look"] = self._trace(
+                look, frames=torch.zeros(2, *self.method.spec.frame_shape, dtype=torch.uint8)
+            )
+        return self._made["look"]
+
+    def decider(self, planner: Planner) -> Decider:
+        """CEM, which cannot be one graph, gets its predictor as one."""
+        method, key = self.method, (id(planner), "decider")
+        if key not in self._made:
+            own = planner
+            if self.is_fast and isinstance(planner, CemPlanner) and method.encoder.traceable:
+                own = replace(planner, predictor=self._traced_predictor(planner.predictor))
+            self._made[key] = (
+                Decider(own, method.spec, method.state, method.arrival),
+                planner,
+            )  # It keeps the id in use.
+        return self._made[key][0]
+
+    def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None:
+        if not (self.is_fast and getattr(planner, "traceable", False)):
+            return None
+        key = (id(planner), min(wanted_chunks, HORIZON_CHUNKS))
+        if key not in self._made:
+            self._made[key] = self._trace_planner(self.decider(planner), key[1])
+        return self._made[key]
+
+    def _trace_planner(self, decider: Decider, wanted_chunks: int) -> Traced:
+        examples, proposals = self._examples(), []
+
+        def decide(latent: Tensor, goal: Tensor, turn: Tensor | None = None, **own: Tensor) -> dict[str, Tensor]:
+            fields, proposal = decider(Query(latent, goal, (), schedule=turn, wanted_chunks=wanted_chunks), **own)
+            proposals.append(proposal)
+            unused = ["schedule"] * (turn is not None) + ["latents"] * (wanted_chunks < HORIZON_CHUNKS)
+            return {name: each for name, each in fields.items() if name not in unused and each.numel()}
+
+        graphs = {"plan": self._trace(decide, **examples)}
+        first = proposals[0]
+        if first.schedule is not None and first.schedule.numel():
+            graphs["follow"] = self._trace(decide, **examples, turn=first.schedule[:, :1])
+        return Traced(graphs, first.chunks.shape[1], first.execute_chunks, first.transitions)
+
+    def _traced_predictor(self, predictor: Callable[..., Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+        latent, _, *own = self._examples().values()
+        examples = {
+            "state": self.method.state(latent, *own),
+            "chunk": torch.zeros(2, self.method.spec.actions.chunk_size),
+        }
+        graph = self._trace(lambda state, chunk: {"after": predictor(state, chunk)}, **examples)
+        return lambda state, chunk: torch.from_numpy(
+            graph(len(state), state=state.numpy(), chunk=chunk.numpy())["after"]
+        )
+
+    def _examples(self) -> dict[str, Tensor]:
+        spec, size = self.method.spec, self.method.encoder.latent_size
+        shapes = {"latent": [size], "goal": [size], "readings": [spec.reading_size]}
+        shapes |= {"past_actions": [spec.past_steps, spec.actions.size], "known": [1]}
+        return {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
+
+    def _trace(self, function: Callable[..., Mapping[str, Tensor]], **examples: Tensor) -> Graph:
+        """By torch's tracing exporter, which takes about a second where its newer one takes twenty."""
+        content = io.BytesIO()
+        with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
+            examples = {name: each.clone() for name, each in examples.items()}
+            outputs = list(function(**examples))
+            torch.onnx.export(
+                _Traceable(self.method, function, list(examples)).eval(),
+                tuple(examples.values()),
+                content,  # type: ignore[arg-type]
+                input_names=list(examples),
+                output_names=outputs,
+                dynamic_axes={name: {0: "batch"} for name in (*examples, *outputs)},
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        return Graph(content.getvalue(), torch.get_num_threads())
+
+    def _weights_version(self) -> tuple[int, int]:
+        """How often the weights have been changed, and how many hooks the networks have."""
+        changes = sum(0 if weight.is_inference() else weight._version for weight in self._weights)
+        return changes, sum(len(each._forward_hooks) + len(each._forward_pre_hooks) for each in self._networks)
+
+
+class _Traceable(nn.Module):
+    def __init__(self, method: Method, function: Callable[..., Mapping[str, Tensor]], names: list[str]) -> None:
+        super().__init__()
+        self.method, self._function, self._names = method, function, names
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self._function(**dict(zip(self._names, inputs, strict=True))).values())
+
+
+def frames_at_once(method: Method) -> int:
+    """As many as keep a CPU's activations in its cache."""
+    return max(1, _VALUES_AT_ONCE // math.prod(method.spec.frame_shape)) if method.device.type == "cpu" else 256
+
+
+@torch.no_grad()
+def encode_frames(method: Method, frames: np.ndarray, encoder: FrameEncoder | None = None) -> Tensor:
+    """Encode any number of frames (N, V·H, W, 3) of the model's size in torch, a slice at a time."""
+    count, encoder = frames_at_once(method), encoder or method.encoder
+    slices = (frames[start : start + count] for start in range(0, len(frames), count))
+    return torch.cat([encoder(torch.from_numpy(each.copy()).to(method.device)) for each in slices])

@@ -1,0 +1,1 @@
+"""The controller's logic, in one file that also runs without hijp."""
