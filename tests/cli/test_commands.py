@@ -87,3 +87,21 @@ def test_a_mistake_gives_one_message(run, tmp_path, model_folder, tworoom_data, 
         run(*(word.format(tmp=tmp_path, model=model_folder, data=tworoom_data) for word in arguments.split()))
     assert message in raised.value.code and "\n" not in raised.value.code
     assert not (tmp_path / "x").exists()
+
+
+def test_a_rig_is_planned_for_by_camera_and_judged_by_joint(run, rig_folder, rig_data, tmp_path):
+    pictures = hijp.open_dataset(rig_data).pictures(0)
+    pairs = [f"{name}={tmp_path / name}.png" for name in pictures]
+    for name, picture in pictures.items():
+        Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    arguments = ["plan", rig_folder, "--observation", *pairs, "--goal", *pairs, "--position", "50,150,0"]
+    arguments += ["--inputs", "force=1.5", "--past-actions", "46,150,0", "48,150,0"]
+    own = {"position": [50, 150, 0], "inputs": {"force": [1.5]}, "past_actions": [[46, 150, 0], [48, 150, 0]]}
+    expected = hijp.load(rig_folder).plan(pictures, pictures, **own).actions
+    np.testing.assert_allclose(json.loads(run(*arguments, "--json"))["actions"], expected, atol=0.01)
+    assert run(*arguments).splitlines()[1].split() == ["step", "x", "y", "grip"]
+    printed = run(
+        "eval", rig_folder, "--data", rig_data, "--episodes", 10, "--disturb", "all", "--strip", tmp_path / "s.png"
+    )
+    assert "\ngrip " in printed and "the model, with past actions, clean" in printed
+    assert printed.splitlines()[-1].startswith("- ") and "\nVerdict\n- Without past actions" in printed

@@ -98,8 +98,7 @@ def test_the_help_keeps_the_released_flags_and_explains_every_argument(name, cap
         main([name, "--help"])
     assert {f"--{flag}" for flag in RELEASED.get(name, "").split()} <= set(capsys.readouterr().out.split())
     function = getattr(hijp, COMMANDS[name].function)
-    if "Args:" in function.__doc__:
-        assert [each for each in inspect.signature(function).parameters if f" {each}: " not in function.__doc__] == []
+    assert [each for each in inspect.signature(function).parameters if f" {each}: " not in function.__doc__] == []
 
 
 def test_commands_that_need_no_torch_do_not_import_it():

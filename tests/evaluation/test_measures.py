@@ -30,14 +30,15 @@ def log(tmp_path_factory):
     return write_log(tmp_path_factory.mktemp("log"))
 
 
-def measured(log, speed_of, disturb=None, past_steps=0):
+def measured(log, speed_of, disturb=None, past_steps=0, held=True):
     """The measures of a model that moves at `speed_of(the goal's level less the observation's, past actions)`."""
 
     def plan(observation, goal, planner, *, position, seed, past_actions=None):
         speed = speed_of(goal.mean((1, 2, 3)) - observation.mean((1, 2, 3)), past_actions)
         return SimpleNamespace(actions=position[:, None] + speed[:, None, None] * np.arange(1, K + 1)[:, None])
 
-    spec = SimpleNamespace(image_size=16, past_steps=past_steps, actions=SimpleNamespace(chunk_steps=K))
+    actions = SimpleNamespace(chunk_steps=K, held_at_rest=[held])
+    spec = SimpleNamespace(image_size=16, past_steps=past_steps, actions=actions)
     windows = Windows.spanning(log, np.arange(8), 5 * K, 1000, 0)
     floors = guess_chunks(windows, Lessons(log, np.arange(8, 16), np.arange(16, 20)), K, ONE)
     measures = measure(Viewer(SimpleNamespace(spec=spec, plan=plan), log, "", 0, disturb), windows, 5 * K, floors, ONE)
@@ -71,6 +72,13 @@ def test_a_model_that_follows_its_goal(log):
 def test_a_model_that_ignores_its_goal(log):
     _, words = measured(log, lambda distance, past: np.full(len(distance), 3.0))
     assert all(each in words for each in ("loses to hold still", "Record more", "little use", "not rest", "a jump"))
+
+
+def test_a_steady_speed_is_no_rest(log):
+    def steady(distance, past):
+        return 0 * distance
+
+    assert [measured(log, steady, held=held)[0]["rest"]["model"]["ratio"]["value"] for held in (True, False)] == [0, 1]
 
 
 def test_past_actions_reach_the_model_oldest_first(log):

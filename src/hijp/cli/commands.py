@@ -75,11 +75,12 @@ def evaluate(json: bool, **options: Any) -> None:
 def plan(json: bool, model: str, **options: Any) -> None:
     """Plan once, from one picture to another."""
     loaded = hijp.load(model, options["device"])
+    loaded.use_graphs(False)  # Tracing would cost more than one plan saves.
     result = hijp.plan(loaded, **options)
     if json:
         printing.print_json({"actions": result.actions.tolist(), "execute_steps": result.execute_steps})
     else:
-        printing.print_plan(result.actions, result.execute_steps, getattr(loaded.spec.actions, "names", None))
+        printing.print_plan(result.actions, result.execute_steps, loaded.spec.actions.names)
 
 
 @_command("export")

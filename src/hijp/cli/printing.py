@@ -82,7 +82,7 @@ def print_summary(summary: Record) -> None:
             print(f"warning: {text}")
 
 
-def print_plan(actions: np.ndarray, execute_steps: int, names: Sequence[str] | None) -> None:
+def print_plan(actions: np.ndarray, execute_steps: int, names: Sequence[str]) -> None:
     rows = [[str(step), *(f"{value:.4f}" for value in action)] for step, action in enumerate(actions)]
     header = ["step", *(names or (f"a[{i}]" for i in range(actions.shape[1])))]
     _print_table(f"Execute the first {execute_steps} of {len(actions)} actions, then plan again", header, rows)

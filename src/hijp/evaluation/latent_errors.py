@@ -47,5 +47,5 @@ def _state(viewer: Viewer, windows: Windows, latents: torch.Tensor) -> torch.Ten
 
 
 def _latents(viewer: Viewer, windows: Windows, role: str) -> torch.Tensor:
-    parts = [viewer.model.encode(viewer.pictures(windows[rows], role)) for rows in windows.batches()]  # type: ignore[arg-type]
+    parts = [viewer.model.encode(viewer.pictures(windows[rows], role)) for rows in windows.batches()]
     return torch.from_numpy(np.concatenate(parts)).to(viewer.model.method.device)

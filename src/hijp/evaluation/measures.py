@@ -43,6 +43,8 @@ def measure(
     pairs += [("model_with_other_goal", "model")] if others else []
     own_steps = [np.abs(np.diff(dataset.episode(each).actions, axis=0)).max(1) for each in np.unique(windows.episodes)]
     names = dataset.metadata.action_names or [f"a[{i}]" for i in range(len(scale))]
+    space = viewer.model.spec.actions
+    held = space.held_at_rest or ([True] * len(scale) if space.relative else None)
     measures = {
         "windows": len(windows),
         "episodes": len(own_steps),
@@ -54,9 +56,10 @@ def measure(
             {"of": name, "from": base, **figures.of(_change, errors[name], errors[base])} for name, base in pairs
         ],
         "rest": {
-            name: _rest(figures, viewer.first_chunks(windows, windows, with_past=with_past), plans[name][1])
+            name: _rest(figures, viewer.first_chunks(windows, windows, with_past=with_past), plans[name][1], held)
             for name, with_past in variants.items()
         },
+        "held_at_rest": held,
         "join": {
             "plan": figures.of(np.median, np.abs(plans[fullest][:, :, 0] - windows.actions(-1, 0)[:, 0]).max(2).T),
             "log_95th_percentile": float(np.percentile(np.concatenate(own_steps), 95)),
@@ -96,9 +99,10 @@ def _change(values: np.ndarray, base: np.ndarray) -> float:
     return float((values.mean() - base.mean()) / max(base.mean(), 1e-9))
 
 
-def _rest(figures: _Figures, at_goal: np.ndarray, far: np.ndarray) -> dict[str, Figure]:
-    """The largest change of a joint within chunks (N, k, A), in the log's units."""
-    small, large = (np.ptp(each, axis=1).max(1) for each in (at_goal, far))
+def _rest(figures: _Figures, at_goal: np.ndarray, far: np.ndarray, held: list[bool] | None) -> dict[str, Figure]:
+    """The largest change of a joint within chunks (N, k, A), in the log's units. Speeds, not `held`, are summed."""
+    places = (np.where(held or True, each, each.cumsum(1)) for each in (at_goal, far))
+    small, large = (np.ptp(each, axis=1).max(1) for each in places)
     return {
         "own_goal": figures.of(np.median, small),
         "far_goal": figures.of(np.median, large),

@@ -87,7 +87,7 @@ def _open_for(model: Model, data: str | Path) -> Dataset:
             f"{data} does not fit the model: its action size, chunk length and use of positions are {found}, and the "
             f"model's are {wanted}. Import it as the training data was."
         )
-    for own, other in zip(dataset.metadata.action_names, getattr(space, "names", None) or (), strict=False):
+    for own, other in zip(dataset.metadata.action_names, space.names, strict=False):
         if own != other:
             raise HijpError(
                 f"{data} has the action {own!r} where the model has {other!r}. Use a log of the same robot."

@@ -93,9 +93,9 @@ class Viewer:
         return self._by_camera(cameras)
 
     def plan(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> Plan:
-        past = {"past_actions": windows.actions(-self.past_steps, 0)} if with_past else {}
+        past = windows.actions(-self.past_steps, 0) if with_past else None
         observation, goal = self.pictures(windows, "observation"), self.pictures(goals, "goal")
-        return self.model.plan(observation, goal, self.planner, seed=self.seed, **windows.readings, **past)  # type: ignore[arg-type]
+        return self.model.plan(observation, goal, self.planner, past_actions=past, seed=self.seed, **windows.readings)
 
     def first_chunks(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> np.ndarray:
         """The first chunk (N, k, A) of each plan. A shorter plan holds its last action."""

@@ -29,7 +29,7 @@ def draw_strip(viewer: Viewer, windows: Windows, far_steps: int) -> bytes | None
         return None
     library = np.array(spread(len(frames), _LIBRARY_FRAMES))
     parts = np.array_split(library, -(-len(library) // _BATCH_FRAMES))
-    latents = np.concatenate([viewer.model.encode(viewer.stored(rows)) for rows in parts])  # type: ignore[arg-type]
+    latents = np.concatenate([viewer.model.encode(viewer.stored(rows)) for rows in parts])
     nearest = library[torch.cdist(torch.from_numpy(imagined[:, 1:]), torch.from_numpy(latents)).argmin(-1).numpy()]
     grid = np.column_stack([starts.frame_rows, nearest, goals.frame_rows])
     height, width = viewer.dataset.metadata.frame_shape[:2]

@@ -13,7 +13,7 @@ Measures = Mapping[str, Any]
 
 def verdict(measures: Measures, disturb: str | None, has_position: bool) -> list[str]:
     """A sentence or two on each of the floors, the goal, the rest, the joins and any disturbance."""
-    lines = [*_floors(measures, has_position), _goal(measures), _rest(measures, has_position), _join(measures)]
+    lines = [*_floors(measures, has_position), _goal(measures), _rest(measures), _join(measures)]
     if disturb:
         clean = measures["clean"]["model"]
         rise = clean["rise"]["value"]
@@ -65,10 +65,10 @@ def _goal(measures: Measures) -> str:
     return f"It makes little use of its goal: {evidence}. Record episodes that go to different ends from like starts."
 
 
-def _rest(measures: Measures, has_position: bool) -> str:
+def _rest(measures: Measures) -> str:
     ratio = measures["rest"]["model"]["ratio"]["value"]
-    evidence = f"given its own picture, its actions change {ratio:.0%} as much as toward a far goal"
-    caveat = "" if has_position else " If the actions are speeds, this shows only how steady they are."
+    evidence = f"given its own picture, it moves {ratio:.0%} as much as toward a far goal"
+    caveat = "" if measures["held_at_rest"] else " If the actions are speeds, this shows only how steady they are."
     if ratio < _REST_RATIO:
         return f"It rests at its goal: {evidence}.{caveat}"
     return f"It does not rest at its goal: {evidence}. Stop the robot yourself once it is there.{caveat}"
