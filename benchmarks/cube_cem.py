@@ -29,6 +29,7 @@ arguments = parser.parse_args()
 torch.set_grad_enabled(False)
 torch.manual_seed(0)
 model = hijp.load(arguments.model, "cpu")
+model.use_graphs(False)
 task, space = task_of(model), model.spec.actions
 k, mean, scale = space.chunk_steps, torch.tensor(space.mean), torch.tensor(space.scale)
 (problems,), _ = choose_problems(model, task, None, "held-out", "validation", [CHUNKS * k], arguments.problems, 0)
@@ -38,10 +39,12 @@ on_table = problems.starts[:, CUBE_POSITION][:, 2] < ON_TABLE_M
 
 
 def imagine(latents: Tensor, actions: Tensor) -> Tensor:
-    """Where the predictor takes latents (N, D) under actions (N, 25, A)."""
+    """Where the predictor takes latents (N, D) under actions (N, 25, A), with no past actions known."""
+    nothing = (torch.zeros(len(latents), *each) for each in ([0], [model.spec.past_steps, space.size], [1]))
+    state = model.method.state(latents, *nothing)
     for chunk in ((actions - mean) / scale).reshape(len(actions), CHUNKS, -1).unbind(1):
-        latents = model.method.dynamics(latents, chunk)
-    return latents
+        state = model.method.dynamics(state, chunk)
+    return state[:, : latents.shape[1]]
 
 
 def search(to_actions: Callable[[Tensor], Tensor], draws: int = CHUNKS * k) -> np.ndarray:

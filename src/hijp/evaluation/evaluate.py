@@ -146,7 +146,7 @@ def task_of(model: Model) -> Task:
     assert model.spec.task is not None
     if model.spec.actions.relative:
         raise HijpError("The model needs the robot's position, which a simulator keeps from planners. Pass --offline.")
-    return stored_task(model.spec.task, model.spec.image_size, model.spec.render_quality or "reference")
+    return stored_task(model.spec.task, max(model.spec.picture_shape), model.spec.render_quality or "reference")
 
 
 def choose_problems(
