@@ -2,9 +2,9 @@
 
 python benchmarks/planning.py MODEL
 
-Every planner runs the same networks in float32 under inference mode. "A plan" is one full plan, with the encoding of
-the observation. "An action" is the mean call of a running controller, over whole cycles of its replanning. The goal is
-encoded beforehand, once, as a controller does.
+Every planner runs the same networks in float32, through onnxruntime where that is installed. "A plan" is a call of
+`model.plan` with the same goal as the last. "An action" is the mean call of a running controller, over whole cycles of
+its replanning. CEM is the faster of its runs in torch and in onnxruntime.
 """
 
 import argparse
@@ -27,26 +27,32 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--episodes", type=int, nargs="+", default=[1, 50])
+    parser.add_argument("--planners", nargs="+", default=["paced", "horizon", "guided", "inverse"])
     arguments = parser.parse_args()
-    model = hijp.load(arguments.model, arguments.device)
+    model, plain = (hijp.load(arguments.model, arguments.device) for _ in range(2))
+    plain.use_graphs(False)
     size = model.spec.image_size
     pictures = np.random.default_rng(0).integers(256, size=(2, 50, size, size, 3), dtype=np.uint8)
     print(describe_machine(), f"{torch.get_num_threads()} threads")
     print("| Episodes | Planner | Transitions | ms a plan | Against CEM | ms an action | Against CEM |")
     print("|---|---|---|---|---|---|---|")
-    for episodes in (1, 50):
+    planners = {name: (model, name) for name in (*arguments.planners, "cem") if name in model.planners}
+    planners["cem, in torch"] = plain, "cem"
+    for episodes in arguments.episodes:
         frames, goals = pictures[:, :episodes]
         works, steps, transitions = {}, {}, {}
-        for name in (each for each in ("horizon", "guided", "inverse", "cem") if each in model.planners):
-            controller, plan = model.controller(goals, name), model.plan(frames[0], goals[0], name)
-            steps[name] = plan.execute_steps * getattr(model.planners[name], "choose_every", 1)
-            transitions[name] = plan.transitions
-            works[name, "plan"] = partial(controller.plan, frames)
-            works[name, "cycle"] = partial(drive, controller, frames, steps[name])
-        seconds = in_turns(works, 15 if episodes == 1 else 3)
+        for label, (own, name) in planners.items():
+            controller, plan = own.controller(goals, name), own.plan(frames, goals, name)
+            steps[label] = plan.execute_steps * getattr(own.planners[name], "choose_every", 1)
+            transitions[label] = plan.transitions
+            works[label, "plan"] = partial(own.plan, frames, goals, name)
+            works[label, "cycle"] = partial(drive, controller, frames, steps[label])
+        seconds = in_turns(works, 9 if episodes == 1 else 1)
         rows = {name: (seconds[name, "plan"], seconds[name, "cycle"] / steps[name]) for name in steps}
+        search = np.minimum(rows["cem"], rows["cem, in torch"])
         for name, row in rows.items():
-            cells = [f"{1e3 * own:,.3f} | {cem / own:,.1f}×" for own, cem in zip(row, rows["cem"], strict=True)]
+            cells = [f"{1e3 * own:,.3f} | {cem / own:,.1f}×" for own, cem in zip(row, search, strict=True)]
             print(f"| {episodes} | `{name}` | {transitions[name]:,} | {' | '.join(cells)} |")
 
 

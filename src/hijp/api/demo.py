@@ -18,7 +18,7 @@ from hijp.reporting.report import report
 from hijp.tasks.registry import make_task
 from hijp.training.train import train
 
-_MARKER, _VIDEO, _REPORT = "demo.json", "demo.gif", "report.html"
+_MARKER, _VIDEO, _DISTURBED_VIDEO, _REPORT = "demo.json", "demo.gif", "disturbed.gif", "report.html"
 _SMOKE_EPISODES = 100
 _COMPARED = ("inverse", "cem", "random", "still")
 
@@ -31,6 +31,9 @@ class Demo:
     video: Path
     records: list[dict[str, Any]]
     report: Path
+    disturbed: dict[str, Any] | None = None
+    """The record of the model's own planner through a disturbed camera."""
+    disturbed_video: Path | None = None
 
 
 def demo(
@@ -76,7 +79,7 @@ def demo(
         data = collect(task, work / "data", episodes=episodes, seed=seed, demos=demos, overwrite=overwrite).folder
         model = train(data, work / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite)
         planners = [each for each in dict.fromkeys([model.default_planner, *_COMPARED]) if each in model.planners]
-        write_document(work / _MARKER, "demo", 1, {"job": job, "planners": [*planners, "replay"]})
+        write_document(work / _MARKER, "demo", 1, {"job": job, "planners": [*planners, "replay", "disturbed"]})
         records = [
             evaluate(
                 model,
@@ -90,9 +93,20 @@ def demo(
             )
             for planner in [*planners, "replay"]
         ]
+        disturbed = evaluate(
+            model,
+            data,
+            tiers=["default"],
+            episodes=problems,
+            disturb="all",
+            seed=seed,
+            video=work / _DISTURBED_VIDEO,
+            out=(path := work / "results" / "disturbed.json"),
+            overwrite=not path.exists() or is_document(path, "result"),
+        )
         report(work, work / _REPORT, overwrite=True)
         output.finish()
-    return Demo(folder, folder / _VIDEO, records, folder / _REPORT)
+    return Demo(folder, folder / _VIDEO, records, folder / _REPORT, disturbed, folder / _DISTURBED_VIDEO)
 
 
 def _read_marker(folder: Path) -> dict[str, Any]:
@@ -106,7 +120,13 @@ def _written(folder: Path) -> list[str]:
     with suppress(HijpError):
         planners = checked(list[str], _read_marker(folder).get("planners", planners), folder / _MARKER)
     records = [path for path in folder.glob("results/*.json") if path.stem in planners and is_document(path, "result")]
-    return [*(f"results/{path.name}" for path in records), _VIDEO, _REPORT, _MARKER]
+    return [
+        *(f"results/{path.name}" for path in records),
+        *[_DISTURBED_VIDEO] * ("disturbed" in planners),
+        _VIDEO,
+        _REPORT,
+        _MARKER,
+    ]
 
 
-_DEMO = Layout("demo", (_VIDEO, _REPORT, _MARKER), _written, {"data": DATASET, "model": MODEL})
+_DEMO = Layout("demo", (_DISTURBED_VIDEO, _VIDEO, _REPORT, _MARKER), _written, {"data": DATASET, "model": MODEL})

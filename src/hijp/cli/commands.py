@@ -29,7 +29,9 @@ def demo(**options: Any) -> None:
     """Collect, train, evaluate and show, from nothing."""
     result = hijp.demo(**options)
     printing.print_comparison(result.records)
-    print(f"Report: {result.report}\nClips:  {result.video}")
+    print()
+    printing.print_record(result.disturbed or {})
+    print(f"Report: {result.report}\nClips:  {result.video}, {result.disturbed_video}")
     print(f"Model:  {result.folder / 'model'}\nData:   {result.folder / 'data'}")
 
 

@@ -155,14 +155,6 @@ def damaged(path: Path, detail: str) -> HijpError:
     return HijpError(f"{path} is truncated or damaged ({detail}). Copy it again, or delete it and make it anew.")
 
 
-def require_unused(path: Path, overwrite: bool) -> None:
-    """Refuse, before any work is done, to replace an output file."""
-    if path.is_dir():
-        raise HijpError(f"{path} is a folder. Give a file name for the output.")
-    if path.exists() and not overwrite:
-        raise HijpError(f"{path} already exists. Choose another name, or pass --overwrite.")
-
-
 def require_same_settings(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     """Refuse to resume work that was started with other settings, naming those that differ."""
     before, now = _flatten(stored), _flatten(json.loads(json.dumps(wanted)))

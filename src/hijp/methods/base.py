@@ -21,6 +21,7 @@ from hijp.nets.body import Body
 from hijp.nets.ranks import gather
 from hijp.nets.robust import RobustEncoder
 from hijp.planning.base import Bounds, Dynamics, Planner
+from hijp.planning.deciding import Decider
 from hijp.planning.floors import RandomPlanner, StillPlanner
 
 _FREE_MAPS = 2
@@ -93,9 +94,9 @@ class Method(nn.Module, ABC):
         """What planners start from. The arguments are those of `nets.body.Body`, and most methods use the first."""
         return latent
 
-    def arrival(self, latent: Tensor, goal: Tensor) -> Tensor | None:
-        """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further, if learnt."""
-        return None
+    def decider(self, planner: Planner) -> Decider:
+        """One of its planners, with what comes before and after it in a controller."""
+        return Decider(planner, self.spec, self.state)
 
     @classmethod
     def configure(cls, preset: str, task: str | None, changes: Mapping[str, Any], steps: int | None = None) -> Config:

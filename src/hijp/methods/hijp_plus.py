@@ -26,6 +26,7 @@ from hijp.nets.mlp import Clock, TimedHead
 from hijp.nets.ranks import gather, spread
 from hijp.planning.base import Dynamics, Planner, Proposal, Query
 from hijp.planning.cem import CemPlanner
+from hijp.planning.deciding import Decider
 from hijp.planning.horizon import HorizonPlanner
 from hijp.planning.inverse import InversePlanner
 from hijp.planning.paced import PacedPlanner
@@ -60,8 +61,17 @@ class HijpPlusConfig(HijpConfig):
     latent_noise: float = 0.0
     position_shift: float = 0.0
     pace: float = 0.0
+    plan_with_past: bool = True
+    reached_chance: float = 0.5
 
-    planner_settings: ClassVar = ("cost_per_chunk", "choose_every", "guided_noise", "pace")
+    planner_settings: ClassVar = (
+        "cost_per_chunk",
+        "choose_every",
+        "guided_noise",
+        "pace",
+        "plan_with_past",
+        "reached_chance",
+    )
     limits: ClassVar = {
         "latent_steps": (0, MAX_STEPS),
         "latent_batch": (1, 1_000_000),
@@ -75,6 +85,7 @@ class HijpPlusConfig(HijpConfig):
         "untimed_share": (0, 1),
         "rest_share": (0, 0.9),
         "pace": (0, 1),
+        "reached_chance": (0, 1),
     }
 
     def __post_init__(self) -> None:
@@ -130,7 +141,14 @@ class HijpPlus(Hijp):
     def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
         return self.body(latent, readings, past_actions, known) if self._has_context else latent
 
+    def decider(self, planner: Planner) -> Decider:
+        def state(latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
+            return self.state(latent, readings, past_actions, known if self.config.plan_with_past else 0 * known)
+
+        return Decider(planner, self.spec, state, self.arrival, self.config.reached_chance)
+
     def arrival(self, latent: Tensor, goal: Tensor) -> Tensor | None:
+        """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further."""
         return None if self.clock is None else self.clock(latent, goal).softmax(-1)
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:

@@ -96,7 +96,7 @@ class Engine:
             if self.is_fast and isinstance(planner, CemPlanner) and method.encoder.traceable:
                 own = replace(planner, predictor=self._traced_predictor(planner.predictor))
             self._made[key] = (
-                Decider(own, method.spec, method.state, method.arrival),
+                method.decider(own),
                 planner,
             )  # It keeps the id in use.
         return self._made[key][0]

@@ -28,7 +28,7 @@ class Query:
     past: Tensor | None = None  # as in `planning.context`, for a model with a context
     previous_chunk: Tensor | None = None  # (B, C), the last one executed
     steps_left: int | None = None  # in the step budget
-    arrival: Tensor | None = None  # (B, n), as `Method.arrival` gives it
+    arrival: Tensor | None = None  # (B, n), the chances that the goal is 0, 1, … chunks away, or last, further
     wanted_chunks: int = HORIZON_CHUNKS  # A planner may give more.
 
 

@@ -17,7 +17,7 @@ _QUICKER_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Decider:
-    """A planner with what a model puts before and after it. `state` and `arrival` are a `Method`'s."""
+    """A planner with what a model puts before and after it."""
 
     planner: Planner
     spec: DataSpec
