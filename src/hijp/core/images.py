@@ -21,8 +21,8 @@ ImageSize = int | tuple[int, int]
 
 def shape_of(size: ImageSize) -> tuple[int, int]:
     """(height, width)."""
-    height, width = np.broadcast_to(size, 2).tolist()
-    return height, width
+    height, width = size if isinstance(size, tuple | list) else (size, size)
+    return int(height), int(width)
 
 
 def parse_size(value: int | str | Sequence[int]) -> ImageSize:

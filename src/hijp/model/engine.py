@@ -45,6 +45,7 @@ class Engine:
         self._version = self._weights_version()
         fast = fast and not self._version[1] and self.device.type == "cpu"
         self.is_fast = fast and method.context_frames == 1 and has_fast_path()
+        self._frames_at_once = frames_at_once(method)
         self._made: dict[Any, Any] = {}
         self._last_goal = np.empty(0), np.empty(0)
 
@@ -57,7 +58,7 @@ class Engine:
 
     def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The latents (N, D) of frames (N, V·H, W, 3), and their strangeness (N,)."""
-        if len(frames) > (count := frames_at_once(self.method)):
+        if len(frames) > (count := self._frames_at_once):
             parts = zip(
                 *(self.look(frames[start : start + count]) for start in range(0, len(frames), count)), strict=True
             )

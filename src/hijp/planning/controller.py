@@ -153,7 +153,7 @@ class Controller(hijp_runtime.Controller):
         pictures, is_batch = self._observed(observation)
         streams, count = self._streams, len(self._goals)
         readings = streams.readings(position, inputs, count)[0]
-        past = self._past if past_actions is None else streams.past_actions(past_actions, count)
+        past = self._remembered() if past_actions is None else streams.past_actions(past_actions, count)
         latents, transitions = self._encode(streams.frames(pictures))[0], self.transitions
         kept = self._decision, self._memory, self._execute_steps, self._wanted_chunks
         self._decision, self._wanted_chunks = None, HORIZON_CHUNKS

@@ -9,6 +9,7 @@ A picture is uint8 RGB (H, W, 3) of any size, or {camera: picture}. Everything m
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,6 +74,9 @@ class Streams:
 
     def pictures(self, given: Pictures, name: str) -> tuple[list[np.ndarray | None], bool]:
         """Each camera's pictures (B, H, W, 3), with None for one that a goal leaves out, and whether it was a batch."""
+        is_one = type(given) is np.ndarray and given.ndim == 3 and given.dtype == np.uint8 and given.shape[2] == 3
+        if is_one and len(self.cameras) < 2 and given.size:  # type: ignore[union-attr]
+            return [given[None]], False  # type: ignore[index]
         if not isinstance(given, Mapping):
             if len(self.cameras) > 1:
                 raise self.error(f"This model has several cameras. Pass the {name} as a dict of: {self._listed}.")
@@ -99,6 +103,8 @@ class Streams:
 
     def readings(self, position: Any, inputs: Mapping[str, Any] | None, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The position and the inputs side by side (B, R), and whether any lies well outside training's range (B,)."""
+        if position is None and inputs is None and not (self.position or self._inputs):
+            return np.empty((count, 0), np.float32), np.zeros(count, bool)
         if position is not None and not self.position:
             raise self.error("This model's actions are not relative to a position. Leave the position out.")
         if position is None and self.position:
@@ -217,19 +223,23 @@ class Controller:
     def __init__(self, streams: Streams, graphs: Mapping[str, Graph], execute_steps: int, goal: Pictures) -> None:
         self._streams, self._graphs, self._execute_steps = streams, graphs, execute_steps
         self._goals = np.empty(0)
-        self.set_goal(goal)
+        self._aim(goal)
         self.reset()
         for graph in graphs.values():
             graph.session(len(self._goals))
 
     def set_goal(self, goal: Pictures) -> None:
         """Head for another goal from the next call on. It may show only some of the cameras."""
+        self._aim(goal)
+        self._past = self._remembered()
+        self._forget_plan()
+
+    def _aim(self, goal: Pictures) -> None:
         pictures, is_batch = self._streams.pictures(goal, "goal")
         frames = self._streams.frames(pictures)
         if len(self._goals) not in (0, len(frames)):
             raise self._streams.error(f"There are {len(frames)} goals for {len(self._goals)} episodes. Pass one each.")
         self._goals, self._is_batch = self._encode_goals(frames), is_batch
-        self._forget_plan()
 
     def reset(self) -> None:
         """Start a new episode, with the same goal."""
@@ -251,28 +261,30 @@ class Controller:
         `position` and `inputs` are the robot's readings, if the model was trained with them. `past_actions` (N, A),
         oldest first, replaces the controller's own memory, for a robot that did not do just as it was told.
         """
-        streams, count = self._streams, len(self._goals)
+        streams, count, replans = self._streams, len(self._goals), self.will_replan
         pictures, self._gave_batch = self._observed(observation)
-        if self.will_replan or position is not None or inputs is not None:
+        if replans or position is not None or inputs is not None:
             readings, self._odd = streams.readings(position, inputs, count)
         if past_actions is not None:
-            self._past = streams.past_actions(past_actions, count)
-        if self.will_replan:
-            self._decision = self._decide(self._look(pictures), readings, *self._padded(self._past))
-            self._pending = self._checked(self._decision.actions)[:, : self._execute_steps]
+            self._past, self._actions, self._taken = streams.past_actions(past_actions, count), self._untaken, 0
+        if replans:
+            past = self._remembered()
+            self._decision = self._decide(self._look(pictures), readings, *self._padded(past))
+            self._past, self._actions, self._taken = (
+                past,
+                self._checked(self._decision.actions)[:, : self._execute_steps],
+                0,
+            )
             self.replans += count
         else:
             self._glance(pictures)
-        action, self._pending = self._pending[:, :1], self._pending[:, 1:]
-        if streams.past_steps:
-            self._past = np.concatenate([self._past, action], 1)[:, -streams.past_steps :]
-        self.steps += 1
-        return action[:, 0] if self._gave_batch else action[0, 0]
+        self.steps, self._taken = self.steps + 1, self._taken + 1
+        return self._actions[slice(None) if self._gave_batch else 0, self._taken - 1].copy()
 
     @property
     def will_replan(self) -> bool:
         """Whether the next call plans."""
-        return not self._pending.shape[1]
+        return self._taken == self._actions.shape[1]
 
     @property
     def reached(self) -> Any:
@@ -291,15 +303,26 @@ class Controller:
 
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
-        for name in ("_goals", "_pending", "_past", "_strange", "_odd", "_colours"):
+        for name in ("_goals", "_actions", "_past", "_strange", "_odd"):
             setattr(self, name, getattr(self, name)[rows])
+        self._colours = [list(compress(camera, rows)) for camera in self._colours]
         if self._decision:
             self._decision = Decision._make(None if each is None else each[rows] for each in self._decision)
 
     def _forget_plan(self) -> None:
-        self._pending = self._colours = np.empty((len(self._goals), 0, 0), np.float32)
+        self._actions, self._taken = self._past[:, :0], 0
+        self._colours: list[list[Any]] = []
         self._decision: Decision | None = None
         self._gave_batch = self._is_batch
+
+    @property
+    def _untaken(self) -> np.ndarray:
+        return self._actions[:, self._taken :]
+
+    def _remembered(self) -> np.ndarray:
+        """The last actions (B, N, A), as far back as the model reads."""
+        past = np.concatenate([self._past, self._actions[:, : self._taken]], 1)
+        return past[:, max(past.shape[1] - self._streams.past_steps, 0) :]
 
     def _shown(self, values: np.ndarray | None) -> Any:
         return values if values is None or self._gave_batch else values[0].item()
@@ -335,8 +358,11 @@ class Controller:
 
     def _glance(self, pictures: Sequence[np.ndarray]) -> None:
         """Between replans, encode only a picture whose colours have suddenly changed."""
-        if self._streams.judges and np.abs(_mean_colours(pictures) - self._colours).sum(-1).max() > _SUDDEN_LEVELS:
-            self._look(pictures)
+        if self._streams.judges:
+            for now, then in zip(chain(*_mean_colours(pictures)), chain(*self._colours), strict=True):
+                if abs(now[0] - then[0]) + abs(now[1] - then[1]) + abs(now[2] - then[2]) > _SUDDEN_LEVELS:
+                    self._look(pictures)
+                    return
 
     def _encode_goals(self, frames: np.ndarray) -> np.ndarray:
         return self._encode(frames)[0]
@@ -360,9 +386,10 @@ class Controller:
         return schedule if schedule is not None and schedule.size else None
 
 
-def _mean_colours(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """(B, V, 4), from about 64 rows of each picture."""
-    return np.array([[cv2.mean(each[:: len(each) // 64 or 1]) for each in row] for row in zip(*pictures, strict=True)])
+def _mean_colours(pictures: Sequence[np.ndarray]) -> list[list[Any]]:
+    """For each camera and episode, from about 16 rows of a large picture. Plain floats are quicker than arrays here."""
+    rows = slice(None, None, 1 if pictures[0].shape[1] <= 128 else pictures[0].shape[1] // 16)
+    return [[cv2.mean(batch[row, rows]) for row in range(len(batch))] for batch in pictures]
 
 
 class Model:

@@ -26,7 +26,7 @@ from hijp.training.latent_cache import LATENT_CACHES, cache_latents
 from hijp.training.stepper import Stepper
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
-from hijp.training.validation import held_out_batches, held_out_losses, validate
+from hijp.training.validation import held_out_batches, held_out_losses, judging, validate
 
 _LOG_EVERY_STEPS = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 500
@@ -94,7 +94,9 @@ class Run:
             require_fit(self._saved_optimiser, live_state(), self.folder / CHECKPOINT)
             for name, tensor in live_state().items():
                 tensor.copy_(self._saved_optimiser[name])
+        self.method.eval()
         batches = self._open_batches(stage, first)
+        stage.trained.train()
         if keeper and not first and "init" in self.about:  # Training further must not end worse than it began.
             keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
@@ -114,7 +116,8 @@ class Run:
                 self._record("train", stage, {"seconds": seconds, "losses": means})
                 recent.clear()
             if last and stage.calibrate:
-                stage.calibrate(held_out_batches(stage, batches))
+                with judging(stage):
+                    stage.calibrate(held_out_batches(stage, batches))
             if last or (keeper is None and done % validate_every == 0):
                 report = tally.validation[stage.name] = validate(stage, batches)
                 self._record("validation", stage, report)

@@ -1,6 +1,7 @@
 """Held-out checks of a model in training: its losses, its latents' rank, and what can be read from them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -26,16 +27,30 @@ def held_out_batches(stage: Stage, batches: Batches) -> Iterator[Batch]:
     return (batches.draw(batches.held_out, rng) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
 
 
-@torch.no_grad()
+@contextmanager
+def judging(stage: Stage) -> Iterator[None]:
+    """Evaluation mode, with no gradients. Blocks may nest."""
+    was_training = stage.trained.training
+    stage.trained.eval()
+    with torch.no_grad():
+        yield
+    stage.trained.train(was_training)
+
+
 def held_out_losses(stage: Stage, batches: Batches) -> dict[str, float]:
     generator = torch.Generator().manual_seed(derive_seed(0, "validation"))
-    losses = [stage.losses(batch, generator) for batch in held_out_batches(stage, batches)]
+    with judging(stage):
+        losses = [stage.losses(batch, generator) for batch in held_out_batches(stage, batches)]
     return {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]}
 
 
-@torch.no_grad()
 def validate(stage: Stage, batches: Batches) -> dict[str, Any]:
     """Measure the model on the same validation frames each time. Nothing here changes its weights."""
+    with judging(stage):
+        return _report(stage, batches)
+
+
+def _report(stage: Stage, batches: Batches) -> dict[str, Any]:
     latents, states = _sample(batches, batches.held_out, _CHECK_FRAMES)
     report: dict[str, Any] = {
         "losses": held_out_losses(stage, batches),
