@@ -21,7 +21,10 @@ _GROUPING = ("group_key", "group_size")
 def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """A model's `training[KEY]`, from its datasets and the `training` of the model that it starts from."""
     earlier = (start or {}).get(KEY)
-    described: dict[str, Any] = {"whole_history": start is None or bool(earlier and earlier.get("whole_history"))}
+    is_known = start is None or bool(earlier and earlier.get("whole_history"))
+    if start and not earlier and "init" not in start:  # It lists nothing, but may have learnt from this very data.
+        is_known = any(each.fingerprint == start["dataset"]["fingerprint"] for each in datasets)
+    described: dict[str, Any] = {"whole_history": is_known}
     for kind in _KINDS:
         hashes = [_hashes(each, each.splits.train, kind) for each in datasets]
         hashes += [_decoded(earlier, kind)] if earlier else []

@@ -117,7 +117,7 @@ class BodyHead(TimedHead):
         self.context = _silent(body.features, width)
         self.carry = nn.Parameter(torch.zeros(chunk_size // body.action_size * body.past_steps))
 
-    def forward(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
+    def forward(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:  # type: ignore[override]
         latent, features, past = self.body.split(state)
         chunk = super().forward(latent, goal, chunks_to_go, self.context(features))
         if not self.body.past_steps:

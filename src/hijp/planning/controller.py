@@ -114,6 +114,8 @@ class _Memory:
 class Controller(hijp_runtime.Controller):
     """Returns one action a call, and replans when its last plan is used up. `Model.controller` makes one."""
 
+    _goal_hashes: np.ndarray
+
     def __init__(
         self,
         encode: Engine | Callable[[np.ndarray], torch.Tensor],

@@ -72,7 +72,7 @@ class Streams:
         self._inputs = {each["name"]: Range(f"input {each['name']}", each) for each in facts["inputs"]}
         self._warned: set[str] = set()
 
-    def pictures(self, given: Pictures, name: str) -> tuple[list[np.ndarray | None], bool]:
+    def pictures(self, given: Pictures, name: str) -> tuple[list[Any], bool]:
         """Each camera's pictures (B, H, W, 3), with None for one that a goal leaves out, and whether it was a batch."""
         is_one = type(given) is np.ndarray and given.ndim == 3 and given.dtype == np.uint8 and given.shape[2] == 3
         if is_one and len(self.cameras) < 2 and given.size:  # type: ignore[union-attr]
@@ -220,6 +220,9 @@ class Controller:
     `graphs` are `look`, `plan` and, for a planner that keeps a schedule, `follow`.
     """
 
+    _decision: Decision | None
+    _colours: list[list[Any]]
+
     def __init__(self, streams: Streams, graphs: Mapping[str, Graph], execute_steps: int, goal: Pictures) -> None:
         self._streams, self._graphs, self._execute_steps = streams, graphs, execute_steps
         self._goals = np.empty(0)
@@ -311,8 +314,8 @@ class Controller:
 
     def _forget_plan(self) -> None:
         self._actions, self._taken = self._past[:, :0], 0
-        self._colours: list[list[Any]] = []
-        self._decision: Decision | None = None
+        self._colours = []
+        self._decision = None
         self._gave_batch = self._is_batch
 
     @property
@@ -328,7 +331,6 @@ class Controller:
         return values if values is None or self._gave_batch else values[0].item()
 
     def _observed(self, observation: Pictures) -> tuple[list[Any], bool]:
-        pictures: list[Any]
         pictures, is_batch = self._streams.pictures(observation, "observation")
         if len(pictures[0]) != len(self._goals):
             counts = f"{len(pictures[0])} observations for {len(self._goals)} goals"

@@ -54,7 +54,9 @@ class Batches:
         return prefetched(batch, numbers) if self._rows.is_slow else map(batch, numbers)
 
     def draw(self, sampler: WindowSampler, rng: np.random.Generator) -> Batch:
-        return {Windows: self._windows, Views: self._views, LatentPairs: self._pairs}[self._stage.batches](sampler, rng)
+        if self._stage.batches is LatentPairs:
+            return self._pairs(sampler, rng)
+        return self._views(sampler, rng) if self._stage.batches is Views else self._windows(sampler, rng)
 
     def latents(self, rows: np.ndarray) -> np.ndarray:
         """The latents (N, D) of these frames, from the encoder that the stage uses."""

@@ -69,7 +69,7 @@ def _continued(earlier: DataSpec, spec: DataSpec) -> DataSpec:
 
 def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
     """Copy each network that both have, and return those weights. A compact encoder becomes a robust one's teacher."""
-    own, copied = dict(method.named_children()), set()
+    own, copied = dict(method.named_children()), set[torch.Tensor]()
     for name, network in earlier.named_children():
         target = method.joint_encoder if network is earlier.joint_encoder else own.get(name)
         if target is None or (network is earlier.encoder and type(target) is not type(network)):
