@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ import hijp
 from hijp.results.cells import Cell, write_manifest
 from hijp.results.comparison import mean_progress, mean_success, paired_difference
 from hijp.results.intervals import wilson_interval
-from hijp.results.record import save_record
+from hijp.results.record import load_record, save_record
 
-MACHINE = {"processor": "abacus", "device": "cpu", "threads": 1}
+MACHINE = {"processor": "abacus", "device": "cpu", "threads": 1, "cores": 1, "system": "slate"}
+MODEL = load_record(Path(__file__).parents[1] / "formats" / "v2" / "result.json")["model"]
 
 
 def record(*tiers, groups=None, seconds=1.0, **facts):
@@ -18,13 +20,17 @@ def record(*tiers, groups=None, seconds=1.0, **facts):
 
     def tier(success):
         numbers = list(range(len(success)))
-        outcomes = {"success": success, "episode": numbers, "start_step": numbers, "group": groups or numbers}
+        outcomes = dict.fromkeys(("episode", "start_step", "steps", "jerk"), numbers)
+        outcomes |= {"success": list(map(bool, success)), "group": list(map(str, groups or numbers))}
         totals = {"successes": sum(success), "episodes": len(success), "replans": len(success)}
+        totals |= dict.fromkeys(("goal_offset_steps", "budget_steps", "groups", "solved_at_start_share", "jerk"), 1)
+        totals |= {"diagnostics": {}, "problems_hash": ""}
         times = {"planning_seconds": seconds, "simulation_seconds": 1.0}
         return totals | times | {"interval": wilson_interval(sum(success), len(success)), "outcomes": outcomes}
 
     body = {"task": "pusht", "method": "hijp", "planner": "inverse", "protocol": "held-out", "hardware": MACHINE}
-    return body | {"model": {}, "tiers": dict(zip(("easy", "hard"), map(tier, tiers), strict=False))} | facts
+    body |= {"split": "test", "problems": {"source": "dataset"}, "model": MODEL}
+    return body | {"tiers": dict(zip(("easy", "hard"), map(tier, tiers), strict=False))} | facts
 
 
 def figures(folder, table, rows, kinds=None):

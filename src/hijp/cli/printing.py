@@ -11,7 +11,7 @@ from rich.table import Table
 
 from hijp.data.seen import KEY as SEEN
 from hijp.results.labels import PREDICTORS
-from hijp.results.record import row_label
+from hijp.results.record import protocol_label, row_label
 
 Record = Mapping[str, Any]
 
@@ -31,7 +31,7 @@ def print_record(record: Record) -> None:
     rows = [
         [
             name,
-            f"{tier['goal_offset_steps']}/{tier['budget_steps']}",
+            f"{_text(tier['goal_offset_steps'])}/{tier['budget_steps']}",
             f"{tier['successes']}/{tier['episodes']}",
             _rate(tier),
             *([_rate(tier | tier["strict"]) if "strict" in tier else "-"] if strict else []),
@@ -142,7 +142,7 @@ def _disturbance(record: Record) -> str:
 
 def _setting(record: Record) -> str:
     source = "fresh problems" if record["problems"]["source"] == "fresh" else f"{record['split']} split"
-    return f"{record['task']}, {record['protocol']} protocol, {source}{_disturbance(record)}"
+    return f"{record['task']}, {protocol_label(record)} protocol, {source}{_disturbance(record)}"
 
 
 def _rate(tier: Record) -> str:

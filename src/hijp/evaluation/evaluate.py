@@ -17,9 +17,9 @@ from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.evaluation.disturbances import KINDS
 from hijp.evaluation.offline import judge_offline
-from hijp.evaluation.problems import Problems, draw_problems, fresh_pools, recorded_pool
+from hijp.evaluation.problems import Problems, draw_apart, draw_problems, fresh_pools, recorded_pool
 from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
-from hijp.evaluation.summary import summarise
+from hijp.evaluation.summary import first_passes, summarise
 from hijp.evaluation.tiers import TIERS, tier_named
 from hijp.evaluation.video import CLIPS_PER_TIER, Clip, write_video
 from hijp.evaluation.views import disturbed_views
@@ -42,6 +42,7 @@ def evaluate(
     protocol: str = "held-out",
     split: str = "test",
     tiers: Sequence[str | int] = tuple(TIERS),
+    goals: str | None = None,
     episodes: int = 200,
     execute_chunks: int | None = None,
     full_budget: bool = False,
@@ -65,6 +66,8 @@ def evaluate(
         protocol: `held-out` (groups never trained on, unsolved at the start) or `paper` (training episodes).
         split: `test`, `validation`, or `all` for every episode that the model did not train on.
         tiers: Tier names, or goal offsets K that get a budget of 2K.
+        goals: In place of the tiers, goals that no episode shows: `any` draws start and goal apart, with a budget of
+            300 steps. PushT also has `classic`, which is to cover the green T.
         episodes: Problems per tier. Offline, five times as many windows are judged.
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
         full_budget: Carry on after a success, so that planners can be timed on the same work.
@@ -91,6 +94,10 @@ def evaluate(
     offline = offline or model.spec.task is None
     if offline and (video is not None or protocol == "paper" or planner == REPLAY):
         raise HijpError("--video, --protocol paper and the replay need a simulator, and this evaluation is offline.")
+    if goals is not None and offline:
+        raise HijpError("--goals needs a simulator, and this evaluation is offline. Leave it out.")
+    if goals is not None and (protocol == "paper" or planner == REPLAY):
+        raise HijpError("--protocol paper and the replay need recorded episodes, and --goals uses none. Leave one out.")
     if train_data is not None and not offline:
         raise HijpError("--train-data belongs to the offline evaluation. Add --offline, or leave it out.")
     if strip is not None and not offline:
@@ -103,12 +110,17 @@ def evaluate(
         findings = judge_offline(model, data, planner, split, episodes, seed, strip_file, disturb, train_data)
     else:
         task = task_of(model)
-        problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
+        if goals is None:
+            problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
+        else:
+            if data is not None or tuple(tiers) != tuple(TIERS):
+                log.warning("--goals draws its own problems, so --data and --tiers have no effect.")
+            problem_lists, source = [draw_apart(task, goals, episodes, seed, split)], {"source": "drawn"}
         run = partial(run_batch, task, model, planner, execute_chunks, seed, full_budget=full_budget, disturb=disturb)
         results, firsts = _run_tiers(task, problem_lists, planner, run)
         split = split if protocol == "held-out" else "train"
         findings = {"protocol": protocol, "split": split, "full_budget": full_budget, "problems": source}
-        findings["tiers"] = results
+        findings |= {"goals": goals, "tiers": results}
     record = new_record(
         {
             "task": model.spec.task,
@@ -255,13 +267,22 @@ def run_batch(
         budget_steps,
         stop_at_success=not full_budget,
         views=disturbed_views(task, disturb, seed, problems, rows),
+        tests=problems.tests(task),
     )
 
 
 def _clips(task: Task, problems: Problems, rollouts: Rollouts, disturb: str | None, seed: int) -> list[Clip]:
     name, states, goals = problems.tier.name, rollouts.states, problems.goals
     views = disturbed_views(task, disturb, seed, problems, slice(CLIPS_PER_TIER))
+    reached = first_passes(problems.tests(task)[0], states[:CLIPS_PER_TIER], goals[:CLIPS_PER_TIER])
     return [
-        Clip(task, name, states[i, : rollouts.steps[i] + 1], goals[i], rollouts.success[i], views[i] if views else None)
-        for i in range(min(CLIPS_PER_TIER, len(problems)))
+        Clip(
+            task,
+            name,
+            states[i, : step + 1] if step >= 0 else states[i],
+            goals[i],
+            step >= 0,
+            views[i] if views else None,
+        )
+        for i, step in enumerate(reached.tolist())
     ]

@@ -1,4 +1,4 @@
-"""Choosing problems: a recorded state, and the state K steps later in the same episode."""
+"""Choosing problems: a recorded state and the state K steps later in its episode, or two states drawn apart."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from hijp.core.errors import HijpError
+from hijp.core.errors import HijpError, look_up
+from hijp.core.groups import group_of
 from hijp.core.progress import progress
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.seen import unseen_episodes
 from hijp.evaluation.tiers import Tier
 from hijp.tasks.base import Task, Trajectory
+from hijp.tasks.goals import GoalSet, Test
 
 _FRESH_PROBLEMS_PER_EPISODE = 4
 _FRESH_EPISODES_BEFORE_GIVING_UP = 200
@@ -32,9 +34,15 @@ class Problems:
     goals: np.ndarray  # (N, S)
     recorded_actions: np.ndarray  # (N, K, A)
     solved_at_start_share: float  # among the candidates drawn, before any is left out
+    goal_set: GoalSet | None = None  # what drew them, if no episode did; its tests replace the task's
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    def tests(self, task: Task) -> list[Test]:
+        """The success test, then any other that an episode must have passed before it stops."""
+        own = self.goal_set
+        return [task.success] if own is None else [own.success, *([own.stricter] if own.stricter else [])]
 
     @property
     def digest(self) -> str:
@@ -85,6 +93,7 @@ def fresh_pools(task: Task, tiers: Sequence[Tier], count: int, seed: int, split:
     for tier in tiers:
         pool: Pool = {}
         offset, problems, useful = tier.goal_offset_steps, 0, 0
+        assert offset is not None
         with progress(f"making {tier.name} problems", wanted_episodes) as update:
             while (problems < count or useful < wanted_episodes) and (
                 useful or len(pool) < _FRESH_EPISODES_BEFORE_GIVING_UP
@@ -104,6 +113,7 @@ def fresh_pools(task: Task, tiers: Sequence[Tier], count: int, seed: int, split:
 def draw_problems(task: Task, pool: Pool, tier: Tier, count: int, seed: int, *, skip_solved: bool) -> Problems:
     """Up to `count` distinct problems, uniform over every start in the pool. A shorter list is a prefix of a longer."""
     numbers, episodes, offset = np.array(list(pool)), list(pool.values()), tier.goal_offset_steps
+    assert offset is not None
     starts = np.array([max(len(episode.states) - offset, 0) for episode in episodes])
     if not starts.any():
         raise HijpError(
@@ -137,4 +147,32 @@ def draw_problems(task: Task, pool: Pool, tier: Tier, count: int, seed: int, *, 
         goals=states(rows, steps + offset),
         recorded_actions=np.array([episodes[row].actions[t : t + offset] for row, t in zip(rows, steps, strict=True)]),
         solved_at_start_share=float(solved[: kept[-1] + 1 if len(kept) == count else None].mean()),
+    )
+
+
+def draw_apart(task: Task, name: str, count: int, seed: int, split: str) -> Problems:
+    """`count` unsolved problems of one of the task's goal sets. A shorter list is a prefix of a longer."""
+    goal_set = look_up(task.goal_sets(), name, f"{task.name} goals")
+    kept, drawn = dict[int, np.ndarray](), 0
+    with progress(f"drawing {name} goals", count) as update:
+        while len(kept) < count:
+            if not kept and drawn == _FRESH_EPISODES_BEFORE_GIVING_UP:
+                raise HijpError(f"Every start that {task.name} draws is at its goal already. Leave out --goals.")
+            rng = stream(seed, "goals", name, split, drawn)
+            pair = np.array([goal_set.draw_start(rng), goal_set.draw_goal(rng)], np.float64)
+            if not goal_set.success(pair[:1], pair[1:])[0]:
+                kept[drawn] = pair
+            drawn += 1
+            update(len(kept))
+    starts, goals = np.stack(list(kept.values()), 1)
+    return Problems(
+        tier=Tier(name, None, goal_set.budget_steps),
+        episodes=np.array(list(kept)),
+        start_steps=np.zeros(count, int),
+        groups=np.array([group_of(pair) for pair in kept.values()], np.uint64),
+        starts=starts,
+        goals=goals,
+        recorded_actions=np.empty((count, 0, task.action_size), np.float32),
+        solved_at_start_share=1 - count / drawn,
+        goal_set=goal_set,
     )

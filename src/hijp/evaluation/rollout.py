@@ -10,6 +10,7 @@ import numpy as np
 from hijp.evaluation.views import View
 from hijp.model.model import Model
 from hijp.tasks.base import Task
+from hijp.tasks.goals import Test
 
 
 class Actor(Protocol):
@@ -69,11 +70,13 @@ def roll_out(
     *,
     stop_at_success: bool = True,
     views: Sequence[View] | None = None,
+    tests: Sequence[Test] = (),
 ) -> Rollouts:
     """Drive an actor, made from the goal pictures alone, from `starts` (N, S) until it succeeds or the budget ends.
 
     Only the steps at chunk boundaries, and any others at which the actor replans, are rendered. With `views`, one for
-    each episode, every picture passes through its cameras.
+    each episode, every picture passes through its cameras. With `tests`, the first replaces the task's success test,
+    and an episode goes on until it has passed each of them at some step.
     """
     count, chunk_steps = len(starts), model.spec.actions.chunk_steps
     seconds = {"planning": 0.0, "simulation": 0.0}
@@ -96,8 +99,9 @@ def roll_out(
     actions = np.zeros((count, budget_steps, task.action_size), np.float32)
     distances = np.full((count, -(-budget_steps // chunk_steps) + 1), np.nan)
     steps = np.zeros(count, int)
-    solved = task.success(starts, goals).copy()
-    running = ~(solved & stop_at_success)
+    tests = tests or [task.success]
+    passed = np.array([test(starts, goals) for test in tests])
+    running = ~(passed.all(0) & stop_at_success)
     actor.keep(running)
 
     def render(rows: np.ndarray, step: int) -> np.ndarray:
@@ -121,11 +125,11 @@ def roll_out(
         actions[running, step] = timed("planning", actor, frames)
         states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
         steps += running
-        unsolved = ~task.success(states[running, step + 1], goals[running])
-        solved[running] |= ~unsolved
+        passed[:, running] |= [test(states[running, step + 1], goals[running]) for test in tests]
+        unsolved = ~passed[:, running].all(0)
         if stop_at_success and not unsolved.all():
             actor.keep(unsolved)
             frames = frames[unsolved]
             running[running] = unsolved
     observe(np.arange(count), budget_steps, -(-steps // chunk_steps))
-    return Rollouts(solved, steps, states, actions, distances, actor.replans, actor.transitions, *seconds.values())
+    return Rollouts(passed[0], steps, states, actions, distances, actor.replans, actor.transitions, *seconds.values())

@@ -9,6 +9,7 @@ from hijp.evaluation.problems import Problems
 from hijp.evaluation.rollout import Rollouts
 from hijp.results.intervals import success_interval
 from hijp.tasks.base import Task
+from hijp.tasks.goals import Test
 
 
 def jerk(actions: np.ndarray) -> float | None:
@@ -31,9 +32,12 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
     success, steps = joined("success"), joined("steps")
     jerks = [jerk(actions[:taken]) for actions, taken in zip(joined("actions"), steps, strict=True)]
     measured = [each for each in jerks if each is not None]
-    diagnostics = task.diagnostics(joined("states")[:, -1], problems.goals)
+    states = joined("states")[:, : steps.max() + 1]
+    diagnostics = task.diagnostics(states[:, -1], problems.goals)
     totals = ("replans", "transitions", "planning_seconds", "simulation_seconds")
-    strict = _strict_successes(task, joined("states"), steps, problems.goals) if task.stricter_test else None
+    own = problems.goal_set
+    stricter, words = (own.stricter, own.stricter_words) if own else (task.stricter_success, task.stricter_test)
+    strict = first_passes(stricter, states, problems.goals) >= 0 if stricter and words else None
     tier: dict[str, Any] = {
         "goal_offset_steps": problems.tier.goal_offset_steps,
         "budget_steps": problems.tier.budget_steps,
@@ -59,15 +63,15 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
     }
     if strict is not None:
         interval = list(success_interval(strict, problems.groups))
-        tier["strict"] = {"test": task.stricter_test, "successes": int(strict.sum()), "interval": interval}
+        tier["strict"] = {"test": words, "successes": int(strict.sum()), "interval": interval}
         tier["outcomes"]["strict_success"] = strict.tolist()
     return tier
 
 
-def _strict_successes(task: Task, states: np.ndarray, steps: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """Whether each episode passed both tests at once, at any of its states (N, budget + 1, S) up to its end."""
-    passed = np.zeros(len(states), bool)
-    for step in range(steps.max() + 1):
-        if len(rows := np.flatnonzero(~passed & (step <= steps) & task.success(states[:, step], goals))):
-            passed[rows] = task.meets_stricter_test(states[rows, step], goals[rows])
-    return passed
+def first_passes(test: Test, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """The first step (N,) at which each episode's states (N, T, S) pass a test, or -1."""
+    firsts = np.full(len(states), -1)
+    for step in range(states.shape[1]):
+        if len(rows := np.flatnonzero(firsts < 0)):
+            firsts[rows[test(states[rows, step], goals[rows])]] = step
+    return firsts

@@ -8,7 +8,7 @@ from hijp.core.errors import HijpError, check_range
 @dataclass(frozen=True)
 class Tier:
     name: str
-    goal_offset_steps: int
+    goal_offset_steps: int | None  # None where the goal is drawn apart from the start
     budget_steps: int
 
 

@@ -26,7 +26,7 @@ def disturbed_views(task: Task, kind: str | None, seed: int, problems: Problems,
     if kind is None:
         return None
     background = _background(task) if clutter in KINDS[kind] else task.render(problems.starts[:1])[0]
-    offset = problems.tier.goal_offset_steps
+    offset = problems.tier.goal_offset_steps or problems.tier.name
     return [
         View(*(Camera(kind, background, seed, episode, step, offset, part) for part in ("episode", "goal")))
         for episode, step in zip(problems.episodes[rows], problems.start_steps[rows], strict=True)

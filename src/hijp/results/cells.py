@@ -11,7 +11,7 @@ from pydantic import Field
 
 from hijp.core.errors import HijpError
 from hijp.core.files import checked, damaged, document_bytes, read_document, write_atomic
-from hijp.results.record import load_record, row_label
+from hijp.results.record import load_record, protocol_label, row_label
 
 VERSION = 1
 MANIFEST, RECORDS, WORK = "bench.json", "records", "work"
@@ -83,7 +83,7 @@ def loose_results(folder: Path) -> Results:
     found = []
     for path, record in _simulated_records(folder):
         tables = ["timing"] if record.get("full_budget") else ["success", "traces"]
-        protocol = (f"disturbed ({record['disturb']}) " if record.get("disturb") else "") + record["protocol"]
+        protocol = (f"disturbed ({record['disturb']}) " if record.get("disturb") else "") + protocol_label(record)
         place = (record["task"], record["model"]["training"]["seed"], protocol, tuple(record["tiers"]))
         name = path.relative_to(folder).as_posix()
         found += [(Cell(table, _loose_label(record), *place, record=name), record) for table in tables]

@@ -50,7 +50,7 @@ class _Strict(TypedDict):
 
 
 class _Tier(TypedDict):
-    goal_offset_steps: _Steps
+    goal_offset_steps: _Steps | None
     budget_steps: _Steps
     successes: Count
     episodes: Positive
@@ -142,6 +142,7 @@ class _Record(TypedDict):
 class _Simulated(_Record):
     task: str
     full_budget: NotRequired[bool]
+    goals: NotRequired[str | None]
     tiers: Annotated[dict[str, Annotated[_Tier, AfterValidator(_consistent)]], Field(min_length=1)]
 
 
@@ -171,6 +172,11 @@ def load_record(path: str | Path) -> dict[str, Any]:
     body = read_document(Path(path), "result", VERSION, keep_version=True)
     checked(_Offline if body.get("protocol") == "offline" and "tiers" not in body else _Simulated, body, Path(path))
     return new_record(body)
+
+
+def protocol_label(record: Mapping[str, Any]) -> str:
+    """Where the problems come from, such as `held-out` or `any-goal`. No table mixes two of these."""
+    return f"{record['goals']}-goal" if record.get("goals") else record["protocol"]
 
 
 def row_label(record: Mapping[str, Any]) -> str:

@@ -102,6 +102,7 @@ def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator
                 for name in cell.tiers:
                     table.put(row, name, tier_success(record["tiers"][name]) if record else None)
             _add_means(table, {row: {task: own} for row, own in rows.items()})
+            _add_stricter(table, {row: record for row, (_, record) in rows.items() if record and record.get("goals")})
             for row, (_, record) in rows.items():
                 fewest = min(tier["episodes"] for tier in record["tiers"].values()) if record else 0
                 table.put(row, "problems a tier", Estimate(fewest) if record else None, ",.0f")
@@ -111,6 +112,15 @@ def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator
 def tier_success(tier: Record) -> Estimate:
     low, high = tier["interval"]
     return Estimate(tier["successes"] / tier["episodes"], low, high, tier["episodes"]).scaled(100)
+
+
+def _add_stricter(table: Table, records: dict[str, Record]) -> None:
+    """For drawn goals, whose episodes go on until they pass the stricter test too."""
+    for row, record in records.items():
+        for tier in (each for each in record["tiers"].values() if "strict" in each):
+            table.put(row, "stricter", tier_success(tier | tier["strict"]))
+            if (remark := f" Stricter: {tier['strict']['test']}.") not in table.note:
+                table.note += remark
 
 
 def _task_means(table: Table, grid: Grid) -> Table:

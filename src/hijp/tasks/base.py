@@ -10,6 +10,7 @@ import numpy as np
 from hijp.core.errors import HijpError, check_range, look_up
 from hijp.core.groups import group_of
 from hijp.core.images import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
+from hijp.tasks.goals import GoalSet
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,25 @@ class Task(ABC):
         """Which of these successes (B, S) also count toward the stricter figure, as bool (B,)."""
         return np.ones(len(states), bool)
 
+    def stricter_success(self, states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
+        """Whether each state (B, S) passes the success test and the stricter one at once, as bool (B,)."""
+        passed = self.success(states, goal_states).copy()
+        if passed.any():
+            passed[passed] = self.meets_stricter_test(states[passed], goal_states[passed])
+        return passed
+
     def caveat(self, state: np.ndarray, goal_state: np.ndarray) -> str | None:
         """A sentence for a success (S,) that looks unlike its goal picture in a way that the test ignores."""
         return None
+
+    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
+        """A state (S,) in which an episode may start. Override it where a whole episode is slow to make."""
+        return self.rollout(rng)[0][0]
+
+    def goal_sets(self) -> dict[str, GoalSet]:
+        """The choices of `hijp eval --goals`. In `any`, the goal is drawn as the start is, and apart from it."""
+        stricter = self.stricter_success if self.stricter_test else None
+        return {"any": GoalSet(self.draw_start, self.draw_start, self.success, stricter, self.stricter_test)}
 
     def source(self, demos: Path | None = None) -> EpisodeSource:
         """The episodes that `collect` stores: the task's own policy, or replays of `demos` where it has those."""

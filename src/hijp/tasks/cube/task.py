@@ -39,6 +39,12 @@ class Cube(Task):
     def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return pick_and_place(shared_physics(), rng)
 
+    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
+        physics = shared_physics()
+        with physics.lock:
+            physics.env.reset(seed=int(rng.integers(2**32)))
+            return np.concatenate([physics.env.data.qpos, physics.env.data.qvel])
+
     def diagnostics(self, states: np.ndarray, goal_states: np.ndarray) -> dict[str, np.ndarray]:
         """How far the gripper is from its place in the goal, since success looks at the cube alone."""
         here, there = (shared_physics().gripper_positions_m(rows) for rows in (states, goal_states))

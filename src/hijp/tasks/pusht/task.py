@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from hijp.tasks.base import EpisodeSource, Simulator, Task, wrap_angle
+from hijp.tasks.goals import GoalSet
+from hijp.tasks.pusht import goals
 from hijp.tasks.pusht.demonstrations import read_demonstrations
 from hijp.tasks.pusht.render import render
 from hijp.tasks.pusht.replay import ReplaySettings, ReplaySource
@@ -36,6 +38,16 @@ class PushT(Task):
 
     def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return scripted_episode(rng)
+
+    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
+        return goals.clear_start(rng)
+
+    def goal_sets(self) -> dict[str, GoalSet]:
+        precise = "the block comes within 5 px and 5° of its goal, wherever the pusher is"
+        return {
+            "any": GoalSet(self.draw_start, self.draw_start, self.success, goals.is_precise, precise),
+            "classic": GoalSet(goals.classic_start, goals.classic_goal, goals.is_covered),
+        }
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return render(states, size)

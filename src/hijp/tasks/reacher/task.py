@@ -27,10 +27,13 @@ class Reacher(Task):
     def simulator(self, count: int) -> Simulator:
         return MarkovSimulator(self, count, self._physics.advance)
 
+    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
+        return np.array([rng.uniform(-np.pi, np.pi), rng.uniform(*self._physics.model.joint("wrist").range), 0, 0])
+
     def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Uniform random torques, from rest in a uniform random pose."""
         states = np.zeros((EPISODE_STEPS + 1, 4))
-        states[0, :2] = rng.uniform(-np.pi, np.pi), rng.uniform(*self._physics.model.joint("wrist").range)
+        states[0] = self.draw_start(rng)
         actions = rng.uniform(-1, 1, (EPISODE_STEPS, self.action_size)).astype(np.float32)
         for step, action in enumerate(actions):
             states[step + 1] = self._physics.advance(states[step], action)
