@@ -92,6 +92,8 @@ class Task(ABC):
     default_episodes: ClassVar[int]
     stricter_test: ClassVar[str | None] = None
     """What `meets_stricter_test` asks beyond success, in words, for a task whose standard test is lenient."""
+    step_seconds: ClassVar[float | None] = None
+    """How long a step lasts in `hijp play`. Setting it also says that a blend of nearby states can be drawn."""
 
     def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
         check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
@@ -138,6 +140,14 @@ class Task(ABC):
         """The choices of `hijp eval --goals`. In `any`, the goal is drawn as the start is, and apart from it."""
         stricter = self.stricter_success if self.stricter_test else None
         return {"any": GoalSet(self.draw_start, self.draw_start, self.success, stricter, self.stricter_test)}
+
+    def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
+        """The points of a state (S,) that `hijp play` lets a user drag, each as (x, y) in 0..1 from the top left."""
+        return {}
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        """A new state (S,), at rest, with one of `handles` as near to `place` (2,) as the scene allows."""
+        raise HijpError(f"The task {self.name} has handles, but no way to move them. Write its drag method.")
 
     def source(self, demos: Path | None = None) -> EpisodeSource:
         """The episodes that `collect` stores: the task's own policy, or replays of `demos` where it has those."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hijp.tasks.base import Simulator, Task
+from hijp.tasks.cube import handles
 from hijp.tasks.cube.physics import shared_physics
 from hijp.tasks.cube.policy import pick_and_place
 from hijp.tasks.cube.render import draw_fast, draw_reference
@@ -30,6 +31,7 @@ class Cube(Task):
     )
     angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
     action_size = 5
+    step_seconds = 0.05
     default_episodes = 2000
     stricter_test = "the gripper is also within 4 cm of its place in the goal"
 
@@ -60,6 +62,12 @@ class Cube(Task):
         return (
             f"The cube is in place, but the arm does not match the goal: the gripper is {100 * distance_m:.0f} cm off."
         )
+
+    def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
+        return handles.handles(state)
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        return handles.drag(state, handle, place)
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return draw_fast(states, size) if self.quality == "fast" else draw_reference(states, size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hijp.tasks.base import EpisodeSource, Simulator, Task, wrap_angle
 from hijp.tasks.goals import GoalSet
-from hijp.tasks.pusht import goals
+from hijp.tasks.pusht import goals, handles
 from hijp.tasks.pusht.demonstrations import read_demonstrations
 from hijp.tasks.pusht.render import render
 from hijp.tasks.pusht.replay import ReplaySettings, ReplaySource
@@ -25,6 +25,7 @@ class PushT(Task):
     angle_names = ("block_angle",)
     action_size = 2
     action_limit = None
+    step_seconds = 0.1
     default_episodes = 4000
 
     def simulator(self, count: int) -> Simulator:
@@ -48,6 +49,12 @@ class PushT(Task):
             "any": GoalSet(self.draw_start, self.draw_start, self.success, goals.is_precise, precise),
             "classic": GoalSet(goals.classic_start, goals.classic_goal, goals.is_covered),
         }
+
+    def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
+        return handles.handles(state)
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        return handles.drag(state, handle, place)
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return render(states, size)

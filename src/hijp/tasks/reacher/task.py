@@ -4,6 +4,7 @@ import numpy as np
 
 from hijp.tasks.base import Simulator, Task, wrap_angle
 from hijp.tasks.markov import MarkovSimulator
+from hijp.tasks.reacher import handles
 from hijp.tasks.reacher.physics import Physics
 from hijp.tasks.reacher.render import draw_fast, draw_reference
 
@@ -18,6 +19,7 @@ class Reacher(Task):
     state_names = ("shoulder_rad", "wrist_rad", "shoulder_rad_per_s", "wrist_rad_per_s")
     angle_names = ("shoulder_rad", "wrist_rad")
     action_size = 2
+    step_seconds = 0.04
     default_episodes = 3000
 
     def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
@@ -38,6 +40,12 @@ class Reacher(Task):
         for step, action in enumerate(actions):
             states[step + 1] = self._physics.advance(states[step], action)
         return states, actions
+
+    def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
+        return handles.handles(self._physics.model, state)
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        return handles.drag(self._physics.model, state, handle, place)
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return draw_fast(states, size) if self.quality == "fast" else draw_reference(states, size)

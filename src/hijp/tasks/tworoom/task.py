@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hijp.tasks.base import Simulator, Task
+from hijp.tasks.tworoom import handles
 from hijp.tasks.tworoom.geometry import CONTACT_PX, DOOR_Y_PX, HIGH_PX, LOW_PX, WALL_X_PX
 from hijp.tasks.tworoom.render import render, render_reference
 from hijp.tasks.tworoom.simulator import TwoRoomSimulator, move
@@ -20,6 +21,7 @@ class TwoRoom(Task):
     name = "tworoom"
     state_names = ("x", "y")
     action_size = 2
+    step_seconds = 0.1
     default_episodes = 3000
 
     def simulator(self, count: int) -> Simulator:
@@ -40,6 +42,12 @@ class TwoRoom(Task):
             if math.dist((x, y), target) < SUCCESS_DISTANCE_PX:
                 break
         return np.array(states), np.array(actions, np.float32)
+
+    def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
+        return handles.handles(state)
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        return handles.drag(place)
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return (render_reference if self.quality == "reference" else render)(states, size)
