@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hijp.importing.importer import import_dataset
     from hijp.model.model import Model
     from hijp.planning.controller import Controller, Plan
+    from hijp.playing.play import play
     from hijp.reporting.report import report
     from hijp.results.record import load_record
     from hijp.results.tables import table
@@ -52,6 +53,7 @@ _MODULES = {
     "importing.importer": ("import_dataset",),
     "model.model": ("Model",),
     "planning.controller": ("Controller", "Plan"),
+    "playing.play": ("play",),
     "reporting.report": ("report",),
     "results.record": ("load_record",),
     "results.tables": ("table",),
@@ -63,7 +65,8 @@ _MODULES = {
 __all__ = [
     "Controller", "Dataset", "DatasetWriter", "Episode", "GymTask", "HijpError", "Model", "Plan", "Simulator",
     "SwmPolicy", "Task", "__version__", "bench", "collect", "demo", "evaluate", "export", "export_hdf5",
-    "import_dataset", "inspect", "load", "load_record", "make_task", "open_dataset", "plan", "report", "table", "train",
+    "import_dataset", "inspect", "load", "load_record", "make_task", "open_dataset", "plan", "play", "report", "table",
+    "train",
 ]  # fmt: skip
 
 

@@ -85,6 +85,12 @@ def plan(json: bool, model: str, **options: Any) -> None:
         printing.print_plan(result.actions, result.execute_steps, loaded.spec.actions.names)
 
 
+@_command("play")
+def play(**options: Any) -> None:
+    """Try a model by hand on a local page: pose goals, nudge objects, disturb its camera."""
+    hijp.play(**options)
+
+
 @_command("export")
 def export(**options: Any) -> None:
     """Write a model for other programs or as a compact copy, or a dataset as HDF5."""

@@ -94,6 +94,8 @@ class Task(ABC):
     """What `meets_stricter_test` asks beyond success, in words, for a task whose standard test is lenient."""
     step_seconds: ClassVar[float | None] = None
     """How long a step lasts in `hijp play`. Setting it also says that a blend of nearby states can be drawn."""
+    caption: ClassVar[str] = ""
+    """What its pictures show, for a newcomer to `hijp play`."""
 
     def __init__(self, image_size: int = 64, quality: str = "fast") -> None:
         check_range("The image size", image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)

@@ -31,6 +31,7 @@ class Cube(Task):
     )
     angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
     action_size = 5
+    caption = "The arm picks up the cube and carries it. Only the cube's place counts as success."
     step_seconds = 0.05
     default_episodes = 2000
     stricter_test = "the gripper is also within 4 cm of its place in the goal"

@@ -25,6 +25,7 @@ class PushT(Task):
     angle_names = ("block_angle",)
     action_size = 2
     action_limit = None
+    caption = "The blue pusher shoves the grey block. The green T is paint on the floor, and not the goal."
     step_seconds = 0.1
     default_episodes = 4000
 

@@ -19,6 +19,7 @@ class Reacher(Task):
     state_names = ("shoulder_rad", "wrist_rad", "shoulder_rad_per_s", "wrist_rad_per_s")
     angle_names = ("shoulder_rad", "wrist_rad")
     action_size = 2
+    caption = "Two motors turn the arm's shoulder and elbow."
     step_seconds = 0.04
     default_episodes = 3000
 

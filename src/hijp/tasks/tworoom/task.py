@@ -21,6 +21,7 @@ class TwoRoom(Task):
     name = "tworoom"
     state_names = ("x", "y")
     action_size = 2
+    caption = "The red dot walks, and the door is the only way between the rooms."
     step_seconds = 0.1
     default_episodes = 3000
 

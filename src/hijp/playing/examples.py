@@ -1,0 +1,59 @@
+"""Fresh episodes of a task's own policy, and what the page takes from them."""
+
+import numpy as np
+
+from hijp.core.errors import look_up
+from hijp.core.seeding import stream
+from hijp.data.contact_sheet import spread
+from hijp.evaluation.disturbances import median_picture
+from hijp.evaluation.problems import draw_problems
+from hijp.evaluation.tiers import TIERS, tier_named
+from hijp.model.model import Model
+from hijp.playing.readout import EXAMPLES, StateReadout, nearest, while_there_is_time
+from hijp.tasks.base import Task, wrap_angle
+
+_EPISODES, _PROBLEMS, _BATCH_FRAMES, _SECONDS, _SLIDERS = 40, 200, 64, 3.0, 64
+
+
+class Examples:
+    """Problems, a background for clutter, the range of the states, and a way from latents back to states."""
+
+    def __init__(self, task: Task, model: Model, seed: int) -> None:
+        self._task, source = task, task.source()
+        numbers = while_there_is_time(range(_EPISODES), _SECONDS)
+        pool = {number: source.episode(number, stream(seed, "play", number)) for number in numbers}
+        offset_steps = min(TIERS["hard"].goal_offset_steps, -(-max(len(each.actions) for each in pool.values()) // 2))
+        self.problems = draw_problems(task, pool, tier_named(offset_steps), _PROBLEMS, seed, skip_solved=True)
+
+        states = np.concatenate([each.states for each in pool.values()])
+        self._low, self._span = states.min(0), np.ptp(states, axis=0)
+        self._is_angle = np.isin(task.state_names, task.angle_names)
+        self.has_handles = bool(task.handles(states[0]))
+        self._sliders = {task.state_names[index]: index for index in np.flatnonzero(self._span)[:_SLIDERS]}
+
+        states = stream(seed, "play", "order").permutation(states[spread(len(states), EXAMPLES)])
+        firsts = while_there_is_time(range(0, len(states), _BATCH_FRAMES), _SECONDS)
+        self._latents = np.concatenate([model.encode(task.render(states[i : i + _BATCH_FRAMES])) for i in firsts])
+        self.states = states[: len(self._latents)]
+        self._readout = StateReadout(self._latents, self.states, self._is_angle)
+        self.background = median_picture(task.render(states[:_BATCH_FRAMES]))
+
+    def states_of(self, latents: np.ndarray) -> np.ndarray:
+        """States (H, S) that look as these latents (H, D) do. Only a task that allows it gets blends of its states."""
+        return self._readout(latents) if self._task.step_seconds else self.states[nearest(self._latents, latents)]
+
+    def between(self, before: np.ndarray, after: np.ndarray, share: float) -> np.ndarray:
+        change = np.where(self._is_angle, wrap_angle(after - before), after - before)
+        return after - (1 - share) * change if self._task.step_seconds else after
+
+    def handles(self, state: np.ndarray) -> dict[str, list[float]]:
+        """The task's own, or else a slider for each dimension of the state that varies, whose x is its setting."""
+        if self.has_handles:
+            return {name: np.round(place, 4).tolist() for name, place in self._task.handles(state).items()}
+        return {name: [(state[i] - self._low[i]) / self._span[i], 0] for name, i in self._sliders.items()}
+
+    def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
+        look_up(self.handles(state), handle, "handle")
+        if self.has_handles:
+            return self._task.drag(state.copy(), handle, place)
+        return np.where(np.arange(len(state)) == self._sliders[handle], self._low + place[0] * self._span, state)

@@ -1,0 +1,109 @@
+"""A model with no simulator: one plan at a time from a held-out frame, against what the robot did."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from hijp.core.errors import check_range
+from hijp.core.progress import log
+from hijp.core.seeding import derive_seed, stream
+from hijp.data.contact_sheet import spread
+from hijp.data.statistics import measure_actions
+from hijp.evaluation.offline import NOTICE, _judged_episodes, _open_for
+from hijp.evaluation.recordings import Viewer, Windows
+from hijp.model.model import Model
+from hijp.playing.messages import Answer, Choices, Number, data_address, describe
+from hijp.playing.pilot import Pilot
+from hijp.playing.readout import EXAMPLES, nearest, while_there_is_time
+
+MAX_EPISODES = 500
+_BATCH_FRAMES, _SECONDS = 64, 4.0
+
+
+class Wish(Choices):
+    episode: Number = 0
+    """A row of the page's list."""
+    frame: Number = 0
+    goal_episode: Number = 0
+    goal_frame: Number = 0
+    with_past: bool = True
+
+
+class RecordingStage:
+    def __init__(self, model: Model, data: str | Path, seed: int) -> None:
+        self._model, self._seed = model, seed
+        self._dataset = dataset = _open_for(model, data)
+        split, episodes, held_out = _judged_episodes(model, dataset, "test")
+        self._episodes = episodes[spread(len(episodes), MAX_EPISODES)]
+        deviation = measure_actions(dataset, dataset.splits.train)["deviation"]
+        self._scale = np.where(deviation > 0, deviation, 1)
+
+        log.info(f"Encoding frames of {data}.")
+        viewer = Viewer(model, dataset, model.default_planner, seed)
+        rows = stream(seed, "play", "order").permutation(spread(len(dataset.frames), EXAMPLES))
+        firsts = while_there_is_time(range(0, len(rows), _BATCH_FRAMES), _SECONDS)
+        self._latents = np.concatenate([model.encode(viewer.stored(rows[i : i + _BATCH_FRAMES])) for i in firsts])
+        self._rows = rows[: len(self._latents)]
+
+        space, index = model.spec.actions, dataset.index[self._episodes]
+        listed = (dataset.source_numbers[self._episodes], index["frames"], index["first_frame_step"])
+        self.about = describe(model) | {
+            "kind": "recording",
+            "split": split,
+            "held_out": held_out,
+            "notice": NOTICE,
+            "episodes": [
+                dict(zip(("number", "frames", "first_step"), each, strict=True))
+                for each in zip(*(column.tolist() for column in listed), strict=True)
+            ],
+            "stride_steps": dataset.metadata.frame_stride_steps,
+            "cameras": dataset.metadata.cameras or [""],
+            "joints": space.names or dataset.metadata.action_names or [f"a[{i}]" for i in range(space.size)],
+            "deviations": self._scale.tolist(),
+            "past_steps": model.spec.past_steps,
+            "examples": len(self._rows),
+        }
+        self._answer(Wish(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
+
+    def visit(self) -> Callable[[str | bytes], Answer]:
+        return self._answer
+
+    def _answer(self, message: str | bytes) -> Answer:
+        model, dataset, wish = self._model, self._dataset, Wish.read(message, self._model)
+        now, goal = self._moment(wish.episode, wish.frame), self._moment(wish.goal_episode, wish.goal_frame)
+        viewer = Viewer(model, dataset, wish.planner, derive_seed(self._seed, wish.draw), wish.disturbance)
+        seen = {"scene": viewer.pictures(now, "observation"), "goal": viewer.pictures(goal, "goal")}
+        past, future = np.split(dataset.episode(int(now.episodes[0])).actions, now.steps)
+        cameras = {
+            role: {name: batch[0] for name, batch in each.items()} if isinstance(each, dict) else each[0]
+            for role, each in seen.items()
+        }
+        pilot = Pilot(model, wish.planner, cameras["goal"], self._seed)
+        pilot(cameras["scene"], past_actions=past if wish.with_past else None, **now.readings)
+        planned, latents, chunk_steps = pilot.plan.actions, pilot.plan.latents, model.spec.actions.chunk_steps
+        film = [] if latents is None else self._rows[nearest(self._latents, latents)].tolist()
+        compared = min(chunk_steps, len(planned), len(future))
+
+        def error(guess: np.ndarray) -> float | None:
+            return float((abs(guess - future[:compared]) / self._scale).mean()) if guess.size and compared else None
+
+        return {
+            "pictures": {
+                role: [data_address(one, exact=True) for one in (each.values() if isinstance(each, dict) else [each])]
+                for role, each in cameras.items()
+            },
+            "signals": pilot.signals(),
+            "film": [data_address(dataset.frames[row]) for row in film],
+            "planned": planned.T.tolist(),
+            "logged": future[: len(planned)].T.tolist(),
+            "before": past[-chunk_steps:].T.tolist(),
+            "errors": {"steps": compared, "model": error(planned[:compared]), "repeat_last": error(past[-1:])},
+        }
+
+    def _moment(self, row: int, frame: int) -> Windows:
+        check_range("The episode's row", row, 0, len(self._episodes) - 1)
+        listed = self.about["episodes"][row]
+        check_range("The frame", frame, 0, listed["frames"] - 1)
+        step = listed["first_step"] + frame * self.about["stride_steps"]
+        return Windows(self._dataset, self._episodes[[row]], np.array([step]))

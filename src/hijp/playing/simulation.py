@@ -1,0 +1,198 @@
+"""A controller in its simulator. The page keeps the clock, so a page that is closed or hidden costs nothing."""
+
+import time
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from hijp.core.progress import log
+from hijp.evaluation.disturbances import Camera
+from hijp.evaluation.evaluate import task_of
+from hijp.model.model import Model
+from hijp.playing.examples import Examples
+from hijp.playing.messages import Answer, Choices, Number, data_address, describe
+from hijp.playing.pilot import Pilot
+
+VIEW_PX, _FILM_PX = 448, 160
+_STEP_SECONDS = 0.1
+_PATIENCE_S = 0.05  # After this long on one frame, the simulation falls behind the clock.
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Drag(BaseModel, extra="forbid", strict=True):
+    picture: Literal["scene", "goal"]
+    handle: str
+    x: Share
+    y: Share
+    held: bool = False
+
+
+class Wish(Choices):
+    problem: Number = 0
+    restart: Number = 0
+    """A new number puts the scene back at the problem's start, and keeps the goal."""
+    seconds: Annotated[float, Field(ge=0, le=10)] = 0
+    """How much simulated time to let pass. With none, the run is paused."""
+    drags: Annotated[tuple[Drag, ...], Field(max_length=16)] = ()
+
+
+class SimulationStage:
+    def __init__(self, model: Model, seed: int) -> None:
+        self.model, self.seed, self.task = model, seed, task_of(model)
+        log.info(f"Making example episodes of {self.task.name}.")
+        self.examples = Examples(self.task, model, seed)
+        self.step_seconds = self.task.step_seconds or _STEP_SECONDS
+        self.about = describe(model) | {
+            "kind": "simulation",
+            "task": self.task.name,
+            "caption": self.task.caption,
+            "step_seconds": self.step_seconds,
+            "has_handles": self.examples.has_handles,
+            "blends": self.task.step_seconds is not None,
+            "examples": len(self.examples.states),
+        }
+        self.visit()(Wish(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
+
+    def visit(self) -> Callable[[str | bytes], Answer]:
+        return _Run(self).answer
+
+
+class _Run:
+    """One page's simulator and controller. An answer holds only the parts of the page that have changed."""
+
+    _goal: np.ndarray
+    _pilot: Pilot
+
+    def __init__(self, stage: SimulationStage) -> None:
+        self._stage, self._task, self._examples = stage, stage.task, stage.examples
+        self._last: Wish | None = None
+        self._news: Answer = {}
+        self._is_goal_new = self._is_plan_stale = False
+
+    def answer(self, message: str | bytes) -> Answer:
+        wish = Wish.read(message, self._stage.model)
+        self._choose(wish)
+        for drag in wish.drags:
+            self._drag(drag)
+        held = {drag.picture for drag in wish.drags if drag.held}
+        may_plan = not held or self._pilot.is_quick
+        if self._is_goal_new and may_plan:
+            self._pilot.controller.set_goal(self._goal_seen)
+            self._is_goal_new = False
+        if wish.seconds and "scene" not in held:
+            self._advance(wish.seconds)
+        elif self._is_plan_stale and may_plan:
+            self._show(self._preview(wish.planner))
+        news, self._news = self._news, {}
+        return news | {"scene": self._view(self._shown), "progress": self._progress()}
+
+    def _choose(self, wish: Wish) -> None:
+        def changed(*names: str) -> bool:
+            return self._last is None or any(getattr(wish, each) != getattr(self._last, each) for each in names)
+
+        stage, problems = self._stage, self._examples.problems
+        row = wish.problem % len(problems)
+        if changed("disturbance", "draw"):
+            self._cameras = {
+                role: Camera(wish.disturbance, self._examples.background, stage.seed, wish.draw, role)
+                for role in ("scene", "goal")
+                if wish.disturbance
+            }
+        if changed("problem", "restart"):
+            self._simulator, self._steps = self._task.simulator(1), 0
+            self._place(problems.starts[row])
+        if changed("problem", "restart", "disturbance", "draw"):
+            self._aim(problems.goals[row] if changed("problem") else self._goal)
+            self._look()
+        if changed("problem", "restart", "planner"):
+            self._pilot = Pilot(stage.model, wish.planner, self._goal_seen, stage.seed)
+            self._is_goal_new, self._is_plan_stale = False, True
+        self._last = wish
+
+    def _drag(self, drag: Drag) -> None:
+        is_scene, place = drag.picture == "scene", np.array([drag.x, drag.y])
+        (self._place if is_scene else self._aim)(
+            self._examples.drag(self._shown if is_scene else self._goal, drag.handle, place)
+        )
+
+    def _place(self, state: np.ndarray) -> None:
+        """The controller is not told: it finds out from its pictures."""
+        self._simulator.restore(state[None])
+        self._before = self._state = state
+        self._share = 1.0
+        self._look()
+        self._count_afresh()
+
+    def _aim(self, goal: np.ndarray) -> None:
+        self._goal, self._goal_seen, self._is_goal_new = goal, self._seen_by("goal", goal), True
+        self._news |= {"goal": self._view(goal), "goal_seen": data_address(self._goal_seen, exact=True)}
+        self._count_afresh()
+
+    def _count_afresh(self) -> None:
+        self._since, self._is_plan_stale = self._steps, True
+        self._reached_after: int | None = None
+
+    def _advance(self, seconds: float) -> None:
+        self._share += seconds / self._stage.step_seconds
+        started = time.perf_counter()
+        while self._share > 1:
+            self._step()
+            self._share = self._share - 1 if time.perf_counter() - started < _PATIENCE_S else min(self._share - 1, 1)
+
+    def _step(self) -> None:
+        plans = self._pilot.controller.will_replan
+        action = self._pilot(self._seen)
+        self._before, self._state = self._state, self._simulator.step(action[None])[0]
+        self._steps += 1
+        self._look()
+        self._news["signals"] = self._pilot.signals()
+        if plans:
+            self._show(self._pilot)
+        if self._reached_after is None and self._is_at_goal:
+            self._reached_after = self._steps - self._since
+
+    def _preview(self, planner: str) -> Pilot:
+        """While time stands still, a spare controller shows what would be planned."""
+        spare = Pilot(self._stage.model, planner, self._goal_seen, self._stage.seed)
+        spare(self._seen)
+        return spare
+
+    def _show(self, pilot: Pilot) -> None:
+        self._news |= {"signals": pilot.signals(), "film": [], "trail": []}
+        self._is_plan_stale = False
+        if pilot.plan.latents is not None:
+            states = self._examples.states_of(pilot.plan.latents)
+            self._news["film"] = list(map(data_address, self._task.render(states, _FILM_PX)))
+            self._news["trail"] = list(map(self._examples.handles, states)) if self._examples.has_handles else []
+
+    def _look(self) -> None:
+        self._seen = self._seen_by("scene", self._state)
+        self._news["scene_seen"] = data_address(self._seen, exact=True)
+
+    def _seen_by(self, role: str, state: np.ndarray) -> np.ndarray:
+        picture = self._task.render(state[None])[0]
+        return self._cameras[role](picture, self._steps) if self._cameras else picture
+
+    def _view(self, state: np.ndarray) -> Answer:
+        picture = self._task.render(state[None], VIEW_PX)[0]
+        return {"picture": data_address(picture), "handles": self._examples.handles(state)}
+
+    def _progress(self) -> Answer:
+        return {
+            "steps": self._steps,
+            "trying_steps": self._steps - self._since,
+            "at_goal": (at_goal := self._is_at_goal),
+            "reached_after": self._reached_after,
+            "caveat": self._task.caveat(self._state, self._goal) if at_goal else None,
+        }
+
+    @property
+    def _is_at_goal(self) -> bool:
+        return bool(self._task.success(self._state[None], self._goal[None])[0])
+
+    @property
+    def _shown(self) -> np.ndarray:
+        return self._examples.between(self._before, self._state, self._share)
