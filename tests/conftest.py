@@ -94,3 +94,9 @@ def rig_folder(rig_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig_model")
     hijp.train(rig_data, folder, preset="smoke")
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(rig_folder, tmp_path_factory):
+    pytest.importorskip("onnxruntime")
+    return hijp.export(rig_folder, tmp_path_factory.mktemp("runtime"), runtime=True)

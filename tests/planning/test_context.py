@@ -70,3 +70,13 @@ def test_the_context_survives_the_checkpoint(tworoom_data, tmp_path):
     hijp.train(tworoom_data, tmp_path, preset="smoke", steps=4, settings=SMALL)
     assert hijp.load(tmp_path).method.context_frames == 3
     assert hijp.evaluate(tmp_path, tworoom_data, tiers=["default"], episodes=3)["tiers"]["default"]["episodes"] == 3
+
+
+def test_a_share_of_the_goals_are_ends_of_any_episode(tmp_path):
+    dataset = write_counting(tmp_path, [200] * 12, stride=5)
+    method = new_method(HijpPlus, HijpPlus.configure("smoke", None, SMALL | {"end_share": 0.5}), dataset, 0)
+    batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
+    pairs = batches.draw(batches.train, np.random.default_rng(0))
+    (episode, step), own = pairs.goal.T, pairs.latent[:, 0]
+    assert 0.5 <= (step == 200).float().mean() < 0.7
+    assert (episode != own).any() and (step[episode != own] == 200).all()

@@ -36,12 +36,6 @@ def rig(rig_folder):
     return hijp.load(rig_folder)
 
 
-@pytest.fixture(scope="module")
-def exported(rig_folder, tmp_path_factory):
-    pytest.importorskip("onnxruntime")
-    return hijp.export(rig_folder, tmp_path_factory.mktemp("runtime"), runtime=True)
-
-
 @pytest.mark.parametrize("shown", [("top", "side"), ("side",)])
 def test_it_reaches_a_goal_that_some_cameras_show_and_stays(rig, shown):
     controller = rig.controller({name: cameras(GOAL)[name] for name in shown})
@@ -166,3 +160,10 @@ def test_changed_weights_are_traced_again(rig_folder):
     before = model.encode(cameras(START))
     model.method.encoder.project.last.bias.detach().add_(1)
     np.testing.assert_allclose(model.encode(cameras(START)), before + 1, atol=1e-4)
+
+
+def test_a_model_and_its_runtime_carry_the_last_frame_of_an_episode_as_a_goal(rig, rig_data, exported):
+    dataset = hijp.open_dataset(rig_data)
+    goal = np.concatenate([rig.typical_goal[f"images.{name}"] for name in ("top", "side")])
+    assert any(np.array_equal(goal, dataset.episode(each).frames[-1]) for each in dataset.splits.train)
+    np.testing.assert_equal(hijp_runtime.load(exported).typical_goal, rig.typical_goal)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from hijp.core.errors import HijpError, import_extra, look_up
@@ -10,19 +11,22 @@ from hijp.core.files import is_document, write_atomic
 from hijp.core.outputs import Layout, claim_output
 from hijp.core.progress import log, progress
 from hijp.core.seeding import stream
+from hijp.exporting.lerobot import LEROBOT_FILES
 from hijp.model.model import Model
 from hijp.runtime import hijp_runtime
 
 _SOURCE = Path(hijp_runtime.__file__)
-_NAMES = ("look.onnx", "plan.onnx", "follow.onnx", _SOURCE.name, hijp_runtime.FACTS)
+_NAMES = ("look.onnx", "plan.onnx", "follow.onnx", hijp_runtime.GOAL, *LEROBOT_FILES, _SOURCE.name, hijp_runtime.FACTS)
+_OPTIONAL = {"follow.onnx": "keeps_schedule", hijp_runtime.GOAL: "has_goal"} | dict.fromkeys(LEROBOT_FILES, "lerobot")
+"""The fact that says whether a folder has each of these files."""
 _CHECKED_REPLANS, _TOLERANCE = 6, 1e-3
 
 
 def _written(folder: Path) -> list[str]:
     if not is_document(folder / hijp_runtime.FACTS, "runtime"):
         return []
-    keeps_schedule = json.loads((folder / hijp_runtime.FACTS).read_bytes()).get("keeps_schedule")
-    return [name for name in _NAMES if keeps_schedule or name != "follow.onnx"]
+    facts = json.loads((folder / hijp_runtime.FACTS).read_bytes())
+    return [name for name in _NAMES if name not in _OPTIONAL or facts.get(_OPTIONAL[name])]
 
 
 _RUNTIME = Layout("runtime", _NAMES, _written)
@@ -54,6 +58,11 @@ def export_runtime(model: Model, out: str | Path, *, planner: str | None = None,
         facts = {"format": "hijp-runtime", "version": hijp_runtime.VERSION, "planner": planner, **model.engine.facts}
         facts["execute_steps"] = traced.execute_chunks * model.spec.actions.chunk_steps
         facts["keeps_schedule"] = "follow" in traced.graphs
+        facts["has_goal"], facts["lerobot"] = model.method.typical_goal is not None, True
+        if (goal := model.method.typical_goal) is not None:
+            write_atomic(output.work / hijp_runtime.GOAL, cv2.imencode(".png", goal.flip(-1).numpy())[1].tobytes())
+        for name, content in LEROBOT_FILES.items():
+            write_atomic(output.work / name, json.dumps(content, indent=1).encode())
         write_atomic(output.work / hijp_runtime.FACTS, json.dumps(facts, indent=1).encode())
         update(2, "checking")
         difference = _largest_difference(model, planner, hijp_runtime.load(output.work))

@@ -64,6 +64,8 @@ class Method(nn.Module, ABC):
     """Changes to the shared presets."""
     context_frames = 1
     """How many frames, the present one included, the planners' predictor reads."""
+    typical_goal: Tensor | None = None
+    """A typical last frame (V·H, W, 3) of the training episodes. Older models have none."""
 
     def __init__(self, spec: DataSpec, config: Config) -> None:
         super().__init__()

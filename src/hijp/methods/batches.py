@@ -51,6 +51,8 @@ class Goals:
     rest_share: float = 0.0
     far_share: float = 0.0
     """Goals from anywhere in the data. Their offset is the stage's `window_frames`, one more than any other's."""
+    end_share: float = 0.0
+    """Goals that are the last frame of any episode, for a log of one task that always ends alike."""
     nearness: float = 0.0
     """Above 0, near goals are likelier: a uniform share of the way to the last is raised to 1 + this."""
     shift: float = 0.0

@@ -57,6 +57,7 @@ class HijpPlusConfig(HijpConfig):
     clock_steps: int = 1500
     untimed_share: float = 0.15
     rest_share: float = 0.0
+    end_share: float = 0.0
     near_goals: float = 0.0
     latent_noise: float = 0.0
     position_shift: float = 0.0
@@ -84,6 +85,7 @@ class HijpPlusConfig(HijpConfig):
         "clock_steps": (0, MAX_STEPS),
         "untimed_share": (0, 1),
         "rest_share": (0, 0.9),
+        "end_share": (0, 1),
         "pace": (0, 1),
         "reached_chance": (0, 1),
     }
@@ -203,6 +205,7 @@ class HijpPlus(Hijp):
             weights={"prediction": 1.0, "inverse": 1.0},
             goals=Goals(
                 rest_share=config.rest_share,
+                end_share=config.end_share,
                 nearness=config.near_goals,
                 noise=config.latent_noise * (config.encoder == "robust"),
                 shift=config.position_shift * self._has_context,
@@ -220,7 +223,7 @@ class HijpPlus(Hijp):
             trained=self.clock,
             losses=self.clock_losses,
             weights={"clock": 1.0},
-            goals=replace(latent.goals, nearness=0.0, far_share=_FAR_SHARE),
+            goals=replace(latent.goals, end_share=0.0, nearness=0.0, far_share=_FAR_SHARE),
             watched=("clock",),
         )
         return [*stages, clock]

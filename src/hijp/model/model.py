@@ -41,6 +41,12 @@ class Model:
             self.use_graphs(self._fast)
         return self._engine
 
+    @property
+    def typical_goal(self) -> Pictures | None:
+        """A typical last frame of the training episodes, as a goal for a task that always ends alike."""
+        frame = self.method.typical_goal
+        return None if frame is None else self.engine.streams.by_camera(frame.numpy())
+
     def plan(
         self,
         observation: Pictures,

@@ -30,6 +30,7 @@ from hijp.nets.device import choose_device
 VERSION = 2
 SHIPPED = Path(__file__).parents[1] / "shipped"
 _MAX_STEPS = 1000
+_GOAL = "typical_goal"
 _STATISTICS = ("mean", "scale", "low", "high")
 _FLOAT32 = torch.finfo(torch.float32)
 
@@ -44,7 +45,8 @@ class _Description(TypedDict):
 def save_model(folder: Path, method: Method, training: Mapping[str, Any], dtype: torch.dtype = torch.float32) -> None:
     """Write the weights, then the description that makes the folder a model."""
     weights = {name: weight.to(dtype) for name, weight in method.named_parameters()}
-    write_tensors(folder / WEIGHTS, method.state_dict() | weights)
+    goal = {} if method.typical_goal is None else {_GOAL: method.typical_goal}
+    write_tensors(folder / WEIGHTS, method.state_dict() | weights | goal)
     body = {"method": method.name, "config": asdict(method.config), "data": asdict(method.spec), "training": training}
     write_description(folder, body)
 
@@ -104,6 +106,9 @@ def load_model(path: str | Path, device: str = "auto", method: str | None = None
         with torch.random.fork_rng(devices=[]), no_larger_than(folder / WEIGHTS):
             networks = kind(spec, config)
         weights, _ = read_tensors(folder / WEIGHTS)
+        goal = networks.typical_goal = weights.pop(_GOAL, None)
+        if goal is not None and (goal.shape, goal.dtype) != (spec.frame_shape, torch.uint8):
+            raise damaged(folder / WEIGHTS, f"{_GOAL!r} is not one of this model's frames")
         require_fit(weights, networks.state_dict(), folder / WEIGHTS)
         networks.load_state_dict(weights)
         networks.on(target)

@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 VERSION = 1
-FACTS = "runtime.json"
+FACTS, GOAL = "runtime.json", "goal.png"
 
 _ODD_RANGES, WRONG_RANGES = 0.5, 10.0  # How far outside its range in training a reading is unfamiliar, and is refused.
 _SUDDEN_LEVELS = 2.0  # A change in a picture's mean colour that makes the controller look again within a chunk.
@@ -100,6 +100,11 @@ class Streams:
             for row, picture in enumerate(() if batch is None else batch):
                 cv2.resize(picture, (self._width, self._height), frames[row, camera], interpolation=cv2.INTER_AREA)
         return frames.reshape(count, -1, self._width, 3)
+
+    def by_camera(self, frame: np.ndarray) -> Pictures:
+        """One frame (V·H, W, 3) in the form that a controller takes."""
+        names = self.cameras
+        return dict(zip(names, np.split(frame, len(names)), strict=True)) if len(names) > 1 else frame
 
     def readings(self, position: Any, inputs: Mapping[str, Any] | None, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The position and the inputs side by side (B, R), and whether any lies well outside training's range (B,)."""
@@ -397,9 +402,11 @@ def _mean_colours(pictures: Sequence[np.ndarray]) -> list[list[Any]]:
 class Model:
     """What `hijp export MODEL --out DIR --runtime` wrote."""
 
-    def __init__(self, facts: Mapping[str, Any], graphs: Mapping[str, Graph]) -> None:
+    def __init__(self, facts: Mapping[str, Any], graphs: Mapping[str, Graph], goal: np.ndarray | None = None) -> None:
         self.facts, self._graphs, self._streams = facts, graphs, Streams(facts)
         self.action_names: list[str] = facts["actions"]["names"]
+        self.typical_goal = None if goal is None else self._streams.by_camera(goal)
+        """A typical last frame of the training episodes, as a goal for a task that always ends alike."""
 
     def controller(self, goal: Pictures) -> Controller:
         """A function to call at every step. A batch of goals gives a batch controller."""
@@ -414,6 +421,10 @@ def load(folder: str | Path, threads: int = 1) -> Model:
         if facts["format"] != "hijp-runtime" or facts["version"] > VERSION:
             raise ValueError("it is of another format, or of a later version than this file reads")
         names = ("look", "plan", "follow") if facts["keeps_schedule"] else ("look", "plan")
-        return Model(facts, {name: Graph(path.with_name(f"{name}.onnx").read_bytes(), threads) for name in names})
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        graphs = {name: Graph(path.with_name(f"{name}.onnx").read_bytes(), threads) for name in names}
+        if not facts.get("has_goal"):
+            return Model(facts, graphs)
+        goal: Any = cv2.imdecode(np.fromfile(path.with_name(GOAL), np.uint8), cv2.IMREAD_COLOR)
+        return Model(facts, graphs, cv2.cvtColor(goal, cv2.COLOR_BGR2RGB))
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, cv2.error) as error:
         raise ValueError(f"Cannot load {path} ({error!r}). Copy the whole folder that hijp export wrote.") from error

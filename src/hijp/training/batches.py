@@ -117,6 +117,9 @@ class Batches:
         if wanted.rest_share:
             offsets *= rng.random(count) >= wanted.rest_share
         goal_rows = rows.frames[pairs, anchors + offsets]
+        if ended := int(wanted.end_share * count):
+            goal_rows[:ended] = self._dataset.frame_starts[rows.episodes[-ended:][::-1] + 1] - 1
+            offsets[:ended] = ends[:ended] - 1
         if far := int(wanted.far_share * count):
             goal_rows[:far], offsets[:far] = goal_rows[-far:], stage.window_frames
         now, after = (self._rows.take(rows.frames[pairs, anchors + ahead])[:, :size] for ahead in (0, 1))

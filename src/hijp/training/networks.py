@@ -17,6 +17,8 @@ from hijp.methods.base import Method
 from hijp.methods.config import Config
 from hijp.model.model import Model
 
+_GOAL_EPISODES = 64
+
 
 def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, start: Model | None = None) -> Method:
     """Untrained networks with their scales taken from the training split, or with all that `start` has of them."""
@@ -29,11 +31,20 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, 
         method = kind(spec, config)
         for encoder in method.encoders():
             encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+    method.typical_goal = torch.from_numpy(_typical_last_frame(dataset))
     copied = _copy_weights(start.method, method) if start else set()
     for stage in method.stages():
         if not stage.steps and not copied.issuperset(stage.trained.parameters()):
             raise HijpError(f"The {stage.name} stage has no steps. Give it some, or --init a model that has had them.")
     return method
+
+
+def _typical_last_frame(dataset: Dataset) -> np.ndarray:
+    """Of some training episodes' last frames, the one nearest their median."""
+    episodes = dataset.splits.train[dataset.index["frames"][dataset.splits.train] > 0][:_GOAL_EPISODES]
+    frames = dataset.frames.take(dataset.frame_starts[episodes + 1] - 1, 0)
+    median = np.median(frames, 0)
+    return np.array(min(frames, key=lambda frame: np.abs(frame - median).sum()))
 
 
 def _continued(earlier: DataSpec, spec: DataSpec) -> DataSpec:

@@ -60,7 +60,7 @@ def train(
         data: The dataset's folder, or logs that `import` reads with no options, which go to `out`/data.
         out: The folder for the model, its log and its checkpoint.
         method: `hijp-plus`, `hijp` for the paper's objective and planner, a baseline, or your own as `module:Class`.
-        preset: The sizes and the schedule: `smoke`, `cpu` or `paper`.
+        preset: The sizes and the schedule: `smoke`, `cpu`, `demonstrations` or `paper`.
         steps: Training steps, in place of the preset's. More than a finished run has had trains that model further.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config by name, such as `consistency_weight=0`.
