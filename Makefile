@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-lowest lowest-venv lint
+.PHONY: demo test test-lowest lowest-venv lint lerobot aloha
 
 demo: .venv/installed
 	$(BIN)/hijp demo
@@ -25,6 +25,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# LeRobot and ALOHA have an environment of their own: see docs/lerobot.md.
+lerobot aloha:
+	@$(MAKE) --no-print-directory --file integrations/lerobot/aloha.mk $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
