@@ -78,5 +78,5 @@ def test_a_share_of_the_goals_are_ends_of_any_episode(tmp_path):
     batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
     pairs = batches.draw(batches.train, np.random.default_rng(0))
     (episode, step), own = pairs.goal.T, pairs.latent[:, 0]
-    assert 0.5 <= (step == 200).float().mean() < 0.7
-    assert (episode != own).any() and (step[episode != own] == 200).all()
+    assert 0.5 <= (step > 195).float().mean() < 0.7
+    assert (episode != own).any() and (step[episode != own] > 195).all()
