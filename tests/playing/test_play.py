@@ -229,9 +229,9 @@ def test_every_task_runs_at_its_own_pace_and_follows_drags(name, needs):
 
 
 def test_the_run_is_that_of_the_models_own_controller(tworoom):
-    ask, task, problems = asker(tworoom), tworoom.task, tworoom.examples.problems
-    controller, simulator = tworoom.model.controller(task.render(problems.goals[:1])), task.simulator(1)
-    simulator.restore(problems.starts[:1])
+    ask, task, (start, goal) = asker(tworoom), tworoom.task, tworoom.examples.problems[0]
+    controller, simulator = tworoom.model.controller(task.render(goal[None])), task.simulator(1)
+    simulator.restore(start[None])
     for _ in range(12):
         place = task.handles(simulator.step(controller(task.render(simulator.states)))[0])["agent"]
         answer = ask(seconds=0.1)

@@ -1,5 +1,8 @@
 """Fresh episodes of a task's own policy, and what the page takes from them."""
 
+import math
+from itertools import compress
+
 import numpy as np
 
 from hijp.core.errors import look_up
@@ -13,6 +16,7 @@ from hijp.playing.readout import EXAMPLES, StateReadout, nearest, while_there_is
 from hijp.tasks.base import Task, wrap_angle
 
 _EPISODES, _PROBLEMS, _BATCH_FRAMES, _SECONDS, _SLIDERS = 40, 200, 64, 3.0, 64
+_FAR_SHARE = 0.25
 
 
 class Examples:
@@ -23,13 +27,17 @@ class Examples:
         numbers = while_there_is_time(range(_EPISODES), _SECONDS)
         pool = {number: source.episode(number, stream(seed, "play", number)) for number in numbers}
         offset_steps = min(TIERS["hard"].goal_offset_steps, -(-max(len(each.actions) for each in pool.values()) // 2))
-        self.problems = draw_problems(task, pool, tier_named(offset_steps), _PROBLEMS, seed, skip_solved=True)
+        drawn = draw_problems(task, pool, tier_named(offset_steps), _PROBLEMS, seed, skip_solved=True)
 
         states = np.concatenate([each.states for each in pool.values()])
         self._low, self._span = states.min(0), np.ptp(states, axis=0)
         self._is_angle = np.isin(task.state_names, task.angle_names)
         self.has_handles = bool(task.handles(states[0]))
         self._sliders = {task.state_names[index]: index for index in np.flatnonzero(self._span)[:_SLIDERS]}
+        pairs = list(zip(drawn.starts, drawn.goals, strict=True))
+        ways = np.array([self._shortest_way(*pair) for pair in pairs])
+        self.problems = list(compress(pairs, ways >= np.quantile(ways, 1 - _FAR_SHARE)))
+        """Starts and goals (S,) that lie far enough apart to be worth watching."""
 
         states = stream(seed, "play", "order").permutation(states[spread(len(states), EXAMPLES)])
         firsts = while_there_is_time(range(0, len(states), _BATCH_FRAMES), _SECONDS)
@@ -57,3 +65,7 @@ class Examples:
         if self.has_handles:
             return self._task.drag(state.copy(), handle, place)
         return np.where(np.arange(len(state)) == self._sliders[handle], self._low + place[0] * self._span, state)
+
+    def _shortest_way(self, start: np.ndarray, goal: np.ndarray) -> float:
+        here, there = self.handles(start), self.handles(goal)
+        return min((math.dist(here[name], there[name]) for name in here.keys() & there.keys()), default=0)

@@ -94,7 +94,7 @@ class _Run:
             return self._last is None or any(getattr(wish, each) != getattr(self._last, each) for each in names)
 
         stage, problems = self._stage, self._examples.problems
-        row = wish.problem % len(problems)
+        start, goal = problems[wish.problem % len(problems)]
         if changed("disturbance", "draw"):
             self._cameras = {
                 role: Camera(wish.disturbance, self._examples.background, stage.seed, wish.draw, role)
@@ -103,9 +103,9 @@ class _Run:
             }
         if changed("problem", "restart"):
             self._simulator, self._steps = self._task.simulator(1), 0
-            self._place(problems.starts[row])
+            self._place(start)
         if changed("problem", "restart", "disturbance", "draw"):
-            self._aim(problems.goals[row] if changed("problem") else self._goal)
+            self._aim(goal if changed("problem") else self._goal)
             self._look()
         if changed("problem", "restart", "planner"):
             self._pilot = Pilot(stage.model, wish.planner, self._goal_seen, stage.seed)

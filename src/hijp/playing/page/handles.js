@@ -60,7 +60,7 @@ function ring(figure, name, move) {
   find(".view", figure).append(button);
   return now => {
     place = now;
-    Object.assign(button.style, { left: `${100 * place[0]}%`, top: `${100 * place[1]}%` });
+    button.style.translate = `${100 * place[0]}cqw ${100 * place[1]}cqw`;
   };
 }
 

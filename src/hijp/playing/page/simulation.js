@@ -64,7 +64,7 @@ function viewOf(name, about, move) {
     const image = new Image();
     await new Promise(resolve => Object.assign(image, { onload: resolve, src: picture }));
     if (canvas.width !== image.width) canvas.width = canvas.height = image.width;
-    canvas.getContext("2d").drawImage(image, 0, 0);
+    canvas.getContext("2d", { alpha: false }).drawImage(image, 0, 0);
     place(handles);
   };
 }
