@@ -1,24 +1,67 @@
 """The charts, as Vega-Lite. A series has a shape or a dash as well as a colour, which is from Okabe and Ito's set."""
 
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
 
 import altair as alt
 
 Spec = dict[str, Any]
 Points = Sequence[dict[str, Any]]
+Styles = Mapping[str, int]
+"""For each series, its place in the lists of colours, shapes and dashes."""
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222", "#888888"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
+_DASHES = [[1, 0], [6, 2], [2, 2], [8, 2, 2, 2], [4, 4]]
 _LEGEND = alt.Legend(title=None, orient="top", columns=2, labelLimit=150, symbolStrokeWidth=2, symbolOpacity=1)
 _FONT = "Helvetica, Arial, sans-serif"
 
 
-def dots(points: Points, title: str, *, log: bool = False, domain: tuple[float, float] | None = None) -> Spec:
+class Measure(NamedTuple):
+    """What a chart's values are. Its axis and its tooltips both state the unit."""
+
+    name: str
+    unit: str
+    log: bool = False
+    domain: tuple[float, float] | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.unit}"
+
+    @property
+    def reading(self) -> str:
+        """A Vega expression for a point's value, with its unit and any interval."""
+        value, low, high = (f"format(datum.{each}, ',.3~r')" for each in ("value", "low", "high"))
+        unit = self.unit if self.unit.startswith("%") else f" {self.unit}"
+        return f'{value} + "{unit}" + (isValid(datum.low) ? " (" + {low} + " to " + {high} + ")" : "")'
+
+
+DISTANCE_LEFT = Measure("Latent distance left", "% of the start’s")
+
+
+def series_of(points: Points) -> list[str]:
+    return list(dict.fromkeys(each["series"] for each in points))
+
+
+def choose_styles(legends: Iterable[Sequence[str]]) -> Styles:
+    """One style for each series of a whole page, unlike those of every series that it shares a legend with."""
+    neighbours: dict[str, set[str]] = {}
+    for legend in legends:
+        for name in legend:
+            neighbours.setdefault(name, set()).update(legend)
+    styles: dict[str, int] = {}
+    for name, others in neighbours.items():
+        styles[name] = next(each for each in count() if each not in map(styles.get, others))
+    return styles
+
+
+def dots(points: Points, measure: Measure, styles: Styles) -> Spec:
     """A `value`, with its `low` and `high`, for each `row` and `series`."""
     points = [each | {"label": textwrap.fill(each["row"], 19)} for each in points]
-    rows, series = (list(dict.fromkeys(each[key] for each in points)) for key in ("label", "series"))
-    scale = alt.Scale(type="log") if log else alt.Scale(domain=domain or alt.Undefined, padding=8, nice=False)
+    rows, series = list(dict.fromkeys(each["label"] for each in points)), series_of(points)
+    scale = alt.Scale(domain=measure.domain or alt.Undefined, padding=8, nice=False)
     axis = alt.Axis(title=None, labelExpr="split(datum.label, '\\n')", labelBaseline="middle", ticks=False, grid=True)
     axis.tickBand, axis.labelPadding, axis.labelLineHeight = "extent", 6, 12
     axis.labelOffset = alt.expr("-6 * (length(split(datum.label, '\\n')) - 1)")
@@ -26,53 +69,56 @@ def dots(points: Points, title: str, *, log: bool = False, domain: tuple[float, 
     base = alt.Chart().encode(
         y=alt.Y("label:N", sort=rows, axis=axis, scale=alt.Scale(type="band", paddingInner=0, paddingOuter=0)),
         yOffset=alt.YOffset("series:N", sort=series, scale=alt.Scale(paddingOuter=0.5)),
-        color=alt.Color("series:N", scale=alt.Scale(domain=series, range=_COLOURS), legend=legend),
+        color=alt.Color("series:N", scale=_styled(series, styles, _COLOURS), legend=legend),
     )
-    x_axis = alt.Axis(title=title, tickCount=5)
+    x_axis = alt.Axis(title=textwrap.wrap(measure.title, 30), tickCount=5)
     whiskers = base.transform_filter("isValid(datum.low)").mark_rule(strokeWidth=1.5)
-    marks = base.mark_point(filled=True, size=55, opacity=1).encode(
-        x=alt.X("value:Q", scale=scale, axis=x_axis),
-        shape=alt.Shape("series:N", scale=alt.Scale(domain=series, range=_SHAPES), legend=legend),
-        tooltip=["row:N", "series:N", alt.Tooltip("value:Q", format=".3~f")],
+    marks = _with_tooltip(base, "datum.row + ', ' + datum.series", measure).mark_point(filled=True, size=55, opacity=1)
+    marks = marks.encode(
+        x=alt.X("value:Q", scale=alt.Scale(type="log") if measure.log else scale, axis=x_axis),
+        shape=alt.Shape("series:N", scale=_styled(series, styles, _SHAPES), legend=legend),
     )
     has_intervals = any(each.get("low") is not None for each in points)
     layers = [whiskers.encode(x=alt.X("low:Q", axis=x_axis), x2="high:Q"), marks] if has_intervals else [marks]
-    return _finish(alt.layer(*layers), points, len(rows) * max(38, 11 * len(series) + 10))
+    row_px = max(38, 11 * len(series) + 10, *(12 * each.count("\n") + 18 for each in rows))
+    return _finish(alt.layer(*layers), points, len(rows) * row_px)
 
 
-def curves(points: Points, x_title: str, y_title: str, *, log: bool = False) -> Spec:
-    """A line of `value` against `x` for each `series`, in a band from `low` to `high`."""
-    series = list(dict.fromkeys(each["series"] for each in points))
+def curves(points: Points, measure: Measure, styles: Styles) -> Spec:
+    """A line of `value` against `step` for each `series`, in a band from `low` to `high`."""
+    series, scale = series_of(points), alt.Scale(type="log" if measure.log else "linear")
+    colours = _styled(series, styles, _COLOURS)
     base = alt.Chart().encode(
-        x=alt.X("x:Q", title=x_title, axis=alt.Axis(tickCount=5)),
-        color=alt.Color("series:N", scale=alt.Scale(domain=series, range=_COLOURS), legend=_LEGEND),
+        x=alt.X("step:Q", title="Step", axis=alt.Axis(tickCount=5)),
+        y=alt.Y("value:Q", title=measure.title, scale=scale, axis=alt.Axis(tickCount=5)),
+        color=alt.Color("series:N", scale=colours, legend=None),
     )
     line = base.mark_line().encode(
-        y=alt.Y("value:Q", title=y_title, scale=alt.Scale(type="log" if log else "linear"), axis=alt.Axis(tickCount=5)),
-        strokeDash=alt.StrokeDash("series:N", scale=alt.Scale(domain=series), legend=_LEGEND),
+        color=alt.Color("series:N", scale=colours, legend=_LEGEND),
+        strokeDash=alt.StrokeDash("series:N", scale=_styled(series, styles, _DASHES), legend=_LEGEND),
     )
-    colours = alt.Color("series:N", scale=alt.Scale(domain=series, range=_COLOURS), legend=None)
-    band = base.mark_area(opacity=0.13).encode(y="low:Q", y2="high:Q", color=colours)
-    layers = alt.layer(band, line) if "low" in points[0] else alt.layer(line)
+    bands = [base.mark_area(opacity=0.13).encode(y="low:Q", y2="high:Q")] if "low" in points[0] else []
+    tips = _with_tooltip(base, "datum.series + ' at step ' + format(datum.step, ',d')", measure)
+    layers = alt.layer(*bands, line, tips.mark_circle(size=150, opacity=0))
     return _finish(layers.resolve_scale(color="independent", strokeDash="independent"), points, 280)
 
 
 def distance_trace(distances: Sequence[float]) -> Spec:
     """The page moves the marker through the signal `step`."""
+    axis = alt.Axis(tickMinStep=1, tickCount=6, format="d")
     base = alt.Chart().encode(
-        x=alt.X(
-            "x:Q", title="Step", scale=alt.Scale(nice=False), axis=alt.Axis(tickMinStep=1, tickCount=6, format="d")
-        ),
-        y=alt.Y("value:Q", title="Latent distance left", axis=alt.Axis(tickCount=4)),
+        x=alt.X("step:Q", title="Step", scale=alt.Scale(nice=False), axis=axis),
+        y=alt.Y("value:Q", title=textwrap.wrap(DISTANCE_LEFT.title, 21), axis=alt.Axis(tickCount=4)),
     )
-    now = base.transform_filter("datum.x == step")
-    layers = base.mark_line(color=_COLOURS[0]), now.mark_rule(color="#555"), now.mark_circle(size=110, opacity=1)
-    points = [{"x": step, "value": value} for step, value in enumerate(distances)]
+    now = base.transform_filter("datum.step == step")
+    tips = _with_tooltip(base, "'Step ' + datum.step", DISTANCE_LEFT).mark_circle(size=150, opacity=0)
+    layers = base.mark_line(color=_COLOURS[0]), now.mark_rule(color="#555"), now.mark_circle(size=110, opacity=1), tips
+    points = [{"step": step, "value": value} for step, value in enumerate(distances)]
     return _finish(alt.layer(*layers).add_params(alt.param(name="step", value=0)), points, 190)
 
 
-def latent_plane(lines: Points) -> Spec:
-    """Paths up to the signal `replan`, with what each planner imagined at it."""
+def latent_plane(lines: Points, planners: Sequence[str]) -> Spec:
+    """Two planners' paths up to the signal `step`, with the lines of the plans that are in force at it."""
 
     def axis(channel: Any, field: str, title: str) -> Any:
         values = [value for line in lines if line["kind"] != "fan" for value in line[field]]
@@ -84,26 +130,32 @@ def latent_plane(lines: Points) -> Spec:
         chart = alt.Chart().transform_filter(f"datum.kind == '{kind}' && {when}").transform_flatten(["x", "y", "order"])
         return chart.encode(x=axis(alt.X, "x", "First principal axis"), y=axis(alt.Y, "y", "Second principal axis"))
 
-    planners, path = ["HIJP", "CEM"], {"detail": "line:N", "order": "order:Q"}
+    path, in_force = {"detail": "line:N", "order": "order:Q"}, "datum.first <= step && step < datum.end"
     colour = alt.Color("planner:N", scale=alt.Scale(domain=planners, range=_COLOURS), legend=_LEGEND)
     shape = alt.Shape("planner:N", scale=alt.Scale(domain=planners, range=_SHAPES), legend=_LEGEND)
-    now, so_far = "datum.replan == replan", "datum.replan <= replan"
+    fan, executed = only("fan", in_force), only("executed")
+    so_far, now = (executed.transform_filter(f"datum.order {each} min(step, datum.end)") for each in ("<=", "=="))
     layers = [
-        only("fan", now)
-        .mark_line(color=_COLOURS[1], opacity=0.1, strokeWidth=0.8, clip=True, aria=False)
-        .encode(**path),
-        only("executed", "datum.replan > replan").mark_line(strokeWidth=3, opacity=0.25).encode(color=colour, **path),
-        only("imagined", now).mark_line(strokeDash=[5, 4], strokeWidth=1.8).encode(color=colour, **path),
-        only("executed", so_far).mark_line(strokeWidth=3).encode(color=colour, **path),
-        only("executed", so_far)
-        .transform_filter("datum.order % 5 == 0")
-        .mark_point(filled=True, size=70, opacity=1)
-        .encode(color=colour, shape=shape),
+        fan.mark_line(color=_COLOURS[1], opacity=0.1, strokeWidth=0.8, clip=True, aria=False).encode(**path),
+        executed.mark_line(strokeWidth=3, opacity=0.25).encode(color=colour, **path),
+        only("imagined", in_force).mark_line(strokeDash=[5, 4], strokeWidth=1.8).encode(color=colour, **path),
+        so_far.mark_line(strokeWidth=3).encode(color=colour, **path),
+        now.mark_point(filled=True, size=110, opacity=1).encode(color=colour, shape=shape),
     ]
     for kind, mark in (("start", "triangle-right"), ("goal", "diamond")):
         layers.append(only(kind).mark_point(shape=mark, size=220, color="#111", strokeWidth=2, opacity=1))
         layers.append(only(kind).mark_text(dy=-18, fontSize=13, fontWeight="bold").encode(text="kind:N"))
-    return _finish(alt.layer(*layers).add_params(alt.param(name="replan", value=0)), lines, 360)
+    return _finish(alt.layer(*layers).add_params(alt.param(name="step", value=0)), lines, 340)
+
+
+def _styled(series: list[str], styles: Styles, choices: list) -> alt.Scale:
+    return alt.Scale(domain=series, range=[choices[styles[each] % len(choices)] for each in series])
+
+
+def _with_tooltip(chart: alt.Chart, subject: str, measure: Measure) -> alt.Chart:
+    """`subject` is a Vega expression for what a point stands for."""
+    text = f'{subject} + ". {measure.name}: " + {measure.reading}'
+    return chart.transform_calculate(tip=text).encode(tooltip="tip:N")
 
 
 def _finish(chart: Any, points: Points, height: int) -> Spec:

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 STEPS_PER_SECOND, VIDEO_PX = 10, 224
+_GAP_PX = 8
 
 
 def picture(frame: np.ndarray) -> str:
@@ -26,6 +27,14 @@ def video(frames: np.ndarray) -> str:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())
     return _address("video/webm", content)
+
+
+def abreast(clips: list[np.ndarray]) -> np.ndarray:
+    """Clips (T, H, W, 3) side by side as one, which cannot drift apart. A shorter one holds its last frame."""
+    steps = np.arange(max(map(len, clips)))
+    held = (each.take(steps, 0, mode="clip") for each in clips)
+    margins = (0, 0), (0, 0), (_GAP_PX // 2, _GAP_PX // 2), (0, 0)
+    return np.concatenate([np.pad(each, margins, constant_values=255) for each in held], 2)
 
 
 def _address(kind: str, content: io.BytesIO) -> str:

@@ -1,4 +1,4 @@
-"""What the page shows of a model at work on recorded windows: its gradients, its targets and one plan."""
+"""What the page shows of a model at work on recorded windows: its targets, and one plan."""
 
 from typing import Any
 
@@ -9,87 +9,78 @@ from hijp.core.images import resize
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.windows import WindowRows, WindowSampler
-from hijp.methods.batches import Windows
+from hijp.evaluation.recordings import Viewer
 from hijp.model.model import Model
+from hijp.planning.base import HORIZON_CHUNKS
+from hijp.planning.imagination import follow
 from hijp.reporting.media import picture
+from hijp.reporting.watching import watched
 
 _WINDOWS, _WINDOW_FRAMES, _LIBRARY_FRAMES, _SIDE_PX = 8, 16, 10_000, 128
-_PROBE_PIXELS = 8 * 16 * 64 * 64
 
 
 class Probes:
     def __init__(self, model: Model, dataset: Dataset) -> None:
         self._model, self._dataset = model, dataset
+        self._pictures = Viewer(model, dataset, model.default_planner, 0).stored
         self._sampler = WindowSampler(dataset, dataset.splits.train, model.spec.actions)
         rows = self._sampler.rows(stream(0, "report"), 4 * _WINDOWS, _WINDOW_FRAMES)
         longest = np.argsort(-rows.lengths, kind="stable")[:_WINDOWS]
         self._rows = WindowRows(*(each[longest] for each in vars(rows).values()))
-        self._frames = self._take(self._rows.frames)
-        self._chunks = self._sampler.chunks(self._rows)
-
-    def gradients(self) -> dict[str, Any] | None:
-        """For each loss on frames, the length of its gradient in each network that its stage trains."""
-        method, frames = self._model.method, max(4, _PROBE_PIXELS // self._frames[:, 0, ..., 0].size)
-        stage = method.stages()[0]
-        if stage.batches is not Windows:
-            return None
-        arrays = self._frames[:, :frames], self._chunks[:, : frames - 1], self._rows.lengths.clip(max=frames)
-        losses = stage.losses(Windows(*map(torch.from_numpy, arrays)), torch.Generator().manual_seed(0))
-        trained = {weight for weight in stage.trained.parameters() if weight.requires_grad}
-        weights = {name: weight for name, weight in method.named_parameters() if weight in trained}
-        networks = list(dict.fromkeys(name.partition(".")[0] for name in weights))
-        found = []
-        for name, loss in losses.items():
-            squares = dict.fromkeys(networks, 0.0)
-            gradients = torch.autograd.grad(loss, list(weights.values()), retain_graph=True, allow_unused=True)
-            for weight, gradient in zip(weights, gradients, strict=True):
-                squares[weight.partition(".")[0]] += 0 if gradient is None else float(gradient.square().sum())
-            norms = {network: square**0.5 for network, square in squares.items()}
-            found.append({"name": name, "value": loss.item(), "weight": stage.weights[name], "norms": norms})
-        return {"networks": networks, "losses": found, "windows": _WINDOWS}
 
     def window(self) -> dict[str, Any]:
         """One recorded window, with the actions between its frames as they were logged."""
-        length, chunk_steps = int(self._rows.lengths[0]), self._model.spec.actions.chunk_steps
-        actions = self._dataset.actions[self._rows.actions[0, : length - 1, None] + np.arange(chunk_steps)]
-        frames = [_small(frame) for frame in self._frames[0, :length]]
-        return {"frames": frames, "chunks": _rounded(actions), "chunk_steps": chunk_steps}
-
-    def plan(self) -> dict[str, Any] | None:
-        """The inverse planner's alternations between two frames of that window."""
-        model, space = self._model, self._model.spec.actions
-        if "inverse" not in model.planners:
-            return None
-        start, goal = self._frames[0, 0], self._frames[0, min(5, self._rows.lengths[0] - 1)]
-        positions = self._dataset.positions
-        position = positions[self._rows.states[0, 0]] if space.relative and positions is not None else None
-        plan = model.plan(start, goal, "inverse", position=position)
-        assert plan.latents is not None
-        count = max(100, _LIBRARY_FRAMES * 64**2 // max(64, getattr(model.method.encoder, "side", 0)) ** 2)
-        spread = np.linspace(0, len(self._dataset.frames) - 1, count).astype(int)
-        rows = np.union1d(spread, self._rows.frames[0])
-        library = np.concatenate(
-            [model.encode(self._take(each)) for each in np.array_split(rows, 1 + len(rows) // 500)]
-        )
-        nearest = rows[np.linalg.norm(library - plan.latents[1:, None], axis=-1).argmin(1)]
-        distances = np.linalg.norm(plan.latents - model.encode(goal), axis=1)
-        chunks = _rounded(plan.actions.reshape(-1, space.chunk_steps, space.size))
-        left = (distances[1:] / max(distances[0], 1e-6)).tolist()
-        steps = zip(map(_small, self._take(nearest)), chunks, left, strict=True)
+        length, space = int(self._rows.lengths[0]), self._model.spec.actions
+        actions = self._dataset.actions[self._rows.actions[0, : length - 1, None] + np.arange(space.chunk_steps)]
         return {
-            "start": _small(start),
-            "goal": _small(goal),
-            "library": len(rows),
-            "steps": [{"frame": frame, "chunk": chunk, "left": share} for frame, chunk, share in steps],
+            "frames": [self._small(row) for row in self._rows.frames[0, :length]],
+            "chunks": _rounded(actions),
+            "chunk_steps": space.chunk_steps,
         }
 
-    def _take(self, rows: np.ndarray) -> np.ndarray:
-        frames = resize(self._dataset.frames.take(rows.ravel(), 0), self._model.spec.image_size)
-        return frames.reshape(*rows.shape, *frames.shape[1:])
+    @torch.inference_mode()
+    def plan(self) -> dict[str, Any] | None:
+        """Of a plan for each window, the one that ends nearest its goal, and where the logged actions would end."""
+        model, rows, space = self._model, self._rows, self._model.spec.actions
+        if "inverse" not in model.planners or model.method.dynamics is None:
+            return None
+        ahead = min(HORIZON_CHUNKS, int(rows.lengths.min()) - 1)
+        starts, goals = rows.frames[:, 0], rows.frames[:, ahead]
+        own, noted = watched(model, model.default_planner)
+        plan = own.plan(self._pictures(starts), self._pictures(goals), **self._dataset.readings(rows.states[:, 0]))
+        assert plan.latents is not None
+        query, chunks = noted[0].query, torch.from_numpy(self._sampler.chunks(rows, ahead))
+        logged = follow(model.method.dynamics, query.latent, query.past, chunks)[-1][:, None, : query.goal.shape[1]]
+        distances = np.linalg.norm(np.hstack([plan.latents, logged.numpy()]) - query.goal[:, None].numpy(), axis=-1)
+        left = (distances[:, 1:] + 1e-6) / (distances[:, :1] + 1e-6)  # After each chunk, and last for the log's.
+        best = int(left[:, -2].argmin())
+        nearest, library = self._nearest(plan.latents[best, 1:], rows.frames[best])
+        actions = _rounded(plan.actions[best].reshape(-1, space.chunk_steps, space.size))
+        steps = zip(map(self._small, nearest), actions, left[best, :-1].tolist(), strict=True)
+        return {
+            "start": self._small(starts[best]),
+            "goal": self._small(goals[best]),
+            "ahead": ahead,
+            "library": library,
+            "steps": [{"frame": frame, "chunk": chunk, "left": share} for frame, chunk, share in steps],
+            "tried": len(left),
+            "median_left": float(np.median(left[:, -2])),
+            "logged_left": float(left[best, -1]),
+        }
 
+    def _nearest(self, latents: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, int]:
+        """The row of the frame nearest each latent, among the window's and others from all over, and their number."""
+        count = max(100, _LIBRARY_FRAMES * 64**2 // max(64, *self._model.spec.frame_shape) ** 2)
+        rows = np.union1d(np.linspace(0, len(self._dataset.frames) - 1, count).astype(int), window)
+        parts = np.array_split(rows, 1 + len(rows) // 500)
+        library = np.concatenate([self._model.encode(self._pictures(each)) for each in parts])
+        return rows[np.linalg.norm(library - latents[:, None], axis=-1).argmin(1)], len(rows)
 
-def _small(frame: np.ndarray) -> str:
-    return picture(resize(frame[None], min(len(frame), _SIDE_PX))[0])
+    def _small(self, row: int) -> str:
+        """A frame, with its cameras from top to bottom."""
+        frame = self._dataset.frames.take(np.array([row]), 0)
+        width = min(frame.shape[2], _SIDE_PX)
+        return picture(resize(frame, (max(1, frame.shape[1] * width // frame.shape[2]), width))[0])
 
 
 def _rounded(actions: np.ndarray) -> list:

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,17 @@ from hijp.core.outputs import OutputFile
 from hijp.core.progress import log, quiet
 from hijp.core.version import __version__
 from hijp.reporting import charts
-from hijp.reporting.episodes import PLANNERS, tier_clips, tier_problems, two_planners
+from hijp.reporting.duel import two_planners
+from hijp.reporting.episodes import clips, further_trials, tier_trials
+from hijp.reporting.figures import Figure
+from hijp.reporting.gradients import stage_gradients
+from hijp.reporting.headline import headline
 from hijp.reporting.media import STEPS_PER_SECOND
 from hijp.reporting.panels import result_panels
 from hijp.reporting.probes import Probes
+from hijp.reporting.sources import lerobot_scores, log_records, simulated_results
 from hijp.reporting.subjects import Subject, find_subjects
-from hijp.results.cells import MANIFEST, loose_results, read_results
+from hijp.results.success_tables import TASK_NAMES
 
 _PAGE = Path(__file__).parent / "page"
 _VEGA_LITE = altair.SCHEMA_VERSION.rpartition(".")[0]
@@ -54,15 +60,14 @@ def report(
         raise HijpError(f"{figures} is a file. Give a folder for the figures.")
     if figures is not None and not overwrite and any(Path(figures).glob("*.svg")):
         raise HijpError(f"{figures} already holds figures. Choose another folder, or pass --overwrite.")
-    groups = {"": read_results(folder)}
-    if (folder / MANIFEST).exists():
-        groups["Other records: "] = loose_results(folder)
+    groups, logs, scores = simulated_results(folder), log_records(folder), lerobot_scores(folder)
     with quiet():
         subjects, obstacles = find_subjects(folder, list(groups.values()), None if data is None else Path(data))
-    if not subjects and not any(groups.values()):
+    if not (subjects or groups or logs or scores):
         raise HijpError(f"{folder} holds no model and no result record. Give the --out of hijp bench, demo or train.")
-    content = _model_sections(subjects) | {"panels": result_panels(groups, subjects)}
-    specs = _specs(content)
+    tasks = [each for each in map(_episodes, subjects) if each]
+    panels = result_panels(groups, logs, scores, subjects)
+    specs = _specs(tasks, panels)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
@@ -74,45 +79,66 @@ def report(
         specs=specs,
         steps_per_second=STEPS_PER_SECOND,
         library=re.sub("<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle(vl_version=_VEGA_LITE), flags=re.I),  # type: ignore[call-arg]
-        **content,
+        headline=headline(subjects, groups, logs),
+        tasks=tasks,
+        panels=panels,
+        probed=next(filter(None, map(_probed, subjects)), None),
     )
     page_file.write(page.encode(errors="replace"))
     if figures is not None:
-        _write_figures(Path(figures), content, specs, overwrite)
+        _write_figures(Path(figures), tasks, panels, specs, overwrite)
     return out
 
 
-def _model_sections(subjects: list[Subject]) -> dict[str, Any]:
-    """Every subject gives clips. The first that can gives each of the other sections."""
-    content: dict[str, Any] = dict.fromkeys(("duel", "gradients", "window", "plan", "probed")) | {"clips": []}
-    for subject in subjects:
-        log.info(f"Making the report's rollouts for {subject.label}.")
-        with quiet(), tempfile.TemporaryDirectory() as scratch:
-            tiers = tier_problems(subject)
-            content["clips"] += [clip for problems in tiers for clip in tier_clips(subject, problems)]
-            if not content["duel"] and tiers and subject.model.planners.keys() >= set(PLANNERS.values()):
-                content["duel"] = two_planners(subject, tiers[-1])
-            if not content["probed"] and (dataset := subject.recordings(Path(scratch))):
-                probes = Probes(subject.model, dataset)
-                content |= {"gradients": probes.gradients(), "window": probes.window(), "plan": probes.plan()}
-                content["probed"] = subject.label
-                del probes, dataset  # Windows cannot delete a file that is mapped.
-    return content
+def _episodes(subject: Subject) -> dict[str, Any] | None:
+    """A subject's clips and its duel, if it has a simulator."""
+    log.info(f"Making the report's rollouts for {subject.label}.")
+    with quiet():
+        if not (tiers := tier_trials(subject)):
+            return None
+        own = [[*clips(subject, each)] for each in (*tiers, *further_trials(subject, tiers[-1]))]
+        return {
+            "label": subject.label,
+            "provenance": subject.provenance,
+            "planner": subject.model.default_planner,
+            "solved": sum(int(each.rollouts.success.sum()) for each in tiers),
+            "problems": sum(len(each.problems) for each in tiers),
+            "opening": own[len(tiers) - 1][0],
+            "clips": [clip for each in own for clip in each],
+            "duel": two_planners(subject, tiers[-1]),
+        }
 
 
-def _specs(content: dict[str, Any]) -> dict[str, charts.Spec]:
+def _probed(subject: Subject) -> dict[str, Any] | None:
+    """How a subject learns and plans, if it has recordings to show that on."""
+    with quiet(), tempfile.TemporaryDirectory() as scratch:
+        if not (dataset := subject.recordings(Path(scratch))):
+            return None
+        model, probes = subject.model, Probes(subject.model, dataset)
+        found = {"stages": stage_gradients(model.method, dataset), "window": probes.window(), "plan": probes.plan()}
+        del probes, dataset  # Windows cannot delete a file that is mapped.
+    return found | {"label": f"{subject.method_label} on {subject.label}", "actions": model.spec.actions.names}
+
+
+def _specs(tasks: list[dict[str, Any]], panels: dict[str, list[Figure]]) -> dict[str, charts.Spec]:
     """Each chart by the name that the page calls it."""
-    specs = {"plane": charts.latent_plane(content["duel"]["lines"])} if content["duel"] else {}
-    specs |= {f"trace-{i}": charts.distance_trace(clip["distances"]) for i, clip in enumerate(content["clips"])}
-    return specs | {
-        f"{panel.name}-{i}": each.spec for panel in content["panels"] for i, each in enumerate(panel.figures)
-    }
+    figures = {f"{name}-{i}": each for name, own in panels.items() for i, each in enumerate(own)}
+    styles = charts.choose_styles([[*TASK_NAMES.values()], *(charts.series_of(f.points) for f in figures.values())])
+    specs = {name: each.draw(each.points, each.measure, styles) for name, each in figures.items()}
+    for i, task in enumerate(tasks):
+        specs |= {f"trace-{i}-{j}": charts.distance_trace(each["distances"]) for j, each in enumerate(task["clips"])}
+        if duel := task["duel"]:
+            specs[f"plane-{i}"] = charts.latent_plane(duel["lines"], [each["label"] for each in duel["sides"]])
+    return specs
 
 
-def _write_figures(folder: Path, content: dict[str, Any], specs: dict[str, charts.Spec], overwrite: bool) -> None:
-    titles = {"plane": "latent paths"} if "plane" in specs else {}
-    titles |= {f"{panel.name}-{i}": each.title for panel in content["panels"] for i, each in enumerate(panel.figures)}
+def _write_figures(
+    folder: Path, tasks: list[dict], panels: dict[str, list[Figure]], specs: dict[str, charts.Spec], overwrite: bool
+) -> None:
+    titles = {f"plane-{i}": f"Latent paths on {each['label']}" for i, each in enumerate(tasks) if each["duel"]}
+    titles |= {f"{name}-{i}": each.table.title for name, own in panels.items() for i, each in enumerate(own)}
     for name, title in titles.items():
-        svg = vl_convert.vegalite_to_svg(specs[name] | {"width": _FIGURE_PX}, vl_version=_VEGA_LITE)
+        spec = specs[name] | {"width": _FIGURE_PX, "title": textwrap.wrap(title, 70)}
         words = "-".join(re.findall("[a-z0-9]+", title.lower()))[:80]
+        svg = vl_convert.vegalite_to_svg(spec, vl_version=_VEGA_LITE)
         OutputFile(folder / f"{name}-{words}.svg", overwrite).write(svg.encode())

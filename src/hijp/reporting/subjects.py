@@ -12,7 +12,8 @@ from hijp.data.layout import Metadata
 from hijp.evaluation.evaluate import task_of
 from hijp.model.model import Model
 from hijp.model.store import METADATA, SHIPPED, load_model, read_description
-from hijp.results.cells import WORK, Results
+from hijp.results.cells import WORK, Record, Results
+from hijp.results.record import row_label
 from hijp.results.success_tables import task_name
 from hijp.tasks.base import Task
 from hijp.tasks.registry import TASKS
@@ -33,14 +34,22 @@ class Subject:
         return task_name(self.model.spec.task or "your data")
 
     @property
+    def method_label(self) -> str:
+        return row_label({"method": self.model.method.name, "planner": ""}).strip()
+
+    @property
     def is_shipped(self) -> bool:
         return self.model.folder is not None and self.model.folder.parent == SHIPPED
 
     @property
     def provenance(self) -> str:
-        model = f"the {'shipped' if self.is_shipped else 'folder’s own'} {self.model.method.name} model"
+        model = f"the {'shipped' if self.is_shipped else 'folder’s own'} {self.method_label} model"
         problems = "held-out problems" if self.dataset else "fresh problems from the task’s collection policy"
         return f"{self.label}: {model}" + (f", on {problems}." if self.task else ", with no simulator.")
+
+    def records(self, results: Results) -> list[Record]:
+        """Those that are of this very model."""
+        return [each for each in results.values() if each and each["model"]["training"] == self.model.training]
 
     def recordings(self, scratch: Path) -> Dataset | None:
         """The model's dataset, or failing that a few new episodes of its task."""
@@ -75,13 +84,20 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
         if model is None:
             continue
         own = (each for each in datasets if each.fingerprint == model.training["dataset"]["fingerprint"])
-        dataset = given if given is not None and given.metadata.task == name else next(own, None)
+        dataset = given if given is not None and _fits(given, model) else next(own, None)
         subjects.append(Subject(model, task, dataset))
     if not subjects and obstacles and not any(results):
         raise HijpError(obstacles[0])
     if given is not None and not any(each.dataset is given for each in subjects):
         raise HijpError(f"{data} is not a dataset of any model in {folder}. Pass the one that it was trained on.")
     return subjects, obstacles
+
+
+def _fits(dataset: Dataset, model: Model) -> bool:
+    own, spec = dataset.metadata, model.spec
+    streams = own.task, own.action_size, max(len(own.cameras), 1), own.position_size + sum(own.inputs.values())
+    has_chunks = spec.actions.chunk_steps % own.frame_stride_steps == 0
+    return has_chunks and streams == (spec.task, spec.actions.size, spec.camera_count, spec.reading_size)
 
 
 def _own_models(folder: Path, results: list[Results]) -> dict[str | None, Path]:

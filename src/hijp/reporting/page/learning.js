@@ -1,6 +1,3 @@
-switchBetween(all("#losses button"), all("#losses .loss"));
-switchBetween(all("#steps button"), all("#steps .alternation"));
-
 for (const sample of all("#sample")) {
   const frames = all("#hindsight .film button");
   const last = frames.length - 1;
@@ -17,7 +14,7 @@ for (const sample of all("#sample")) {
     document.getElementById("pair").value =
       goal === null
         ? `Anchor ${anchor}. Now pick a later frame as its goal.`
-        : `Anchor ${anchor}, goal ${goal}: κ = ${goal - anchor}. The target is chunk ${anchor}:`;
+        : `Anchor ${anchor}, goal ${goal}, ${goal - anchor} frames on. The target is chunk ${anchor}:`;
     showOnly(all("#hindsight .target"), anchor);
   };
 

@@ -1,59 +1,47 @@
 const SPECS = JSON.parse(document.getElementById("specs").textContent);
 const views = new Map();
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const isShown = (element) => element.offsetParent !== null;
 
-// A chart takes its width from the page, so it is drawn only once it shows.
-function viewOf(chart) {
+function showOnly(elements, index) {
+  elements.forEach((element, i) => (element.hidden = i !== index));
+}
+
+// After Back or a reload, a browser puts values into controls without an event, so they are read again then.
+function follow(control, show) {
+  control.addEventListener("input", show);
+  window.addEventListener("pageshow", () => setTimeout(show));
+  show();
+}
+
+// A chart takes its width from the page, so it is drawn only once it shows. A player's chart follows its step.
+async function draw(chart) {
+  if (!isShown(chart)) return;
   if (!views.has(chart)) {
     const embedded = vegaEmbed(chart, SPECS[chart.dataset.spec], { actions: false, renderer: "svg" });
     views.set(chart, embedded.then((result) => result.view));
   }
-  return views.get(chart);
+  const view = await views.get(chart);
+  const slider = chart.closest(".player")?.querySelector("input");
+  if (slider) view.signal("step", slider.valueAsNumber);
+  if (isShown(chart)) await view.width(chart.clientWidth).runAsync();
 }
 
-async function setSignal(chart, name, value) {
-  await (await viewOf(chart)).signal(name, value).runAsync();
+for (const chooser of all(".chooser")) {
+  const select = chooser.querySelector("select");
+  follow(select, () => {
+    showOnly(all(":scope > .choice", chooser), select.selectedIndex);
+    all("video", chooser).forEach((video) => isShown(video) || video.pause());
+    all(".chart", chooser).forEach(draw);
+  });
 }
 
-function showOnly(elements, index) {
-  elements.forEach((element, i) => (element.hidden = i !== index));
-  for (const chart of all(".chart", elements[index])) {
-    viewOf(chart).then(() => window.dispatchEvent(new Event("resize")));
-  }
-}
-
-function switchBetween(buttons, elements) {
+for (const tabs of all(".tabs")) {
+  const buttons = all(".controls button", tabs);
   const choose = (index) => {
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === index));
-    showOnly(elements, index);
+    showOnly(all(".tab", tabs), index);
   };
   buttons.forEach((button, i) => button.addEventListener("click", () => choose(i)));
-  if (buttons.length) choose(0);
-}
-
-const stepOf = (video) => Math.floor(video.currentTime * STEPS_PER_SECOND + 1e-6);
-
-function seek(video, step) {
-  video.currentTime = (step + 0.5) / STEPS_PER_SECOND;
-}
-
-// One button plays and pauses some videos. `onFrame` runs while any of them plays.
-function playWith(button, videos, onFrame) {
-  const label = button.textContent;
-  const playing = () => videos.some((video) => !video.paused);
-  const follow = () => {
-    onFrame();
-    button.textContent = playing() ? "Pause" : label;
-    if (playing()) requestAnimationFrame(follow);
-  };
-  button.addEventListener("click", () => {
-    if (playing()) return videos.forEach((video) => video.pause());
-    const unfinished = videos.filter((video) => !video.ended);
-    for (const video of unfinished.length ? unfinished : videos) {
-      video.play().catch((error) => {
-        if (error.name !== "AbortError") throw error; // A pause came before the first frame.
-      });
-    }
-    requestAnimationFrame(follow);
-  });
+  choose(0);
 }

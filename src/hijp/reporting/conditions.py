@@ -1,0 +1,102 @@
+"""Figures of results outside the usual protocol: disturbed cameras, drawn goals, logs and LeRobot's scores."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hijp.evaluation.disturbances import KINDS
+from hijp.reporting.charts import Measure
+from hijp.reporting.figures import Figure, points_of, success_figure
+from hijp.reporting.sources import is_plain, only
+from hijp.results.cells import Record, Results
+from hijp.results.comparison import Estimate, mean_success
+from hijp.results.intervals import wilson_interval
+from hijp.results.labels import PREDICTORS
+from hijp.results.success_tables import grids, task_name, tier_success
+from hijp.results.table import Table
+
+_IN_PERCENT = "In %, with 95% intervals."
+_ERROR = Measure("Error", "standard deviations")
+
+
+def disturbed_figures(results: Results) -> Iterator[Figure]:
+    """For each row that was disturbed: its tasks on the tiers that each kind ran, and then each task by tier."""
+    rows: dict[str, dict[str, dict[str, Record]]] = {}
+    for _, grid in grids(only(results, lambda each: each.get("disturb") and not each.get("goals")), "success"):
+        for row, tasks in grid.items():
+            for task, (_, record) in tasks.items():
+                assert record
+                label = row if record["protocol"] == "held-out" else f"{row}, {record['protocol']} protocol"
+                own = rows.setdefault(label, {}).setdefault(task_name(task), _clean_twin(record, results))
+                own[record["disturb"]] = record
+    for row, tasks_kinds in rows.items():
+        order = {kind: i for i, kind in enumerate(["clean", *KINDS])}
+        records = [(kind, task, each) for task, own in tasks_kinds.items() for kind, each in own.items()]
+        records.sort(key=lambda each: order.get(each[0], len(order)))
+        for tiers in sorted({tuple(each["tiers"]) for kind, _, each in records if kind != "clean"}, key=_shortest):
+            table = Table("disturbed", f"{row}: {_name_tiers(tiers)}", _IN_PERCENT)
+            for kind, task, record in records:
+                if record["tiers"].keys() >= set(tiers):
+                    table.put(kind, task, mean_success([{"tiers": {each: record["tiers"][each] for each in tiers}}]))
+            yield success_figure(table)
+        for name, own in tasks_kinds.items():
+            table = Table("disturbed", f"{row}: {name}, by tier", _IN_PERCENT)
+            for kind in sorted(own, key=lambda each: order.get(each, len(order))):
+                for tier, figures in own[kind]["tiers"].items():
+                    table.put(kind, tier, tier_success(figures))
+            yield success_figure(table)
+
+
+def goal_figures(results: Results) -> Iterator[Figure]:
+    """For each way of drawing goals, every row and task, by the usual test and by any stricter one."""
+    for protocol, grid in grids(only(results, lambda each: each.get("goals")), "success"):
+        table, notes = Table("goals", f"Success by task, {protocol} protocol"), [_IN_PERCENT]
+        for row, tasks in grid.items():
+            for task, (_, record) in tasks.items():
+                assert record
+                for tier in record["tiers"].values():
+                    table.put(row, task_name(task), tier_success(tier))
+                    notes.append(f"The budget is {tier['budget_steps']:,} steps.")
+                    if "strict" in tier:
+                        table.put(f"{row}, stricter test", task_name(task), tier_success(tier | tier["strict"]))
+                        notes.append(f"The stricter test on {task_name(task)}: {tier['strict']['test']}.")
+        yield success_figure(replace(table, note=" ".join(dict.fromkeys(notes))))
+
+
+def log_figure(name: str, record: Record) -> Figure:
+    measures, disturb = record["measures"], record.get("disturb")
+    counts = f"Means over {measures['windows']:,} moments of {measures['episodes']:,} episodes, with 95% intervals."
+    title = f"{name}: {f'disturbed ({disturb})' if disturb else 'clean'} pictures"
+    table = Table("logs", title, f"{counts} {measures['floors_note']} {record['notice']}")
+    for predictor, error in measures["errors"].items():
+        estimate = Estimate(error["value"], *(error["interval"] or ()))
+        table.put(PREDICTORS.get(predictor, predictor), "error, standard deviations", estimate, ".3f")
+    points = [each | {"series": "model" if "the model" in each["row"] else "floor"} for each in points_of(table)]
+    return Figure(table, points, _ERROR, remarks=tuple(record.get("verdict", ())))
+
+
+def lerobot_figure(scores: dict[str, list[bool]]) -> Figure:
+    table = Table("lerobot", "Success in each run of lerobot-eval", _IN_PERCENT)
+    for name, own in scores.items():
+        table.put(name, "success", Estimate(sum(own) / len(own), *wilson_interval(sum(own), len(own))).scaled(100))
+    figure = success_figure(table)
+    for name, own in scores.items():
+        table.put(name, "episodes", Estimate(len(own)), ",.0f")
+    return figure
+
+
+def _clean_twin(record: Record, results: Results) -> dict[str, Record]:
+    """Under `clean`, any record of the same model and planner that has these tiers, on problems of the same source."""
+    same = ("model", "planner", "execute_chunks", "protocol", "split", "problems", "full_budget")
+    for other in filter(None, only(results, is_plain).values()):
+        if all(other.get(key) == record.get(key) for key in same) and other["tiers"].keys() >= record["tiers"].keys():
+            return {"clean": other}
+    return {}
+
+
+def _shortest(tiers: tuple[str, ...]) -> tuple:
+    """The fewer the tiers, the more kinds have run them."""
+    return len(tiers), tiers
+
+
+def _name_tiers(tiers: tuple[str, ...]) -> str:
+    return f"every task, {tiers[0]} tier" if len(tiers) == 1 else f"every task, mean of {', '.join(tiers)}"

@@ -1,0 +1,70 @@
+"""Figures of planning time: from the very runs that gave each success rate, and from runs of equal work."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hijp.reporting.charts import Measure
+from hijp.reporting.figures import Figure, points_of
+from hijp.results.cells import Cell, Record, Results
+from hijp.results.comparison import Estimate
+from hijp.results.success_tables import column_of, grids, task_name, tasks_of, tier_success
+from hijp.results.table import Table
+from hijp.results.tables import build_tables
+
+_AN_ACTION, _A_BATCH = Measure("Planning", "ms an action", log=True), Measure("Planning", "s a batch", log=True)
+_OWN_RUNS = (
+    "Each time is from the last tier of the run that gave the row’s success, so both are at its own replanning "
+    "interval. It includes encoding. Up to 50 episodes ran side by side, so one robot alone pays more for an action, "
+    "and other jobs may have shared the machine."
+)
+_EQUAL_WORK = "These runs are for timing alone: a row that names an interval may replan at another for its success."
+
+
+def timing_figures(results: Results) -> Iterator[Figure]:
+    for protocol, grid in grids(results, "success"):
+        for task in tasks_of(grid) if protocol == "held-out" else ():
+            rows = {row: each for row, (_, each) in column_of(grid, task).items() if each and _plans(each)}
+            yield _own_runs(task_name(task), rows)
+    for table in build_tables({_with_interval(*each): each[1] for each in results.items()}, ["timing"]):
+        points = [
+            each | dict(zip(("row", "series"), each["row"].rsplit(", ", 1), strict=True))
+            for each in points_of(table)
+            if each["series"] == "planner, s" and each["value"] > 0
+        ]
+        title = table.title.replace("Planning time", "Time for equal work")
+        yield Figure(replace(table, title=title, note=f"{_EQUAL_WORK} {table.note}"), points, _A_BATCH)
+
+
+def _own_runs(task: str, rows: dict[str, Record]) -> Figure:
+    machines = {
+        row: "{processor}, {device}, threads: {threads}".format(**each["hardware"]) for row, each in rows.items()
+    }
+    distinct = list(dict.fromkeys(machines.values()))
+    table, points = Table("timing", f"Time an action on {task}", f"{_OWN_RUNS} Hardware: {'; '.join(distinct)}."), []
+    for row, record in rows.items():
+        tier = _last_tier(record)
+        actions = sum(tier["outcomes"]["steps"])
+        milliseconds = 1000 * tier["planning_seconds"] / actions
+        table.put(row, "ms an action", Estimate(milliseconds), ".3g")
+        table.put(row, "actions a plan, mean", Estimate(actions / tier["replans"]))
+        table.put(row, "success, %", tier_success(tier))
+        table.put(row, "problems", Estimate(tier["episodes"]), ",.0f")
+        points.append({"row": row, "series": machines[row] if len(distinct) > 1 else task, "value": milliseconds})
+    return Figure(table, points, _AN_ACTION)
+
+
+def _last_tier(record: Record) -> Record:
+    """The first one also pays for setting up."""
+    return list(record["tiers"].values())[-1]
+
+
+def _plans(record: Record) -> bool:
+    tier, is_floor = _last_tier(record), record["planner"] in ("random", "still")
+    return not is_floor and all((tier["replans"], tier["planning_seconds"], any(tier["outcomes"]["steps"])))
+
+
+def _with_interval(cell: Cell, record: Record | None) -> Cell:
+    if not record or not record.get("execute_chunks"):
+        return cell
+    steps = record["execute_chunks"] * record["model"]["data"]["actions"]["chunk_steps"]
+    return replace(cell, row=f"{cell.row}, replanning every {steps} steps")
