@@ -10,13 +10,13 @@ from hijp.core.seeding import stream
 from hijp.data.contact_sheet import spread
 from hijp.evaluation.disturbances import median_picture
 from hijp.evaluation.problems import draw_problems
-from hijp.evaluation.tiers import TIERS, tier_named
+from hijp.evaluation.tiers import tier_named
 from hijp.model.model import Model
 from hijp.playing.readout import EXAMPLES, StateReadout, nearest, while_there_is_time
 from hijp.tasks.base import Task, wrap_angle
 
 _EPISODES, _PROBLEMS, _BATCH_FRAMES, _SECONDS, _SLIDERS = 40, 200, 64, 3.0, 64
-_FAR_SHARE = 0.25
+_GOAL_OFFSET_STEPS, _FAR_SHARE = 50, 0.25
 
 
 class Examples:
@@ -26,7 +26,7 @@ class Examples:
         self._task, source = task, task.source()
         numbers = while_there_is_time(range(_EPISODES), _SECONDS)
         pool = {number: source.episode(number, stream(seed, "play", number)) for number in numbers}
-        offset_steps = min(TIERS["hard"].goal_offset_steps, -(-max(len(each.actions) for each in pool.values()) // 2))
+        offset_steps = min(_GOAL_OFFSET_STEPS, -(-max(len(each.actions) for each in pool.values()) // 2))
         drawn = draw_problems(task, pool, tier_named(offset_steps), _PROBLEMS, seed, skip_solved=True)
 
         states = np.concatenate([each.states for each in pool.values()])

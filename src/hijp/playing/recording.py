@@ -48,7 +48,7 @@ class RecordingStage:
 
         space, index = model.spec.actions, dataset.index[self._episodes]
         listed = (dataset.source_numbers[self._episodes], index["frames"], index["first_frame_step"])
-        self.about = describe(model) | {
+        self.about: Answer = describe(model) | {
             "kind": "recording",
             "split": split,
             "held_out": held_out,
