@@ -61,7 +61,7 @@ def inspect(json: bool, **options: Any) -> None:
 
 @_command("train")
 def train(**options: Any) -> None:
-    """Train a model on a dataset. Repeat the command to resume."""
+    """Train a model on one or more datasets. Repeat the command to resume."""
     done = hijp.train(**options).training
     if os.environ.get("RANK", "0") == "0":
         print(f"{options['out']}: {done['steps_done']:,} of {done['steps']:,} steps in {done['seconds']:.0f} s")

@@ -20,10 +20,14 @@ class Machine(TypedDict):
     threads: Count
 
 
-class TrainingData(TypedDict):
+class _Dataset(TypedDict):
     fingerprint: str
     episodes: Count
     origin: dict[str, Any]
+
+
+class TrainingData(_Dataset):
+    parts: NotRequired[dict[str, _Dataset]]
 
 
 class Validation(TypedDict, total=False):

@@ -1,6 +1,7 @@
 """Reading a dataset folder through memory maps."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,7 +19,21 @@ from hijp.data.layout import Metadata, array_layouts, array_path, map_array, rea
 from hijp.data.numbering import parse_numbers
 from hijp.data.splits import Splits, split_groups
 
-Frames = np.ndarray | CompressedFrames
+
+class LazyFrames(Protocol):
+    """Frames that are read when they are indexed."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any) -> np.ndarray: ...
+
+    def take(self, rows: np.ndarray, axis: int) -> np.ndarray: ...
+
+
+Frames = np.ndarray | LazyFrames
 Pictures = np.ndarray | dict[str, np.ndarray]
 """An array (N, H, W, 3) for one camera, or one for each of several by name."""
 
@@ -67,6 +82,14 @@ class Dataset:
         self.states = arrays["states"] if metadata.state_size else None
         self.positions = arrays["positions"] if metadata.position_size else None
         self.inputs = arrays["inputs"] if metadata.inputs else None
+        self._count_rows()
+
+    @property
+    def parts(self) -> Sequence["Dataset"]:
+        """The datasets on disk that this one reads."""
+        return [self]
+
+    def _count_rows(self) -> None:
         self.frame_starts = np.concatenate([[0], np.cumsum(self.index["frames"], dtype=np.int64)])
         self.action_starts = np.concatenate([[0], np.cumsum(self.index["steps"], dtype=np.int64)])
         self.state_starts = self.action_starts + np.arange(len(self.action_starts))
@@ -118,9 +141,9 @@ class Dataset:
                 os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_WILLNEED)
 
     def _byte_of(self, frame: int) -> int:
-        if isinstance(self.frames, np.ndarray):
-            return frame * self.frames.strides[0]
-        return self.frames.byte_of(frame)
+        if isinstance(self.frames, CompressedFrames):
+            return self.frames.byte_of(frame)
+        return frame * math.prod(self.metadata.frame_shape)
 
     @cached_property
     def splits(self) -> Splits:

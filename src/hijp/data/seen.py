@@ -18,12 +18,29 @@ _KINDS = ("groups", "actions")
 _GROUPING = ("group_key", "group_size")
 
 
+def describe_data(dataset: Dataset) -> dict[str, Any]:
+    """A model's `training["dataset"]`. Several datasets are listed under `parts`, by their number."""
+    described = {"fingerprint": dataset.fingerprint, "episodes": len(dataset), "origin": dataset.metadata.origin}
+    if len(dataset.parts) > 1:
+        described["parts"] = {str(number): describe_data(each) for number, each in enumerate(dataset.parts, 1)}
+    return described
+
+
+def training_datasets(training: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The description of each dataset of a model's run."""
+    return list(training["dataset"].get("parts", {}).values()) or [training["dataset"]]
+
+
+def has_trained_on(training: Mapping[str, Any], dataset: Dataset) -> bool:
+    return any(each["fingerprint"] == dataset.fingerprint for each in training_datasets(training))
+
+
 def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """A model's `training[KEY]`, from its datasets and the `training` of the model that it starts from."""
     earlier = (start or {}).get(KEY)
     is_known = start is None or bool(earlier and earlier.get("whole_history"))
     if start and not earlier and "init" not in start:  # It lists nothing, but may have learnt from this very data.
-        is_known = any(each.fingerprint == start["dataset"]["fingerprint"] for each in datasets)
+        is_known = any(has_trained_on(start, each) for each in datasets)
     described: dict[str, Any] = {"whole_history": is_known}
     for kind in _KINDS:
         hashes = [_hashes(each, each.splits.train, kind) for each in datasets]
@@ -34,8 +51,8 @@ def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None =
 
 def unseen_episodes(training: Mapping[str, Any], dataset: Dataset, episodes: np.ndarray) -> np.ndarray:
     """Those of `episodes` whose group a model with this `training` has not trained on, with a warning of any others."""
-    groups, stored = dataset.index["group"], training.get(KEY)
-    is_own = dataset.fingerprint == training["dataset"]["fingerprint"]
+    (dataset,) = dataset.parts  # Actions are hashed in their stored order.
+    groups, stored, is_own = dataset.index["group"], training.get(KEY), has_trained_on(training, dataset)
     seen = np.isin(groups[episodes], groups[dataset.splits.train]) & is_own
     numbered = dataset.metadata.origin.get("group_size")  # Such groups have the same names in unrelated logs.
     for kind in () if not stored else ["actions"] if numbered else _KINDS:

@@ -15,6 +15,7 @@ from hijp.core.outputs import OutputFile
 from hijp.core.progress import log, progress
 from hijp.core.version import __version__
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.seen import has_trained_on, training_datasets
 from hijp.evaluation.disturbances import KINDS
 from hijp.evaluation.offline import judge_offline
 from hijp.evaluation.problems import Problems, draw_apart, draw_problems, fresh_pools, recorded_pool
@@ -181,7 +182,7 @@ def choose_problems(
         pools, source = fresh_pools(task, tiers, count, seed, split), {"source": "fresh"}
     else:
         dataset = _open_for(task, data)
-        if protocol == "paper" and dataset.fingerprint != model.training["dataset"]["fingerprint"]:
+        if protocol == "paper" and not has_trained_on(model.training, dataset):
             log.warning(f"The paper's protocol uses training episodes, but the model was not trained on {data}.")
         if protocol == "held-out" and _is_other_copy(dataset, model):
             log.warning(
@@ -203,10 +204,10 @@ def choose_problems(
 
 def _is_other_copy(dataset: Dataset, model: Model) -> bool:
     """A policy's episode takes its split from a hash of its actions, which one rounding error changes."""
-    own, trained_on = dataset.metadata, model.training["dataset"]
+    own, origins = dataset.metadata, [each["origin"] for each in training_datasets(model.training)]
     same_frames = (own.image_size, own.render_quality) == (model.spec.image_size, model.spec.render_quality)
-    same_episodes = own.origin.get("source") == "policy" and own.origin == trained_on["origin"]
-    return same_frames and same_episodes and dataset.fingerprint != trained_on["fingerprint"]
+    same_episodes = own.origin.get("source") == "policy" and own.origin in origins
+    return same_frames and same_episodes and not has_trained_on(model.training, dataset)
 
 
 def _open_for(task: Task, data: str | Path) -> Dataset:

@@ -1,6 +1,7 @@
 """Judging a model on held-out recordings alone, where there is no simulator. Nothing here is a success rate."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from hijp.core.errors import HijpError
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
 from hijp.data.dataset import Dataset, open_dataset
-from hijp.data.seen import unseen_episodes
+from hijp.data.mixture import arranged
+from hijp.data.seen import has_trained_on, unseen_episodes
 from hijp.data.statistics import measure_actions
 from hijp.evaluation.latent_errors import latent_errors
 from hijp.evaluation.log_floors import Lessons, guess_chunks
@@ -87,12 +89,9 @@ def _open_for(model: Model, data: str | Path) -> Dataset:
             f"{data} does not fit the model: its action size, chunk length and use of positions are {found}, and the "
             f"model's are {wanted}. Import it as the training data was."
         )
-    for own, other in zip(dataset.metadata.action_names, space.names, strict=False):
-        if own != other:
-            raise HijpError(
-                f"{data} has the action {own!r} where the model has {other!r}. Use a log of the same robot."
-            )
-    return dataset
+    own = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
+    names = {each.name: each.names for each in model.spec.inputs if own.inputs.get(each.name) == len(each.mean)}
+    return arranged([dataset], replace(own, action_names=space.names, input_names=names), "the model")
 
 
 def _judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:
@@ -112,7 +111,7 @@ def _lessons(
 ) -> tuple[Lessons | None, str]:
     """What the floors learn from, which is the model's own training data wherever that is at hand, and a note of it."""
     source = dataset if train_data is None else _open_for(model, train_data)
-    is_own = source.fingerprint == model.training["dataset"]["fingerprint"]
+    is_own = has_trained_on(model.training, source)
     train = source.splits.train
     if source.fingerprint == dataset.fingerprint:
         train = np.setdiff1d(train, judged) if is_own or split != "all" else train[:0]

@@ -21,6 +21,7 @@ from hijp.model.folder import METADATA, RUN, RUN_VERSION
 from hijp.model.store import read_description
 
 _DATA_SETTINGS = ("image_size", "chunk_steps", "frame_stride_steps", "task", "action_limit", "cameras", "inputs")
+_DATA_NAMES = ("action_names", "input_names")
 _BLOCKS, _BLOCK_BYTES = 1024, 1 << 15
 
 
@@ -92,7 +93,12 @@ class Request:
             if not stored.get("continues"):
                 training = model["training"]
                 sources += [model | {"seed": training["seed"], "dataset": training["dataset"]["fingerprint"]}]
-        if "data" in wanted:
+        if dataset is not None and "data" in wanted:
+            counts = (
+                len(parts) if isinstance(parts := stored.get("data", {}).get("parts"), dict) else 1,
+                len(dataset.parts),
+            )
+            require_same_settings(folder, *({"the number of datasets": each} for each in counts))
             wanted["data"] = {name: wanted["data"].get(name) for name in stored.get("data", {})}
         ignored = {*self.planner_settings, *(self.step_settings if any_steps else ())}
         for source in sources:
@@ -119,9 +125,12 @@ def _without(identity: dict[str, Any], settings: set[str]) -> dict[str, Any]:
 
 def _describe(dataset: Dataset) -> dict[str, Any]:
     """What the fingerprint leaves out. States never reach the weights."""
+    if len(dataset.parts) > 1:
+        return {"parts": {str(number): _describe(each) for number, each in enumerate(dataset.parts, 1)}}
+    (dataset,) = dataset.parts  # As stored, however a starting model rearranges it.
     paths = {name: array_path(dataset.folder, name) for name in ARRAYS if name != "states"}
     arrays = {name: file_digest(path) for name, path in paths.items() if path.is_file() and path.stat().st_size}
-    settings = {name: getattr(dataset.metadata, name) for name in _DATA_SETTINGS}
+    settings = {name: getattr(dataset.metadata, name) for name in (*_DATA_SETTINGS, *_DATA_NAMES)}
     return settings | {"has_positions": dataset.positions is not None, "arrays": arrays}
 
 

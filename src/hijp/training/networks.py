@@ -11,6 +11,8 @@ from hijp.core.errors import HijpError
 from hijp.core.seeding import derive_seed, stream
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
+from hijp.data.matching import streams_of
+from hijp.data.mixture import arranged
 from hijp.data.statistics import data_spec
 from hijp.data.windows import WindowSampler
 from hijp.methods.base import Method
@@ -20,8 +22,16 @@ from hijp.model.model import Model
 _GOAL_EPISODES = 64
 
 
+def as_start_expects(dataset: Dataset, start: Model) -> Dataset:
+    """The dataset with its streams in the order of the model's, which must have the same ones by name."""
+    return arranged(dataset.parts, streams_of(start.spec, dataset.metadata), "the --init model")
+
+
 def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, start: Model | None = None) -> Method:
-    """Untrained networks with their scales taken from the training split, or with all that `start` has of them."""
+    """Untrained networks with their scales taken from the training split, or with all that `start` has of them.
+
+    With a `start`, the dataset must have come through `as_start_expects`.
+    """
     spec = data_spec(dataset, config.remembered_steps)
     if start:
         spec = _continued(start.spec, spec)
@@ -48,26 +58,12 @@ def _typical_last_frame(dataset: Dataset) -> np.ndarray:
 
 
 def _continued(earlier: DataSpec, spec: DataSpec) -> DataSpec:
-    """The new data's spec, in the units that the earlier weights expect. Streams are matched by name."""
-
-    def streams(own: DataSpec) -> dict[str, Any]:
-        return {
-            "picture size": own.picture_shape,
-            "cameras": own.cameras if own.camera_count > 1 else "one",
-            "inputs": {each.name: len(each.mean) for each in own.inputs},
-            "action size": own.actions.size,
-            "chunk length": own.actions.chunk_steps,
-            "use of a position": own.actions.relative is not None,
-            "joint names": own.actions.names if earlier.actions.names and spec.actions.names else None,
-        }
+    """The new data's spec, in the units that the earlier weights expect."""
 
     def in_units(old: Any, new: Any) -> Any:
         low, high = np.minimum(old.low, new.low).tolist(), np.maximum(old.high, new.high).tolist()
         return replace(new, mean=old.mean, scale=old.scale, low=low, high=high)
 
-    for (name, old), new in zip(streams(earlier).items(), streams(spec).values(), strict=True):
-        if old != new:
-            raise HijpError(f"The --init model differs from the data in its {name}: {old} against {new}. Import alike.")
     return replace(
         spec,
         actions=replace(

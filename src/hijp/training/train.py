@@ -1,8 +1,9 @@
 """Setting a training run up from a dataset, a method and a preset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from hijp.core.seeding import derive_seed
 from hijp.core.version import __version__
 from hijp.data import seen
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.mixture import open_datasets
 from hijp.methods.base import Method
 from hijp.methods.batches import Windows
 from hijp.methods.registry import method_named
@@ -26,7 +28,7 @@ from hijp.model.store import load_model
 from hijp.nets.device import choose_device, is_fast_at_bfloat16, keep_freed_memory
 from hijp.training.identity import Request, as_started
 from hijp.training.loop import Conduct, Run
-from hijp.training.networks import describe_start, new_method
+from hijp.training.networks import as_start_expects, describe_start, new_method
 from hijp.training.places import Logs, Place, choose_place, is_staged, leave_place
 from hijp.training.stopping import stop_requests
 from hijp.training.team import Team, join_team
@@ -35,7 +37,7 @@ _LESS_MEMORY = "Lower batch_windows, window_frames or the widths with --set, or 
 
 
 def train(
-    data: str | Path,
+    data: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
     method: str = "hijp-plus",
@@ -58,6 +60,7 @@ def train(
 
     Args:
         data: The dataset's folder, or logs that `import` reads with no options, which go to `out`/data.
+            Or several datasets' folders, whose cameras, joints and inputs are matched by name.
         out: The folder for the model, its log and its checkpoint.
         method: `hijp-plus`, `hijp` for the paper's objective and planner, a baseline, or your own as `module:Class`.
         preset: The sizes and the schedule: `smoke`, `cpu`, `demonstrations` or `paper`.
@@ -74,7 +77,7 @@ def train(
         overwrite: Replace an earlier run in `out`, once this one has finished.
     """
     folder, kind, target = Path(out), method_named(method), choose_device(device)
-    source = data if isinstance(data, Logs) else open_dataset(data)
+    source = data if isinstance(data, Logs) else open_datasets(listed(data))
     fastest = "bfloat16" if is_fast_at_bfloat16(target) else "float32"
     precision = look_up({"auto": fastest, "float32": "float32", "bfloat16": "bfloat16"}, precision, "precision")
     config = kind.configure(preset, None if isinstance(source, Logs) else source.metadata.task, settings or {}, steps)
@@ -92,7 +95,7 @@ def train(
         join_team(target) as team,
         ExitStack() as lock,
     ):
-        place = Place(folder, Path(data))
+        place = Place(folder, folder)
         if team.writes:
             output = lock.enter_context(
                 claim_output(folder, RUN_FOLDER, overwrite, partial(is_staged, request, source))
@@ -104,6 +107,7 @@ def train(
                 start, config = load_model(folder, "cpu", method), config.with_steps(place.further_steps)
                 seed = derive_seed(seed, "further", start.training["steps"])
             dataset = open_dataset(place.data) if isinstance(source, Logs) else source
+            dataset = as_start_expects(dataset, start) if start else dataset
             networks = new_method(kind, config, dataset, seed, start).on(target)
             if any(stage.batches is Windows and stage.batch_size < team.size for stage in networks.stages()):
                 raise HijpError(f"Each of the {team.size} ranks needs a window. Raise batch_windows, or start fewer.")
@@ -119,13 +123,17 @@ def train(
         )
 
 
+def listed(data: str | Path | Sequence[str | Path]) -> list[str | Path]:
+    return [data] if isinstance(data, str | PathLike) else list(data)
+
+
 def _circumstances(dataset: Dataset, team: Team, start: Model | None) -> dict[str, Any]:
     hardware = {"device": team.device.type, "threads": torch.get_num_threads(), "ranks": team.size}
     return {
-        "dataset": {"fingerprint": dataset.fingerprint, "episodes": len(dataset), "origin": dataset.metadata.origin},
+        "dataset": seen.describe_data(dataset),
         "hardware": describe_machine() | hardware,
         "hijp": __version__,
-        seen.KEY: seen.describe_seen([dataset], start.training if start else None),
+        seen.KEY: seen.describe_seen(dataset.parts, start.training if start else None),
         **({"init": describe_start(start)} if start else {}),
     }
 

@@ -1,0 +1,101 @@
+"""Matching a dataset's streams, by name, with those of another dataset or of a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from hijp.core.errors import HijpError
+from hijp.core.specs import DataSpec
+from hijp.data.dataset import Dataset
+from hijp.data.layout import METADATA, Metadata
+
+
+@dataclass(frozen=True)
+class Order:
+    """Which of a dataset's own cameras and columns comes at each wanted place. Positions go as the joints do."""
+
+    cameras: list[int]
+    joints: list[int]
+    inputs: list[int]
+
+    @property
+    def changes_nothing(self) -> bool:
+        return all(each == sorted(each) for each in (self.cameras, self.joints, self.inputs))
+
+
+def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
+    """Refuse a dataset with other streams than `whose`. What either side leaves unnamed goes by its place."""
+    own = dataset.metadata
+
+    def require(what: str, found: object, expected: object, remedy: str = "Use logs of the same robot") -> None:
+        if found != expected:
+            raise HijpError(
+                f"{dataset.folder} differs from {whose} in its {what}: {found} against {expected}. {remedy}."
+            )
+
+    def places(what: str, found: Sequence[str], expected: Sequence[str], flag: str = "") -> list[int]:
+        if list(found) == list(expected):
+            return list(range(len(found)))
+        lacking, extra = ([name for name in a if name not in b] for a, b in ((expected, found), (found, expected)))
+        if lacking or extra:
+            faults = (
+                f"{verb} {', '.join(map(repr, names))}"
+                for verb, names in (("lacks", lacking), ("adds", extra))
+                if names
+            )
+            remedy = f"Import both with the same {flag}" if flag else "Use logs of the same robot"
+            raise HijpError(
+                f"{dataset.folder} differs from {whose} in its {what}: it {' and '.join(faults)}. "
+                f"{remedy}, or if only a name differs, change it in {dataset.folder / METADATA}."
+            )
+        if len(set(found)) < max(len(found), len(expected)):
+            require(what, list(found), list(expected), "Names that repeat must come in the same order")
+        return list(map(found.index, expected))
+
+    def columns(what: str, sizes: tuple[int, int], found: list[str], expected: list[str], flag: str = "") -> list[int]:
+        if found and expected:
+            return places(what, found, expected, flag)
+        if sizes[0] != sizes[1]:
+            require(what, found or f"{sizes[0]} unnamed", expected or f"{sizes[1]} unnamed")
+        return list(range(sizes[0]))
+
+    counts = max(len(own.cameras), 1), max(len(wanted.cameras), 1)
+    cameras = columns("cameras", counts, own.cameras, wanted.cameras, "--camera")
+    joints = columns("joints", (own.action_size, wanted.action_size), own.action_names, wanted.action_names)
+    require("picture size", own.picture_shape, wanted.picture_shape, "Import both with the same --image-size")
+    require("chunk length", own.chunk_steps, wanted.chunk_steps, "Import both with the same --chunk-steps")
+    has_position = ("present" if each.position_size else "absent" for each in (own, wanted))
+    require("position", next(has_position), next(has_position), "Import both with the same --position-key")
+    places("inputs", list(own.inputs), list(wanted.inputs), "--input-key")
+    firsts, inputs = dict(zip(own.inputs, accumulate(own.inputs.values(), initial=0), strict=False)), []
+    for key, width in wanted.inputs.items():
+        found, expected = (each.input_names.get(key, []) for each in (own, wanted))
+        inputs += [firsts[key] + i for i in columns(f"values of {key}", (own.inputs[key], width), found, expected)]
+    return Order(cameras, joints, inputs)
+
+
+def with_names_of(wanted: Metadata, own: Metadata) -> Metadata:
+    """`wanted`, with the names that it lacks taken from a dataset that matches it."""
+    return replace(
+        wanted,
+        cameras=wanted.cameras or own.cameras,
+        action_names=wanted.action_names or own.action_names,
+        input_names=wanted.input_names
+        | {key: names for key, names in own.input_names.items() if names and not wanted.input_names.get(key)},
+    )
+
+
+def streams_of(spec: DataSpec, rest: Metadata) -> Metadata:
+    """A dataset's metadata as it would be with a model's streams."""
+    return replace(
+        rest,
+        image_size=spec.image_size,
+        cameras=spec.cameras,
+        chunk_steps=spec.actions.chunk_steps,
+        frame_stride_steps=1,
+        action_size=spec.actions.size,
+        action_names=spec.actions.names,
+        position_size=spec.actions.size if spec.actions.relative else 0,
+        inputs={each.name: len(each.mean) for each in spec.inputs},
+        input_names={each.name: each.names for each in spec.inputs},
+    )

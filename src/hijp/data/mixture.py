@@ -1,0 +1,169 @@
+"""Several datasets read as one, with their streams in one order."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hijp.core.errors import HijpError, check_range
+from hijp.core.progress import log
+from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.layout import Metadata
+from hijp.data.matching import Order, match, with_names_of
+from hijp.data.splits import Splits
+
+MAX_DATASETS = 64
+
+
+def open_datasets(paths: Sequence[str | Path]) -> Dataset:
+    """One dataset as it is, or several as one, with the streams in the first one's order."""
+    check_range("The number of datasets", len(paths), 1, MAX_DATASETS)
+    parts, known = list(map(open_dataset, paths)), dict[str, Dataset]()
+    for part in parts if len(parts) > 1 else ():
+        if (twin := known.setdefault(part.fingerprint, part)) is not part:
+            raise HijpError(f"{twin.folder} and {part.folder} hold the same episodes. Give only one of them.")
+    rates = {each.folder: rate for each in parts if isinstance(rate := each.metadata.origin.get("fps"), int | float)}
+    if rates and max(rates.values()) > 1.05 * min(rates.values()):
+        listed = ", ".join(f"{rate:g} in {folder}" for folder, rate in rates.items())
+        log.warning(f"The datasets differ in their steps a second ({listed}), but a model runs at one rate.")
+    return arranged(parts, parts[0].metadata, str(parts[0].folder))
+
+
+def arranged(parts: Sequence[Dataset], wanted: Metadata, whose: str) -> Dataset:
+    """Datasets with the streams of `wanted`, in its order. `whose` names it in messages."""
+    orders = []
+    for part in parts:
+        orders.append(match(part, wanted, whose))
+        if (named := with_names_of(wanted, part.metadata)) != wanted:
+            wanted, whose = named, f"{whose} and {part.folder}"
+    return parts[0] if len(parts) == 1 and orders[0].changes_nothing else Mixture(parts, orders, wanted)
+
+
+class Mixture(Dataset):
+    """Frames stay in their files, and numbers are joined in memory.
+
+    The parts' episodes are dealt out evenly, so that a stage that takes only the first ones draws on every part.
+    """
+
+    def __init__(self, parts: Sequence[Dataset], orders: Sequence[Order], wanted: Metadata) -> None:
+        self._parts, self.folder, self.metadata = tuple(parts), parts[0].folder, _joined(parts, wanted)
+        dealt = np.argsort(np.concatenate([np.arange(len(each)) / len(each) for each in parts]), kind="stable")
+        self._dealt, self._sources = dealt, np.repeat(np.arange(len(parts)), list(map(len, parts)))[dealt]
+        numbers = self._by_episode([np.arange(len(each)) for each in parts])
+        strides = np.array([each.metadata.frame_stride_steps for each in parts])
+        skips = (self.metadata.frame_stride_steps // strides)[self._sources]
+        self.index = self._by_episode([each.index for each in parts])
+        self.index["frames"] = -(-self.index["frames"] // skips)
+        self._count_rows()
+
+        def joined(name: str, starts: str, columns: Sequence[Any]) -> np.ndarray:
+            return np.concatenate(
+                [
+                    getattr(parts[i], name)[slice(*getattr(parts[i], starts)[number : number + 2]), columns[i]]
+                    for i, number in zip(self._sources, numbers, strict=True)
+                ]
+            )
+
+        own, joints = self.metadata, [each.joints for each in orders]
+        self.actions = joined("actions", "action_starts", joints)
+        self.positions = joined("positions", "state_starts", joints) if own.position_size else None
+        self.inputs = joined("inputs", "state_starts", [each.inputs for each in orders]) if own.inputs else None
+        self.states = joined("states", "state_starts", [slice(None)] * len(parts)) if own.state_size else None
+        firsts = self._by_episode([each.frame_starts[:-1] for each in parts])
+        self._frames = _JoinedFrames(self, [each.cameras for each in orders], self._sources, firsts, skips)
+        self.frames = self._frames
+
+    @property
+    def parts(self) -> Sequence[Dataset]:
+        return self._parts
+
+    def read_ahead(self, rows: np.ndarray) -> None:
+        for source, _, own_rows in self._frames.located(rows.ravel()):
+            self.parts[source].read_ahead(own_rows)
+
+    @cached_property
+    def splits(self) -> Splits:
+        """Each part's own."""
+
+        def episodes(split: str) -> np.ndarray:
+            is_in = [np.isin(np.arange(len(each)), getattr(each.splits, split)) for each in self.parts]
+            return np.flatnonzero(self._by_episode(is_in))
+
+        note = " ".join(f"{each.folder}: {each.splits.note}" for each in self.parts if each.splits.note)
+        return Splits(episodes("train"), episodes("validation"), episodes("test"), note or None)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A dataset keeps its own when it is only rearranged."""
+        own = [each.fingerprint for each in self.parts]
+        return own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest()[:16]
+
+    def _by_episode(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(columns)[self._dealt]
+
+
+class _JoinedFrames:
+    """Frame i of episode e is the row `firsts[e] + i · skips[e]` of the part `sources[e]`."""
+
+    def __init__(
+        self, mixture: Mixture, cameras: list[list[int]], sources: np.ndarray, firsts: np.ndarray, skips: np.ndarray
+    ) -> None:
+        self._frames, self._starts, self._cameras = (
+            [each.frames for each in mixture.parts],
+            mixture.frame_starts,
+            cameras,
+        )
+        self._sources, self._firsts, self._skips = sources, firsts, skips
+        self.shape: tuple[int, ...] = (int(self._starts[-1]), *mixture.metadata.frame_shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows), 0)
+
+    def located(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each part that holds some of `rows` (N,): its number, which they are (N,), and their rows in it."""
+        episodes = np.searchsorted(self._starts, rows, side="right") - 1
+        sources = self._sources[episodes]
+        own_rows = self._firsts[episodes] + (rows - self._starts[episodes]) * self._skips[episodes]
+        return ((source, sources == source, own_rows[sources == source]) for source in np.unique(sources).tolist())
+
+    def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        """As `ndarray.take` along axis 0, for rows that are not negative."""
+        frames = np.empty(
+            (rows.size, len(self._cameras[0]), math.prod(self.shape[1:]) // len(self._cameras[0])), np.uint8
+        )
+        for source, places, own_rows in self.located(rows.ravel()):
+            stored, order = self._frames[source].take(own_rows, 0).reshape(-1, *frames.shape[1:]), self._cameras[source]
+            frames[places] = stored if order == sorted(order) else stored.take(order, 1)
+        return frames.reshape(*rows.shape, *self.shape[1:])
+
+
+def _joined(parts: Sequence[Dataset], wanted: Metadata) -> Metadata:
+    """The streams of `wanted`, with what else the parts agree on."""
+    simulated = [each for each in parts if each.metadata.task] or parts[:1]
+    first, every = simulated[0].metadata, [each.metadata for each in parts]
+    if other := next((each for each in simulated if each.metadata.task != first.task), None):
+        raise HijpError(
+            f"{other.folder} differs from {simulated[0].folder} in its task: {other.metadata.task} against "
+            f"{first.task}. Train a model for each."
+        )
+    has_states = all((each.state_size, each.state_names) == (first.state_size, first.state_names) for each in every)
+    return replace(
+        wanted,
+        task=first.task,
+        render_quality=first.render_quality,
+        frame_stride_steps=math.lcm(*(each.frame_stride_steps for each in every)),
+        action_limit=first.action_limit if all(each.action_limit == first.action_limit for each in every) else None,
+        state_size=first.state_size if has_states else 0,
+        state_names=first.state_names if has_states else [],
+        angle_names=first.angle_names if has_states else [],
+        origin=first.origin if len(parts) == 1 else {"source": "several datasets"},
+        episodes=sum(map(len, parts)),
+    )
