@@ -101,7 +101,7 @@ def roll_out(
     steps = np.zeros(count, int)
     tests = tests or [task.success]
     passed = np.array([test(starts, goals) for test in tests])
-    running = ~(passed.all(0) & stop_at_success)
+    running = ~np.asarray(passed.all(0) & stop_at_success)
     actor.keep(running)
 
     def render(rows: np.ndarray, step: int) -> np.ndarray:
@@ -126,7 +126,7 @@ def roll_out(
         states[:, step + 1 :] = timed("simulation", simulator.step, actions[:, step], running)[:, None]
         steps += running
         passed[:, running] |= [test(states[running, step + 1], goals[running]) for test in tests]
-        unsolved = ~passed[:, running].all(0)
+        unsolved = ~np.asarray(passed[:, running].all(0))
         if stop_at_success and not unsolved.all():
             actor.keep(unsolved)
             frames = frames[unsolved]
