@@ -2,23 +2,31 @@
 # Writes those result records of a shipped model that are not there yet. docs/models.md says how to collect DATA.
 # Usage: results/models/evaluate.sh TASK DATA
 set -euo pipefail
-task=$1 data=$2
+task=$1 data=$2 results=$(dirname "$0")/..
 
 record() {
-  local out
-  out="$(dirname "$0")/$task/$1.json"
-  shift
-  [ -e "$out" ] || hijp eval "$task" "$@" --out "$out"
+  local out=$results/$1.json model=$2
+  shift 2
+  [ -e "$out" ] || hijp eval "$model" "$@" --out "$out"
 }
+own() { record "models/$task/$1" "$task" --data "$data" "${@:2}"; }
 
-record horizon --data "$data" --episodes 500
-record horizon-paper --data "$data" --episodes 500 --protocol paper
-case $task in
-  tworoom) record horizon-far --data "$data" --episodes 500 --tiers 100 ;;
-  *) record horizon-far --data "$data" --episodes 500 --tiers 100,150 ;;
-esac
-if [ "$task" = pusht ]; then record horizon-scripted --episodes 200; fi
-for planner in inverse guided random still replay; do
-  record "$planner" --data "$data" --episodes 200 --planner "$planner"
-done
-record cem --data "$data" --episodes 30 --planner cem
+own default --episodes 500
+own all --disturb all
+own lens --disturb lens
+
+copy=$(mktemp -d)
+trap 'rm -r "$copy"' EXIT
+cp "$results/../src/hijp/shipped/$task"/* "$copy"
+sed -i.old 's/"plan_with_past": false/"plan_with_past": true/' "$copy/model.json"
+record "models/$task/with-past" "$copy" --data "$data"
+
+arrival=$results/arrival/$task.json
+[ -e "$arrival" ] || { python "$results/../benchmarks/arrival.py" "$task" "$data" >"$copy/out" && mv "$copy/out" "$arrival"; }
+
+record "compact/$task/all" "$results/compact/$task/model" --data "$data" --disturb all
+own paper --protocol paper
+for planner in inverse horizon random still replay; do own "$planner" --planner "$planner"; done
+own cem --planner cem --episodes 30
+for kind in light sensor bump clutter; do own "$kind" --disturb "$kind" --tiers hard; done
+record "models/$task/any" "$task" --goals any --episodes 250

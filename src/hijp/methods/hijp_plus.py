@@ -7,7 +7,7 @@
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -61,6 +61,7 @@ class HijpPlusConfig(HijpConfig):
     near_goals: float = 0.0
     latent_noise: float = 0.0
     position_shift: float = 0.0
+    planner: Literal["paced", "checked"] = "paced"
     pace: float = 0.0
     plan_with_past: bool = True
     reached_chance: float = 0.5
@@ -69,6 +70,7 @@ class HijpPlusConfig(HijpConfig):
         "cost_per_chunk",
         "choose_every",
         "guided_noise",
+        "planner",
         "pace",
         "plan_with_past",
         "reached_chance",
@@ -145,7 +147,9 @@ class HijpPlus(Hijp):
 
     def decider(self, planner: Planner) -> Decider:
         def state(latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
-            return self.state(latent, readings, past_actions, known if self.config.plan_with_past else 0 * known)
+            if self.config.plan_with_past:
+                return self.state(latent, readings, past_actions, known)
+            return self.state(latent, readings, past_actions, 0 * known) if self.body.readings else latent
 
         return Decider(planner, self.spec, state, self.arrival, self.config.reached_chance)
 
@@ -238,8 +242,9 @@ class HijpPlus(Hijp):
         def on_first_stage(query: Query) -> Proposal:
             return first_stage(replace(query, latent=query.latent[:, :size], goal=query.goal[:, :size]))
 
+        unbudgeted = {"paced": PacedPlanner(*networks, config.pace), "checked": replace(horizon, reads_budget=False)}
         return {
-            **({"paced": PacedPlanner(*networks, config.pace)} if self.clock else {}),
+            **({config.planner: unbudgeted[config.planner]} | unbudgeted if self.clock else {}),
             "horizon": horizon,
             "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),

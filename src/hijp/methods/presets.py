@@ -49,7 +49,8 @@ SHARED_PRESETS: Presets = {
 _FOR_ROBOTS = {"encoder": "robust", "use_readings": True, "past_steps": 6, "clock_width": 128}
 _FOR_ROBOTS |= {"rest_share": 0.1, "latent_noise": 0.8, "position_shift": 0.9}
 # With a simulator's plentiful data, far goals are as learnable as near ones, and the quicker ways can be asked for.
-_SIMULATED = {"near_goals": 0.0, "pace": 0.25}
+# The four tasks' figures are from pictures alone, though their models learn to read past actions too.
+_SIMULATED = {"near_goals": 0.0, "pace": 0.25, "plan_with_past": False}
 
 HIJP_PLUS_PRESETS: Presets = {
     "smoke": _FOR_ROBOTS

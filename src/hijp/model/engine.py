@@ -95,7 +95,7 @@ class Engine:
         if key not in self._made:
             own = planner
             if self.is_fast and isinstance(planner, CemPlanner) and method.encoder.traceable:
-                own = replace(planner, predictor=self._traced_predictor(planner.predictor))
+                own = replace(planner, predictor=self._traced_predictor(planner))
             self._made[key] = (
                 method.decider(own),
                 planner,
@@ -125,13 +125,13 @@ class Engine:
             graphs["follow"] = self._trace(decide, **examples, turn=first.schedule[:, :1])
         return Traced(graphs, first.chunks.shape[1], first.execute_chunks, first.transitions)
 
-    def _traced_predictor(self, predictor: Callable[..., Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    def _traced_predictor(self, planner: CemPlanner) -> Callable[[Tensor, Tensor], Tensor]:
         latent, _, *own = self._examples().values()
         examples = {
-            "state": self.method.state(latent, *own),
+            "state": self.method.decider(planner).state(latent, *own),
             "chunk": torch.zeros(2, self.method.spec.actions.chunk_size),
         }
-        graph = self._trace(lambda state, chunk: {"after": predictor(state, chunk)}, **examples)
+        graph = self._trace(lambda state, chunk: {"after": planner.predictor(state, chunk)}, **examples)
         return lambda state, chunk: torch.from_numpy(
             graph(len(state), state=state.numpy(), chunk=chunk.numpy())["after"]
         )

@@ -1,7 +1,8 @@
 """What a robot knows that no goal picture can fix: its own readings, and its last actions.
 
 A *state* is a picture's latent followed by this context: the standardised readings, the last N actions as chunks
-have them, and the share of those actions that is known.
+have them, and the share of those actions that is known. Where there are no readings, a bare latent is a state too: one
+that never has a past.
 """
 
 import numpy as np
@@ -102,8 +103,11 @@ class BodyPredictor(nn.Module):
         self.body = body
         self.mlp = ResidualMlp(latent_size + chunk_size, width, blocks, latent_size + body.readings)
         self.context = _silent(body.features, width)
+        self._bare_size = None if body.readings else latent_size
 
     def forward(self, state: Tensor, chunk: Tensor, past: None = None) -> Tensor:
+        if state.shape[-1] == self._bare_size:
+            return state + self.mlp(torch.cat([state, chunk], -1))
         latent, features, _ = self.body.split(state)
         return self.body.after(state, chunk, self.mlp(torch.cat([latent, chunk], -1), self.context(features)))
 
@@ -118,6 +122,8 @@ class BodyHead(TimedHead):
         self.carry = nn.Parameter(torch.zeros(chunk_size // body.action_size * body.past_steps))
 
     def forward(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:  # type: ignore[override]
+        if state.shape[-1] == goal.shape[-1] and not self.body.readings:
+            return super().forward(state, goal, chunks_to_go)
         latent, features, past = self.body.split(state)
         chunk = super().forward(latent, goal, chunks_to_go, self.context(features))
         if not self.body.past_steps:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -20,6 +20,7 @@ class HorizonPlanner:
     """One rollout for each horizon, all in one batch. It executes one chunk and plans again.
 
     Only one replan in `choose_every` imagines. The others count the chosen horizon down, with one call of the head.
+    If it `reads_budget`, it leaves out the horizons that no longer fit.
     With `samples` above 1 it searches a little: further copies of each rollout get noise on their first chunk.
     """
 
@@ -32,7 +33,7 @@ class HorizonPlanner:
     samples: int = 1
     noise: float = 0.0
     cost: Cost = squared_distance
-    reads_budget = True
+    reads_budget: bool = True
 
     @property
     def traceable(self) -> bool:
@@ -53,21 +54,24 @@ class HorizonPlanner:
         batch, device = query.latent.shape[0], query.latent.device
         horizons = torch.tensor(self.horizons, device=device)[:, None, None]
         noise = self._noise(query).to(device) if self.samples > 1 else None
-        misses, chunks, latents = self._graphed(query.latent, query.goal, query.past, horizons, noise)
+        planned = HORIZON_CHUNKS if self.reads_budget else query.wanted_chunks
+        misses, chunks, latents = self._graphed[planned](query.latent, query.goal, query.past, horizons, noise)
         cost = misses + self.cost_per_chunk * horizons
-        if query.chunks_left is not None:
+        if self.reads_budget and query.chunks_left is not None:
             cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
         best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
         best_chunks, best_latents = (each.flatten(0, 1)[best] for each in (chunks, latents))
-        schedule = horizons[best[0] // self.samples, 0] - torch.arange(1, self.choose_every, device=device)
-        return Proposal(best_chunks, 1, self.samples * sum(self.lengths), best_latents, schedule.clamp(min=1))
+        turns = torch.arange(1, self.choose_every if self.reads_budget or planned == 1 else 1, device=device)
+        schedule = (horizons[best[0] // self.samples, 0] - turns).clamp(min=1)
+        transitions = self.samples * sum(max(horizon, planned) for horizon in self.horizons)
+        return Proposal(best_chunks, 1, transitions, best_latents, schedule)
 
     @cached_property
-    def _graphed(self) -> Graphed:
-        return Graphed(self._imagine)
+    def _graphed(self) -> dict[int, Graphed]:
+        return {planned: Graphed(partial(self._imagine, planned)) for planned in range(1, HORIZON_CHUNKS + 1)}
 
     def _imagine(
-        self, latent: Tensor, goal: Tensor, past: Tensor | None, horizons: Tensor, noise: Tensor | None
+        self, planned: int, latent: Tensor, goal: Tensor, past: Tensor | None, horizons: Tensor, noise: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """For each (horizon, sample, row): the squared miss at the horizon, and the plan's chunks and latents."""
         latent = latent.expand(len(self.horizons), self.samples, -1, -1)
@@ -78,9 +82,9 @@ class HorizonPlanner:
             chunk = self.head(latent, goal.expand(*latent.shape[:-1], -1), to_go)
             return self.bounds.clip(chunk if taken or noise is None else chunk + noise)
 
-        chunks, latents = imagine(act, self.predictor, latent, past, self.lengths)
+        chunks, latents = imagine(act, self.predictor, latent, past, [max(each, planned) for each in self.horizons])
         ends = torch.stack([latents[horizon][row] for row, horizon in enumerate(self.horizons)])
-        return self.cost(ends, goal), *stacked(chunks[:HORIZON_CHUNKS], latents[: HORIZON_CHUNKS + 1])
+        return self.cost(ends, goal), *stacked(chunks[:planned], latents[: planned + 1])
 
     def _noise(self, query: Query) -> Tensor:
         """(horizons, samples, B, C), growing from none in the first sample to `noise` in the last."""
