@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-lowest lowest-venv lint lerobot aloha
+.PHONY: demo test test-quick test-lowest lowest-venv lint lerobot aloha
 
 demo: .venv/installed
 	$(BIN)/hijp demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 # The tests with every dependency at its lower bound. On Linux that torch is a CUDA build of several GB.
 test-lowest: lowest-venv

@@ -1,110 +1,180 @@
-"""Rewrite the tables of README.md and docs/results.md from the records in this folder.
+"""Rewrite the tables of README.md and docs/ from the records in this folder.
 
 python results/update_docs.py
 
 A table stands between `<!-- generated: NAME -->` and `<!-- end -->`. A test fails when one is out of date.
 """
 
+import json
 import re
+import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import hijp
 from hijp.results.cells import Record, read_results
 from hijp.results.comparison import Estimate, mean_success
+from hijp.results.labels import PREDICTORS
 from hijp.results.success_tables import TASK_NAMES, tier_success
 from hijp.results.table import Table, markdown
 from hijp.results.tables import build_tables
 
 RESULTS = Path(__file__).parent
-PAGES = (RESULTS.parent / "README.md", RESULTS.parent / "docs" / "results.md")
+PAGES = (RESULTS.parent / "README.md", RESULTS.parent / "docs" / "results.md", RESULTS.parent / "docs" / "robot.md")
 _BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
 
 @cache
-def record(task: str, name: str) -> Record:
-    return hijp.load_record(RESULTS / "models" / task / f"{name}.json")
+def record(task: str, name: str, folder: str = "models") -> Record:
+    return hijp.load_record(RESULTS / folder / task / f"{name}.json")
 
 
 def headline() -> str:
     table = Table("headline", "")
     for task, row in TASK_NAMES.items():
-        own = record(task, "horizon")
-        for tier in own["tiers"].values():
+        for tier in record(task, "default")["tiers"].values():
             table.put(row, f"goal {tier['goal_offset_steps']} steps away", Estimate(tier_success(tier).value))
-        table.put(row, "minutes of training", Estimate(own["model"]["training"]["seconds"] / 60), ".0f")
+        for column, name in (("mean", "default"), ("mean, camera disturbed", "all")):
+            table.put(row, column, Estimate(mean_success([record(task, name)]).value))
     return _bare(table)
 
 
-def by_tier(name: str, with_mean: bool = True) -> str:
+def by_tier(name: str) -> str:
     table = Table("tiers", "")
     for task, row in TASK_NAMES.items():
         for tier in record(task, name)["tiers"].values():
             table.put(row, f"K = {tier['goal_offset_steps']}", tier_success(tier))
-        if with_mean:
-            table.put(row, "mean", mean_success([record(task, name)]))
-    if not with_mean:
-        return _bare(table)
+        table.put(row, "mean", mean_success([record(task, name)]))
     mean = mean_success([record(task, name) for task in TASK_NAMES])
     return f"{_bare(table)}\nMean of the 16 cells: **{mean.value:.1f}** ({mean.low:.1f} to {mean.high:.1f}).\n"
 
 
-def planners() -> str:
-    table = Table("planners", "")
-    for name in ("horizon", "guided", "inverse", "cem", "random", "still", "replay"):
-        for task, column in TASK_NAMES.items():
-            table.put(name, column, mean_success([record(task, name)]))
-        table.put(name, "problems a cell", Estimate(record("pusht", name)["tiers"]["easy"]["episodes"]), ".0f")
+def by_task(rows: dict[str, tuple[str, ...]]) -> str:
+    """Each row is the record of one name, and perhaps folder, in every task."""
+    table = Table("tasks", "")
+    for row, place in rows.items():
+        records = [record(task, *place) for task in TASK_NAMES]
+        for column, own in zip(TASK_NAMES.values(), records, strict=True):
+            table.put(row, column, mean_success([own]))
+        table.put(row, "mean", mean_success(records))
+        table.put(row, "problems a cell", Estimate(next(iter(records[0]["tiers"].values()))["episodes"]), ".0f")
     return _bare(table)
 
 
-def pusht() -> str:
-    rows = {
-        "HIJP+, guided": "guided",
-        "HIJP+, the scripted pusher's problems": "horizon-scripted",
-        "HIJP, the paper's planner": "hijp-inverse",
-    }
-    table = Table("pusht", "")
-    for row, name in rows.items():
-        for tier in record("pusht", name)["tiers"].values():
-            table.put(row, f"K = {tier['goal_offset_steps']}", tier_success(tier))
-        table.put(row, "problems a cell", Estimate(tier["episodes"]), ".0f")
+def arriving() -> str:
+    table = Table("arriving", "")
+    for task, column in TASK_NAMES.items():
+        for row, share in json.loads((RESULTS / "arrival" / f"{task}.json").read_text("utf-8"))["shares"].items():
+            figure = Estimate(share["count"] / share["of"], *share["interval"] if share["of"] > 1 else ())
+            table.put(row, column, figure.scaled(100))
     return _bare(table)
+
+
+def log() -> str:
+    table = Table("log", "")
+    for column in ("clean", "light", "bump"):
+        measures = record("humanoid", column, "logs")["measures"]
+        for name, error in measures["errors"].items():
+            if column == "clean" or name.startswith("model"):
+                table.put(PREDICTORS[name], column, _figure(error), ".3f")
+    return _bare(table)
+
+
+def log_changes() -> str:
+    table = Table("log", "")
+    for column in ("clean", "light", "bump"):
+        measures = record("humanoid", column, "logs")["measures"]
+        figures = {
+            f"{PREDICTORS[each['of']]}, against {PREDICTORS[each['from']]}": each for each in measures["changes"]
+        }
+        figures["motion at the goal, as a share of that toward a far one"] = measures["rest"]["model"]["ratio"]
+        for row, figure in figures.items():
+            table.put(row, column, _figure(figure).scaled(100), ".0f")
+        step = _figure(measures["join"]["plan"]).scaled(100 / measures["join"]["log_95th_percentile"])
+        table.put("step into a plan, as a share of the log's 95th percentile", column, step, ".0f")
+        if column != "clean":
+            table.put(
+                "the model, against itself clean", column, _figure(measures["clean"]["model"]["rise"]).scaled(100)
+            )
+    return _bare(table)
+
+
+def verdict() -> str:
+    lines = (
+        textwrap.fill(line, 116, subsequent_indent="  ") for line in record("humanoid", "clean", "logs")["verdict"]
+    )
+    return "\n".join(["```text", *lines, "```", ""])
 
 
 def training() -> str:
-    lines = ["| Model | Minutes | Frames encoded | Threads | Precision | Processor |", "|---|--:|--:|--:|---|---|"]
-    models = {name: (task, "horizon") for task, name in TASK_NAMES.items()} | {"PushT, HIJP": ("pusht", "hijp-inverse")}
-    for name, place in models.items():
-        own = record(*place)["model"]["training"]
-        costs = f"{own['seconds'] / 60:.1f} | {own['frames_encoded']:,} | {own['hardware']['threads']}"
-        lines.append(f"| {name} | {costs} | {own['precision']} | {own['hardware']['processor']} |")
+    lines = [
+        "| Model | Minutes of one core | Of those, the model it started from | Frames encoded |",
+        "|---|--:|--:|--:|",
+    ]
+    records = {name: record(task, "default") for task, name in TASK_NAMES.items()}
+    for name, own in (records | {"Humanoid log": record("humanoid", "clean", "logs")}).items():
+        runs = [own["model"]["training"]]
+        while "init" in runs[-1]:
+            runs.append(runs[-1]["init"]["training"])
+        minutes = [each.get("processor_seconds", each["seconds"]) / 60 for each in runs]
+        frames = sum(each["frames_encoded"] for each in runs)
+        lines.append(f"| {name} | {sum(minutes):.1f} | {sum(minutes[1:]):.1f} | {frames:,} |")
     return "\n".join(lines) + "\n"
 
 
 def suite() -> str:
-    results = read_results(RESULTS)
-    named, finished = {cell.record for cell in results}, {cell.record for cell, own in results.items() if own}
-    kinds = ("summary", "success", "timing", "ablations", "seeds", "traces", "budgets")
-    tables = [table for table in build_tables(results, kinds) if any(table.figures.values())]
-    return f"{len(finished)} of the suite's {len(named)} evaluations have been run.\n\n{markdown(tables)}"
+    tables = build_tables(read_results(RESULTS), ("summary", "ablations", "seeds"))
+    shown = [table for table in tables if any(table.figures.values()) and table.protocol != "paper"]
+    return markdown([replace(table, note=f"With the compact encoder. {table.note}") for table in shown])
 
 
+def suite_timing() -> str:
+    table = Table("timing", "")
+    for own in build_tables(read_results(RESULTS), ("timing",)):
+        for (row, column), figure in own.figures.items():
+            if row.endswith(", extreme") and column == "× LeWM":
+                table.put(row.removesuffix(", extreme"), TASK_NAMES[own.task], figure, ",.0f")
+    return _bare(table)
+
+
+KINDS = ("light", "sensor", "bump", "clutter")
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": headline,
-    "held-out": lambda: by_tier("horizon"),
-    "paper": lambda: by_tier("horizon-paper"),
-    "far": lambda: by_tier("horizon-far", with_mean=False),
-    "planners": planners,
-    "pusht": pusht,
+    "held-out": lambda: by_tier("default"),
+    "disturbed": lambda: by_tier("all"),
+    "encoders": lambda: by_task(
+        {
+            "robust, clean": ("default",),
+            "robust, all": ("all",),
+            "robust, lens": ("lens",),
+            "compact, clean": ("horizon", "compact"),
+            "compact, all": ("all", "compact"),
+        }
+    ),
+    "kinds": lambda: by_task({kind: (kind,) for kind in KINDS}),
+    "planners": lambda: by_task(
+        {"default": ("default",), "default, with past actions": ("with-past",), "default, paper's protocol": ("paper",)}
+        | {name: (name,) for name in ("horizon", "inverse", "cem", "random", "still", "replay")}
+    ),
+    "any": lambda: by_task({"any goal": ("any",)}),
+    "arriving": arriving,
+    "log": log,
+    "log-changes": log_changes,
+    "verdict": verdict,
     "training": training,
     "suite": suite,
+    "suite-timing": suite_timing,
 }
 
 
 def updated(page: Path) -> str:
     return _BLOCK.sub(lambda match: match[1] + BLOCKS[match[2]]() + match[3], page.read_text("utf-8"))
+
+
+def _figure(figure: Record) -> Estimate:
+    return Estimate(figure["value"], *figure["interval"])
 
 
 def _bare(table: Table) -> str:

@@ -31,6 +31,16 @@ def test_the_tables_are_those_of_the_records():
         assert script["updated"](page) == page.read_text("utf-8"), "Run python results/update_docs.py."
 
 
+def test_the_reference_is_that_of_the_code():
+    for page, content in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
+        assert page.read_text("utf-8") == content, "Run python docs/generate.py."
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {(ROOT / link).resolve() for link in re.findall(r"\]\((docs/[^)#]+)", prose(PAGES[0]))}
+    assert {page.resolve() for page in PAGES[1:]} <= linked
+
+
 def test_every_cell_of_the_whole_suite_has_a_record():
     recorded = {cell.key for cell, record in read_results(ROOT / "results").items() if record}
     assert recorded == {cell.key for cell, _ in cells_of(read_suite("all"))}

@@ -25,5 +25,5 @@ def test_it_is_small_and_has_its_records(task):
     weights = model.folder / "weights.safetensors"
     assert weights.stat().st_size < 10e6
     assert load_file(weights)["final_head.mlp.first.weight"].dtype == torch.float16
-    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / task / "horizon.json")
+    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / task / "default.json")
     assert record["model"]["training"] == model.training

@@ -18,11 +18,11 @@ MAX_STEPS, MAX_WIDTH, MAX_BLOCKS = 1_000_000_000, 16_384, 64
 class Config:
     """The schedule and the optimiser. A setting added later must default to how stored models behave."""
 
-    steps: int = 3000
-    optimiser: Literal["soap", "adamw"] = "soap"
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.01
-    keep_best: bool = False
+    steps: int = 3000  # Of the first stage.
+    optimiser: Literal["soap", "adamw"] = "soap"  # SOAP is AdamW in each matrix's eigenbasis.
+    learning_rate: float = 5e-3  # The peak, in the first stage and the clock's.
+    weight_decay: float = 0.01  # As in AdamW.
+    keep_best: bool = False  # Stop a stage that no longer improves on validation, and keep its best weights.
 
     planner_settings: ClassVar[tuple[str, ...]] = ()
     """Those that do not change training."""
@@ -60,29 +60,24 @@ class Config:
 class PixelConfig(Config):
     """For a method that trains its encoder on windows of frames. Its budget is steps × windows × frames."""
 
-    window_frames: int = 16
-    batch_windows: int = 16
-    encoder: Literal["compact", "robust", "vit", "dinov2"] = "compact"
-    encoder_width: int = 128
-    latent_size: int = 16
-    # compact, and the teacher of robust
-    colour_maps: int = 6
-    still_levels: float = 8.0
-    encoder_channels: tuple[int, ...] = (16, 32, 32)
-    # robust
-    robust_steps: int = 5000
-    robust_batch: int = 48
-    robust_learning_rate: float = 5e-3
-    robust_width: int = 192
-    # vit and dinov2
-    encoder_px: int = 224
-    # vit
-    vit_patch_px: int = 14
-    vit_width: int = 192
-    vit_layers: int = 12
-    # dinov2
-    pretrained: str = PRETRAINED
-    fine_tune: bool = False
+    window_frames: int = 16  # Frames in a window, a chunk apart.
+    batch_windows: int = 16  # Windows a step.
+    encoder: Literal["compact", "robust", "vit", "dinov2"] = "compact"  # `robust` learns from `compact`.
+    encoder_width: int = 128  # Of the encoder's MLP.
+    latent_size: int = 16  # Raise it for a scene with more things.
+    colour_maps: int = 6  # Learnt colour mixes whose moments the compact encoder takes. Raise it for more things.
+    still_levels: float = 8.0  # The compact encoder ignores changes below this, of 255. Set it above the flicker.
+    encoder_channels: tuple[int, ...] = (16, 32, 32)  # Of the compact encoder's convolutions.
+    robust_steps: int = 5000  # Of the stage that trains the robust encoder.
+    robust_batch: int = 48  # Frames a step in that stage.
+    robust_learning_rate: float = 5e-3  # The peak in that stage.
+    robust_width: int = 192  # Of the robust encoder's MLP.
+    encoder_px: int = 224  # The side that `vit` and `dinov2` resize frames to.
+    vit_patch_px: int = 14  # The side of a patch.
+    vit_width: int = 192  # Of a token.
+    vit_layers: int = 12  # The transformer's depth.
+    pretrained: str = PRETRAINED  # DINOv2's name on the Hub, or a folder.
+    fine_tune: bool = False  # Train DINOv2's weights too.
 
     limits: ClassVar = {
         "window_frames": (2, 256),

@@ -24,13 +24,13 @@ from hijp.planning.inverse import InversePlanner
 class HijpConfig(SigregConfig):
     """The head's size, its losses' weights, and the paper's ablation switches."""
 
-    head_width: int = 128
-    inverse_weight: float = 1.0
-    consistency_weight: float = 0.1
-    inverse_loss: Literal["mae", "mse"] = "mae"
-    goal: Literal["hindsight", "endpoint"] = "hindsight"
-    detach_goal: bool = False
-    consistency_updates_predictor: bool = True
+    head_width: int = 128  # Of h.
+    inverse_weight: float = 1.0  # Of h's error.
+    consistency_weight: float = 0.1  # Of g's error under h's actions.
+    inverse_loss: Literal["mae", "mse"] = "mae"  # The median action, or the mean.
+    goal: Literal["hindsight", "endpoint"] = "hindsight"  # Any later frame, or the window's last.
+    detach_goal: bool = False  # Keep h's gradient from the goal's latent.
+    consistency_updates_predictor: bool = True  # Let the consistency loss change g.
 
     limits: ClassVar = {"head_width": (1, MAX_WIDTH)}
 

@@ -40,31 +40,31 @@ _GUIDED_TRANSITIONS = 45_000 // 20
 class HijpPlusConfig(HijpConfig):
     """HIJP's settings for the first stage, and those of the later ones and of the planners."""
 
-    thumbnail_weight: float = 0.2
-    latent_steps: int = 3000
-    latent_batch: int = 1024
-    latent_learning_rate: float = 5e-3
-    final_predictor_width: int = 128
-    final_head_width: int = 192
-    final_blocks: int = 2
-    horizons: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 11, 15)
-    cost_per_chunk: float = 0.002
-    choose_every: int = 3
-    guided_noise: float = 0.5
-    use_readings: bool = False
-    past_steps: int = 0
-    clock_width: int = 0
-    clock_steps: int = 1500
-    untimed_share: float = 0.15
-    rest_share: float = 0.0
-    end_share: float = 0.0
-    near_goals: float = 0.0
-    latent_noise: float = 0.0
-    position_shift: float = 0.0
-    planner: Literal["paced", "checked"] = "paced"
-    pace: float = 0.0
-    plan_with_past: bool = True
-    reached_chance: float = 0.5
+    thumbnail_weight: float = 0.2  # Of a thumbnail's error, which keeps small things in the latent.
+    latent_steps: int = 3000  # Of the stage that trains the final g and h.
+    latent_batch: int = 1024  # Pairs a step, there and for the clock.
+    latent_learning_rate: float = 5e-3  # The peak in that stage.
+    final_predictor_width: int = 128  # Of the final g.
+    final_head_width: int = 192  # Of the final h. Raise it where there is much data and far goals fail.
+    final_blocks: int = 2  # Residual blocks in both.
+    horizons: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 11, 15)  # Chunks to the goal that planners try.
+    cost_per_chunk: float = 0.002  # What a longer horizon costs, beside the squared miss.
+    choose_every: int = 3  # Chunks between two choices of the horizon.
+    guided_noise: float = 0.5  # The most that `guided` adds to a first chunk, in deviations.
+    use_readings: bool = False  # Let g and h read the robot's readings and past actions.
+    past_steps: int = 0  # Past actions that they read.
+    clock_width: int = 0  # Of the clock. At 0 there is none, nor `reached` and `steps_to_go`.
+    clock_steps: int = 1500  # Of the clock's stage.
+    untimed_share: float = 0.15  # Of pairs in which h is not told its horizon.
+    rest_share: float = 0.0  # Of goals that show the anchor itself, to teach resting.
+    end_share: float = 0.0  # Of goals that are the last frame of any episode, for a log of one task.
+    near_goals: float = 0.0  # Above 0, near goals are likelier.
+    latent_noise: float = 0.0  # How much of the encoder's error on disturbed frames is added to latents.
+    position_shift: float = 0.0  # Deviations by which anchor and goal have their joints moved alike.
+    planner: Literal["paced", "checked"] = "paced"  # The default, where there is a clock.
+    pace: float = 0.0  # `paced` asks for this quickest share of the log's ways. At 0 it takes the typical one.
+    plan_with_past: bool = True  # Let the controller read its own last actions.
+    reached_chance: float = 0.5  # How sure `reached` must be. Raise it if that comes too early.
 
     planner_settings: ClassVar = (
         "cost_per_chunk",

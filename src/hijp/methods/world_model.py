@@ -22,17 +22,14 @@ from hijp.planning.context import window_pasts
 
 @dataclass(frozen=True)
 class PredictorConfig(PixelConfig):
-    """`predictor_width` is that of the MLP, or of the MLPs inside the transformer."""
-
-    predictor: Literal["mlp", "transformer"] = "mlp"
-    predictor_width: int = 96
-    blocks: int = 2
-    prediction_weight: float = 1.0
-    # transformer
-    context_frames: int = 1
-    predictor_layers: int = 6
-    predictor_heads: int = 16
-    predictor_head_size: int = 64
+    predictor: Literal["mlp", "transformer"] = "mlp"  # The kind of g.
+    predictor_width: int = 96  # Of the MLP, or of the MLPs inside the transformer.
+    blocks: int = 2  # Residual blocks in g and h.
+    prediction_weight: float = 1.0  # Of g's error.
+    context_frames: int = 1  # Frames that a transformer g reads.
+    predictor_layers: int = 6  # Of a transformer g.
+    predictor_heads: int = 16  # Its attention heads.
+    predictor_head_size: int = 64  # The width of each.
 
     limits: ClassVar = {
         "predictor_width": (1, MAX_WIDTH),
@@ -59,9 +56,9 @@ class PredictorConfig(PixelConfig):
 
 @dataclass(frozen=True)
 class SigregConfig(PredictorConfig):
-    sigreg_weight: float = 0.005
-    sigreg_directions: int = 32
-    sigreg_knots: int = 9
+    sigreg_weight: float = 0.005  # Of the loss that keeps latents from collapsing.
+    sigreg_directions: int = 32  # Random projections a step.
+    sigreg_knots: int = 9  # Points of its integral.
 
     limits: ClassVar = {"sigreg_directions": (1, 65_536), "sigreg_knots": (2, 256)}
 

@@ -1,0 +1,133 @@
+"""Write api.md and settings.md from the code. A test fails when one is out of date.
+
+python docs/generate.py
+"""
+
+import ast
+import inspect
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import docstring_parser
+
+import hijp
+from hijp.methods.hijp import HijpConfig
+from hijp.methods.registry import METHODS
+from hijp.tasks.registry import TASKS
+
+NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
+
+
+def described(name: str, thing: Any, heading: str) -> Iterator[str]:
+    text = docstring_parser.parse(thing.__doc__ or "", docstring_parser.Style.GOOGLE)
+    function = vars(thing).get("__init__") if inspect.isclass(thing) else thing
+    call = f"({_arguments(function)})" if inspect.isfunction(function) and not is_dataclass(thing) else ""
+    if heading:
+        yield f"{heading} `{name}`"
+        if call:
+            yield f"```python\n{textwrap.fill(name + call, 116, subsequent_indent='    ')}\n```"
+        yield inspect.cleandoc(text.description or "")
+        yield "\n".join(f"- `{each.arg_name}`: {_line(each.description)}" for each in text.params)
+    else:
+        yield f"- `{name}{call}`" + (f": {_line(text.short_description)}" if text.short_description else "")
+        yield from (f"  - `{each.arg_name}`: {_line(each.description)}" for each in text.params)
+
+
+def _arguments(function: Any) -> str:
+    arguments = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0].args
+    for each in ast.walk(arguments):
+        if isinstance(each, ast.arg):
+            each.annotation = None
+    return re.sub(r"^(self|cls)(, )?", "", ast.unparse(arguments))
+
+
+def _line(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def members(kind: type) -> Iterator[str]:
+    if is_dataclass(kind):
+        yield f"- Fields: {', '.join(f'`{each.name}`' for each in fields(kind) if each.name[0] != '_')}"
+    own = {}
+    for base in reversed(kind.__mro__):
+        is_listed_apart = base is not kind and getattr(hijp, base.__name__, None) is base
+        for name, each in vars(base).items() if base.__module__.startswith("hijp") and not is_listed_apart else ():
+            is_member = inspect.isfunction(each) or isinstance(each, property)
+            if is_member and (name == "__call__" or name[0] != "_") and (each.__doc__ or name not in own):
+                own[name] = each
+    for name, each in own.items():
+        yield from described(name, each, "")
+
+
+def api() -> Iterator[str]:
+    yield f"# API\n\n{NOTICE}"
+    yield "Each command is one of these functions, and its flags are the arguments."
+    things = {name: getattr(hijp, name) for name in hijp.__all__ if name[0] != "_"}
+    for title, wanted in (("Functions", inspect.isfunction), ("Classes", inspect.isclass)):
+        yield f"## {title}"
+        for name, thing in things.items():
+            if wanted(thing):
+                yield from described(f"hijp.{name}", thing, "###")
+                yield "\n".join(members(thing)) if inspect.isclass(thing) else ""
+
+
+def settings() -> Iterator[str]:
+    method = METHODS["hijp-plus"]
+    kind, default = method.config_type, method.configure("cpu", None, {})
+    classes = kind.__mro__[:-1]
+    meanings = dict(re.findall(r"^    (\w+): .* = .*  # (.*)", "".join(map(inspect.getsource, classes)), re.M))
+    limits = {name: ends for each in classes for name, ends in vars(each).get("limits", {}).items()}
+    yield f"# Settings\n\n{NOTICE}"
+    yield "`hijp train --set NAME=VALUE …` changes a setting, and `hijp inspect MODEL` lists a model's."
+    yield "## `hijp-plus`"
+    yield (
+        f"The defaults are those for a log. `hijp` has the settings down to `{fields(HijpConfig)[-1].name}`. Those "
+        "marked † do not\nchange training: repeating a finished run's command with them just stores them."
+    )
+    rows = ["| Setting | Default | Takes | Meaning |", "|---|---|---|---|"]
+    for each in fields(kind):
+        choices = get_args(each.type) if get_origin(each.type) is Literal else ()
+        takes = "{:,} to {:,}".format(*limits[each.name]) if each.name in limits else ", ".join(choices)
+        mark = " †" * (each.name in kind.planner_settings)
+        rows.append(
+            f"| `{each.name}`{mark} | {_typed(getattr(default, each.name))} | {takes} | {meanings[each.name]} |"
+        )
+    yield "\n".join(rows)
+    yield "## On the built-in tasks"
+    rows = ["| Task | Differs by |", "|---|---|"]
+    for task in TASKS:
+        changed = vars(method.configure("cpu", task, {})).items() - vars(default).items()
+        rows.append(f"| `{task}` | {_listed(dict(sorted(changed)))} |")
+    yield "\n".join(rows)
+    yield "## Baselines"
+    rows = ["| Method | Settings that `hijp-plus` lacks |", "|---|---|"]
+    for name, each in METHODS.items():
+        if own := {key: value for key, value in vars(each.configure("cpu", None, {})).items() if key not in meanings}:
+            rows.append(f"| `{name}` | {_listed(own)} |")
+    yield "\n".join(rows)
+
+
+def _typed(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else json.dumps(value).strip('"')
+
+
+def _listed(values: dict[str, Any]) -> str:
+    return " ".join(f"`{name}={_typed(value)}`" for name, value in values.items())
+
+
+def pages() -> dict[Path, str]:
+    folder = Path(__file__).parent
+    return {
+        folder / f"{each.__name__}.md": "\n\n".join(filter(None, map(str.strip, each()))) + "\n"
+        for each in (api, settings)
+    }
+
+
+if __name__ == "__main__":
+    for page, content in pages().items():
+        page.write_text(content, "utf-8")
