@@ -28,9 +28,9 @@ class LatentPairs:
     chunk: Tensor  # (N, C)
     next_latent: Tensor  # (N, D), and then any readings
     goal: Tensor  # (N, D)
-    goal_offset_chunks: Tensor  # (N,), 0 where the goal is another picture of the anchor itself
+    goal_offset_chunks: Tensor  # (N,), 0 where the goal is the anchor itself, or under half a chunk on
     past: Tensor | None = None  # as in `planning.context`
-    target: Tensor | None = None  # (N, C), the chunk towards the goal: the logged one, or rest where the offset is 0
+    target: Tensor | None = None  # (N, C), the chunk towards the goal: the logged one, a part of it, or rest
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Goals:
     """What a stage on `LatentPairs` wants besides hindsight goals."""
 
     rest_share: float = 0.0
+    partial_share: float = 0.0
+    """Goals a part of the way through the next chunk, with that part of its motion as the target."""
     far_share: float = 0.0
     """Goals from anywhere in the data. Their offset is the stage's `window_frames`, one more than any other's."""
     end_share: float = 0.0
@@ -57,6 +59,8 @@ class Goals:
     """Above 0, near goals are likelier: a uniform share of the way to the last is raised to 1 + this."""
     shift: float = 0.0
     """The robot's position is moved by up to this many deviations, alike in the anchor and its goal."""
+    latent_shift: float = 0.0
+    """So is the rest of the latent."""
     noise: float = 0.0
     """Latents are moved by up to this many times what a disturbed camera does to those of held-out frames."""
 

@@ -57,10 +57,12 @@ class HijpPlusConfig(HijpConfig):
     clock_steps: int = 1500  # Of the clock's stage.
     untimed_share: float = 0.15  # Of pairs in which h is not told its horizon.
     rest_share: float = 0.0  # Of goals that show the anchor itself, to teach resting.
+    partial_share: float = 0.0  # Of goals less than a chunk away, to teach slowing down.
     end_share: float = 0.0  # Of goals that are the last frame of any episode, for a log of one task.
     near_goals: float = 0.0  # Above 0, near goals are likelier.
     latent_noise: float = 0.0  # How much of the encoder's error on disturbed frames is added to latents.
     position_shift: float = 0.0  # Deviations by which anchor and goal have their joints moved alike.
+    latent_shift: float = 0.0  # The same for the rest of their latents. Lower it for hundreds of episodes.
     planner: Literal["paced", "checked"] = "paced"  # The default, where there is a clock.
     pace: float = 0.0  # `paced` asks for this quickest share of the log's ways. At 0 it takes the typical one.
     plan_with_past: bool = True  # Let the controller read its own last actions.
@@ -87,6 +89,7 @@ class HijpPlusConfig(HijpConfig):
         "clock_steps": (0, MAX_STEPS),
         "untimed_share": (0, 1),
         "rest_share": (0, 0.9),
+        "partial_share": (0, 0.9),
         "end_share": (0, 1),
         "pace": (0, 1),
         "reached_chance": (0, 1),
@@ -209,10 +212,12 @@ class HijpPlus(Hijp):
             weights={"prediction": 1.0, "inverse": 1.0},
             goals=Goals(
                 rest_share=config.rest_share,
+                partial_share=config.partial_share,
                 end_share=config.end_share,
                 nearness=config.near_goals,
                 noise=config.latent_noise * (config.encoder == "robust"),
                 shift=config.position_shift * self._has_context,
+                latent_shift=config.latent_shift * (config.predictor == "mlp"),
             ),
             watched=("inverse",),
         )

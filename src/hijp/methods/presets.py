@@ -48,9 +48,14 @@ SHARED_PRESETS: Presets = {
 
 _FOR_ROBOTS = {"encoder": "robust", "use_readings": True, "past_steps": 6, "clock_width": 128}
 _FOR_ROBOTS |= {"rest_share": 0.1, "latent_noise": 0.8, "position_shift": 0.9}
-# With a simulator's plentiful data, far goals are as learnable as near ones, and the quicker ways can be asked for.
-# The four tasks' figures are from pictures alone, though their models learn to read past actions too.
-_SIMULATED = {"near_goals": 0.0, "pace": 0.25, "plan_with_past": False}
+_SLOWING = {"rest_share": 0.05, "partial_share": 0.15}
+# A log's few episodes are soon learnt by heart, and its planner names no horizon.
+_LOGGED = _SLOWING | {"partial_share": 0.1, "position_shift": 0.3, "latent_shift": 3.0}
+_LOGGED |= {"near_goals": 1.0, "untimed_share": 0.8}
+# With a simulator's plentiful data, far goals are as learnable as near ones, the quicker ways can be asked for, and the
+# clock is sharp. The four tasks' figures are from pictures alone, though their models learn to read past actions too.
+_SIMULATED = {"near_goals": 0.0, "untimed_share": 0.15, "latent_shift": 0.0, "latent_batch": 1024}
+_SIMULATED |= {"rest_share": 0.1, "partial_share": 0.0, "pace": 0.25, "reached_chance": 0.01, "plan_with_past": False}
 
 HIJP_PLUS_PRESETS: Presets = {
     "smoke": _FOR_ROBOTS
@@ -69,11 +74,18 @@ HIJP_PLUS_PRESETS: Presets = {
         "horizons": (1, 2, 3),
     },
     "compact/cube": {"steps": 4000, "latent_steps": 6000, "cost_per_chunk": 0.0005},
-    "cpu": _FOR_ROBOTS | {"near_goals": 1.0, "steps": 2000, "robust_steps": 3000},
-    "cpu/tworoom": _SIMULATED | {"steps": 600, "robust_steps": 600, "clock_steps": 500},
-    "cpu/pusht": _SIMULATED | {"steps": 8000, "robust_steps": 7000, "clock_steps": 4000},
-    "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000},
-    "cpu/cube": _SIMULATED | {"steps": 4000, "robust_steps": 7000, "robust_width": 256},
+    "cpu": _FOR_ROBOTS | _LOGGED | {"steps": 2000, "robust_steps": 3000, "latent_steps": 2000, "latent_batch": 512},
+    "cpu/tworoom": _SIMULATED
+    | _SLOWING
+    | {"steps": 400, "robust_steps": 800, "robust_batch": 32, "robust_width": 128, "latent_noise": 0.4}
+    | {"latent_steps": 800, "latent_batch": 512, "clock_steps": 500},
+    "cpu/pusht": _SIMULATED
+    | {"steps": 8000, "robust_steps": 8000, "latent_steps": 25_000, "clock_steps": 4000}
+    | {"planner": "checked", "cost_per_chunk": 0.004, "choose_every": 4},
+    "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000, "latent_steps": 5000},
+    "cpu/cube": _SIMULATED
+    | _SLOWING
+    | {"steps": 4000, "robust_steps": 9000, "robust_width": 256, "latent_steps": 6000, "latent_noise": 0.35},
     # Some dozens of demonstrations of one task. Most goals are its end, so the head must find things in the picture.
     "demonstrations": _FOR_ROBOTS
     | _MOMENTS_ONLY

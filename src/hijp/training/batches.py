@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
@@ -116,6 +117,8 @@ class Batches:
             offsets = 1 + (rng.random(count) ** (1 + wanted.nearness) * (ends - 1)).astype(int)
         if wanted.rest_share:
             offsets *= rng.random(count) >= wanted.rest_share
+        partial = slice(count - int(wanted.partial_share * count), count)
+        offsets[partial] = 1
         goal_rows = rows.frames[pairs, anchors + offsets]
         if ended := int(wanted.end_share * count):
             goal_rows[:ended] = self._dataset.frame_starts[rows.episodes[-ended:][::-1] + 1] - 1
@@ -124,6 +127,11 @@ class Batches:
             goal_rows[:far], offsets[:far] = goal_rows[-far:], stage.window_frames
         now, after = (self._rows.take(rows.frames[pairs, anchors + ahead])[:, :size] for ahead in (0, 1))
         goal = self._of_some_cameras(self._rows.take(goal_rows), rng)
+        parts = (offsets[:, None] > 0).astype(np.float32)  # Of the logged chunk's motion.
+        if wanted.partial_share:
+            parts[partial] = rng.random(parts[partial].shape)
+            goal[partial] = now[partial].lerp(goal[partial], self._send(parts[partial]))
+            offsets[partial] = parts[partial, 0].round()
         if wanted.noise and sampler is self.train:
             noise_now, noise_goal = self._noise(offsets, rng)
             now, goal = now + noise_now, goal + noise_goal
@@ -136,6 +144,9 @@ class Batches:
         )
         if wanted.shift and method.spec.actions.relative and sampler is self.train:
             self._shift_positions((now, after, goal), rng)
+        if wanted.latent_shift and sampler is self.train:
+            shift = wanted.latent_shift * self._shifts(count, size - method.pictured_readings, rng)
+            now, after, goal = (each + F.pad(shift, (0, each.shape[1] - shift.shape[1])) for each in (now, after, goal))
         chunks = sampler.chunks(rows, earlier + 1)
         chunk, resting = chunks[pairs, anchors], sampler.resting(rows, anchors, known[:, 0] > 0)
         return LatentPairs(
@@ -145,7 +156,7 @@ class Batches:
             goal=goal,
             goal_offset_chunks=self._send(offsets),
             past=self._earlier_frames(rows, anchors, chunks) if earlier else None,
-            target=self._send(np.where(offsets[:, None] > 0, chunk, resting)),
+            target=self._send(parts * chunk + (1 - parts) * resting),
         )
 
     def _shift_positions(self, states: tuple[Tensor, ...], rng: np.random.Generator) -> None:
@@ -153,10 +164,13 @@ class Batches:
         recognise a training episode by its joints has to look at the goal."""
         method, count = self._method, len(states[0])
         size, joints = method.encoder.latent_size, method.spec.actions.size
-        shift = self._send(rng.standard_normal((count, joints), np.float32) * rng.random((count, 1), np.float32))
+        shift = self._shifts(count, joints, rng)
         for state in states:
             for start in {size - method.pictured_readings, size} - {state.shape[1]}:
                 state[:, start : start + joints] += self._stage.goals.shift * shift
+
+    def _shifts(self, count: int, size: int, rng: np.random.Generator) -> Tensor:
+        return self._send(rng.standard_normal((count, size), np.float32) * rng.random((count, 1), np.float32))
 
     def _of_some_cameras(self, latents: Tensor, rng: np.random.Generator) -> Tensor:
         """From cached rows (N, views · D), mostly the view with every camera, and else one with a single camera."""
