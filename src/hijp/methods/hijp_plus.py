@@ -63,6 +63,7 @@ class HijpPlusConfig(HijpConfig):
     latent_noise: float = 0.0  # How much of the encoder's error on disturbed frames is added to latents.
     position_shift: float = 0.0  # Deviations by which anchor and goal have their joints moved alike.
     latent_shift: float = 0.0  # The same for the rest of their latents. Lower it for hundreds of episodes.
+    weigh_joints: bool = False  # Count h's error in each joint's own range of positions, not in that of its steps.
     planner: Literal["paced", "checked"] = "paced"  # The default, where there is a clock.
     pace: float = 0.0  # `paced` asks for this quickest share of the log's ways. At 0 it takes the typical one.
     plan_with_past: bool = True  # Let the controller read its own last actions.
@@ -184,9 +185,10 @@ class HijpPlus(Hijp):
         imagined = spread(self.final_predictor, batch.latent, batch.chunk, batch.past)
         known = self.encoder.latent_size + self.body.readings * self._has_context
         target = batch.chunk if batch.target is None else batch.target
+        errors = action_error(guess, target, config.inverse_loss)
         return {
             "prediction": (imagined[:, :known] - batch.next_latent[:, :known]).norm(dim=-1).mean(),
-            "inverse": action_error(guess, target, config.inverse_loss).mean(),
+            "inverse": (self.body.weighted(errors) if config.weigh_joints else errors).mean(),
         }
 
     def clock_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:

@@ -51,7 +51,7 @@ _FOR_ROBOTS |= {"rest_share": 0.1, "latent_noise": 0.8, "position_shift": 0.9}
 _SLOWING = {"rest_share": 0.05, "partial_share": 0.15}
 # A log's few episodes are soon learnt by heart, and its planner names no horizon.
 _LOGGED = _SLOWING | {"partial_share": 0.1, "position_shift": 0.3, "latent_shift": 3.0}
-_LOGGED |= {"near_goals": 1.0, "untimed_share": 0.8}
+_LOGGED |= {"near_goals": 1.0, "untimed_share": 0.8, "weigh_joints": True}
 # With a simulator's plentiful data, far goals are as learnable as near ones, the quicker ways can be asked for, and the
 # clock is sharp. The four tasks' figures are from pictures alone, though their models learn to read past actions too.
 _SIMULATED = {"near_goals": 0.0, "untimed_share": 0.15, "latent_shift": 0.0, "latent_batch": 1024}
@@ -81,11 +81,18 @@ HIJP_PLUS_PRESETS: Presets = {
     | {"latent_steps": 800, "latent_batch": 512, "clock_steps": 500},
     "cpu/pusht": _SIMULATED
     | {"steps": 8000, "robust_steps": 8000, "latent_steps": 25_000, "clock_steps": 4000}
-    | {"planner": "checked", "cost_per_chunk": 0.004, "choose_every": 4},
+    | {"planner": "checked", "cost_per_chunk": 0.003, "choose_every": 7},
     "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000, "latent_steps": 5000},
     "cpu/cube": _SIMULATED
     | _SLOWING
-    | {"steps": 4000, "robust_steps": 9000, "robust_width": 256, "latent_steps": 6000, "latent_noise": 0.35},
+    | {
+        "steps": 4000,
+        "robust_steps": 9000,
+        "robust_width": 256,
+        "latent_steps": 6000,
+        "latent_noise": 0.35,
+        "pace": 0.1,
+    },
     # Some dozens of demonstrations of one task. Most goals are its end, so the head must find things in the picture.
     "demonstrations": _FOR_ROBOTS
     | _MOMENTS_ONLY

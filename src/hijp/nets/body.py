@@ -13,6 +13,7 @@ from hijp.core.specs import DataSpec
 from hijp.nets.mlp import ResidualMlp, TimedHead
 
 _MOST_DEVIATIONS = 10.0
+_JOINT_WEIGHT_LIMITS = (0.05, 1.0)
 
 
 class Body(nn.Module):
@@ -44,6 +45,13 @@ class Body(nn.Module):
 
     def standardised(self, readings: Tensor) -> Tensor:
         return ((readings - self.reading_mean) / self.reading_scale).clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    def weighted(self, errors: Tensor) -> Tensor:
+        """Errors (N, C) in chunks, with less weight on a joint whose steps are small beside its range of positions."""
+        if not self.is_relative:
+            return errors
+        weights = (self.action_scale / self.reading_scale[: self.action_size]).clamp(*_JOINT_WEIGHT_LIMITS)
+        return errors.unflatten(1, (-1, self.action_size)) * (weights / weights.mean())
 
     def forward(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
         """The state, from readings (B, R) and past actions (B, N, A) in the log's units, and the share (B, 1) known.
