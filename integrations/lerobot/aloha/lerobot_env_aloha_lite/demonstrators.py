@@ -57,7 +57,9 @@ def _insertion(things: np.ndarray, rng: np.random.Generator) -> tuple[list[Waypo
     def arm(thing: list[float], back: float, height: float) -> list[Waypoint]:
         line = {155: 0.125, 175: 0.095, 195: 0.068, 225: 0.038}
         inwards = [Waypoint(step, [back * x, 0.5, height], _SHUT) for step, x in line.items()]
-        return [*_pick_up(np.array(thing), back, rng), *inwards]
+        hover, *grip = _pick_up(np.array(thing), back, rng)
+        above = Waypoint(72, np.add(thing, [0.02 * back, 0, 0.05]), _OPEN)  # The fingers only just clear the socket.
+        return [hover, above, *grip, *inwards]
 
     # Each thing's middle lies this far above the grip, so that the two come level: the socket's 2 mm, the peg's -8.
     return arm([*things[7:9], 0.02], -1, 0.148), arm([*things[:2], 0.018], 1, 0.158)
