@@ -9,7 +9,7 @@ CAMERAS := observation.images.top,observation.images.left_wrist,observation.imag
 CHUNK_STEPS := 20
 # Both policies plan only at multiples of this, so the pictures in between would be wasted.
 EVAL = $(BIN)/lerobot-eval --env.type=aloha_lite --env.task=$(TASK) --env.draw_every=$(CHUNK_STEPS) \
-	--eval.n_episodes=$(EPISODES) --eval.batch_size=1
+	--eval.n_episodes=$(EPISODES) --eval.batch_size=10 --eval.use_async_envs=false
 
 # conda-forge has a torch without CUDA, which saves several GB.
 ifeq ($(shell command -v micromamba),)
@@ -19,12 +19,16 @@ CREATE ?= micromamba create --quiet --yes --prefix $(ENV) --channel conda-forge 
 	pytorch-cpu=2.10 'torchvision=0.25=cpu*' 'numpy<2.3' 'setuptools<82'
 endif
 
-.PHONY: aloha lerobot
+.PHONY: aloha lerobot test-lerobot
 
 aloha: $(OUT)/$(if $(DISTURB),$(DISTURB)/)eval_info.json
 	@grep --max-count 1 pc_success $<
 
 lerobot: $(ENV)/installed
+
+test-lerobot: $(ENV)/installed
+	$(BIN)/python -m pip install --quiet pytest hypothesis
+	$(BIN)/pytest tests/integrations/test_lerobot_aloha.py
 
 $(ENV)/created:
 	$(CREATE)
@@ -45,7 +49,7 @@ $(OUT)/.imported: | $(OUT)/demonstrations
 	touch $@
 
 $(OUT)/.trained: $(OUT)/.imported
-	$(BIN)/hijp train $(OUT)/data --out $(OUT)/model --preset demonstrations
+	$(BIN)/hijp train $(OUT)/data --out $(OUT)/model --preset demonstrations $(if $(STEPS),--steps $(STEPS))
 	touch $@
 
 $(OUT)/policy/runtime.json: $(OUT)/.trained

@@ -20,7 +20,7 @@ _RED, _GREEN, _WOOD = (1, 0, 0, 1), (0.1, 0.8, 0.2, 1), (0.5, 0.36, 0.2, 1)
 
 
 class Cameras:
-    """Draws the scene of one XML file as pictures of one shape (H, W), up to 240 × 320."""
+    """Draws the scene of one XML file as pictures of one shape (H, W)."""
 
     def __init__(self, scene: Path, shape: tuple[int, int], recoloured: bool) -> None:
         self._model = model = _coarse_model(scene)
@@ -32,7 +32,8 @@ class Cameras:
             model.geom("table").rgba = _WOOD
         self._data, self._options, self._shape = mujoco.MjData(model), mujoco.MjvOption(), shape
         self._options.sitegroup[:] = 0
-        self._renderer = mujoco.Renderer(model, *(_SUPERSAMPLING * side for side in shape), max_geom=2 * model.ngeom)
+        large = model.vis.global_.offheight, model.vis.global_.offwidth = [_SUPERSAMPLING * side for side in shape]
+        self._renderer = mujoco.Renderer(model, *large, max_geom=2 * model.ngeom)
         self._renderer.scene.flags[int(mujoco.mjtRndFlag.mjRND_SHADOW)] = False
         atexit.register(self._renderer.close)  # Before the libraries close the display.
 

@@ -1,0 +1,26 @@
+"""Draw docs/media/aloha.gif: the first starts that lerobot-eval scores, from the front and as the policy sees them.
+
+.venv-lerobot/bin/python results/aloha/make_clip.py
+"""
+
+import hijp_runtime
+import numpy as np
+from lerobot_env_aloha_lite.cameras import Cameras
+from lerobot_env_aloha_lite.config import PICTURE_SHAPE, STEP_LIMIT
+from lerobot_env_aloha_lite.env import AlohaLite, gym_aloha
+from PIL import Image
+
+SEEDS, EVERY_STEPS, STEPS_AFTER_SUCCESS = (1000, 1001), 5, 40
+
+env, model = AlohaLite("transfer-cube", EVERY_STEPS), hijp_runtime.load("runs/aloha/transfer-cube/policy")
+front = Cameras(gym_aloha.ASSETS_DIR / "bimanual_viperx_transfer_cube.xml", (192, 3 * PICTURE_SHAPE[1]), False)
+frames = []
+for seed in SEEDS:
+    controller, (seen, _), last = model.controller(model.typical_goal), env.reset(seed), STEP_LIMIT
+    while controller.steps < last:
+        if controller.steps % EVERY_STEPS == 0:
+            picture = np.concatenate([front.draw(env.physics.data.qpos, "angle"), env.render()])
+            frames.append(Image.fromarray(picture).quantize(32))
+        seen, _, succeeded, *_ = env.step(controller(seen["pixels"], inputs={"state": seen["agent_pos"]}))
+        last = min(last, controller.steps + STEPS_AFTER_SUCCESS) if succeeded else last
+frames[0].save("docs/media/aloha.gif", save_all=True, append_images=frames[1:], duration=20 * EVERY_STEPS, loop=0)
