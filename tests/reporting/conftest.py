@@ -8,6 +8,8 @@ import pytest
 
 import hijp
 
+PATIENCE_MS = 120_000  # For a machine that is busy with other tests.
+
 
 @pytest.fixture(scope="session")
 def markup():
@@ -31,7 +33,7 @@ def suite_page(smoke_bench, markup, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shipped_page(tmp_path_factory):
-    """Of records alone: two shipped models beside an empty suite, another model's record, and scores of LeRobot's."""
+    """Of records alone: two shipped models beside an empty suite, other models' records, and LeRobot's scores."""
     folder = tmp_path_factory.mktemp("records")
     (folder / "bench.json").write_text(json.dumps({"format": "hijp-bench", "version": 1, "suites": {}}))
     clean, disturbed = {"tiers": ["easy", "default"]}, {"tiers": ["default"], "disturb": "all"}
@@ -39,10 +41,15 @@ def shipped_page(tmp_path_factory):
         model = hijp.load(task)
         for i, options in enumerate(runs):
             hijp.evaluate(model, episodes=3, out=folder / "models" / f"{task}-{i}.json", **options)
-    other = hijp.evaluate("tworoom", episodes=5, planner="still", **clean)
-    other["model"]["training"]["seconds"] += 1
+        twin = hijp.evaluate(model, episodes=2, planner="still", **clean) | {"planner": model.default_planner}
+        twin["model"]["config"]["choose_every"] += 1
+        (folder / "models" / task).mkdir()
+        (folder / "models" / task / "variant.json").write_text(json.dumps(twin))
+    other = hijp.evaluate("tworoom", episodes=5, planner="still", **clean) | {"planner": model.default_planner}
     (folder / "earlier").mkdir()
-    (folder / "earlier" / "other.json").write_text(json.dumps(other | {"planner": model.default_planner}))
+    for part, key in (("training", "seconds"), ("config", "choose_every")):
+        changed = other["model"] | {part: other["model"][part] | {key: other["model"][part][key] + 1}}
+        (folder / "earlier" / f"{part}.json").write_text(json.dumps(other | {"model": changed}))
     (scores := folder / "aloha" / "insertion").mkdir(parents=True)
     info = {"per_task": [{"metrics": {"successes": [True, False, True, True]}}], "overall": {"eval_s": float("nan")}}
     (scores / "eval_info.json").write_text(json.dumps(info))
@@ -63,7 +70,7 @@ def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
         pytest.skip("needs Chromium on the PATH")
-    sync_api.expect.set_options(timeout=20_000)
+    sync_api.expect.set_options(timeout=PATIENCE_MS)
     with sync_api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
@@ -71,6 +78,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     faults, page = [], browser.new_page()
+    page.set_default_timeout(PATIENCE_MS)
     page.on("console", lambda message: faults.append(message.text) if message.type in ("error", "warning") else None)
     page.on("pageerror", faults.append)
 

@@ -17,7 +17,7 @@ def step_of(video):
 
 
 def wait_until(page, condition, element):
-    page.wait_for_function(condition, arg=element.element_handle(), timeout=20_000)
+    page.wait_for_function(condition, arg=element.element_handle())
 
 
 def table_of(panel):
@@ -104,7 +104,10 @@ def test_after_back_the_page_shows_what_its_controls_say(visit, shipped_page):
     expect(page.locator(".chooser:has(> label:visible) > .choice:nth-of-type(2):visible")).to_have_count(count)
     assert count > 4 and selects.evaluate_all("all => all.map(each => each.selectedIndex)") == [1] * count
     expect(page.locator("#rollouts output:visible")).to_have_text("2")
-    assert step_of(page.locator("#rollouts video:visible")) == 2
+    wait_until(
+        page, "video => video.readyState > 1 && !video.seeking", video := page.locator("#rollouts video:visible")
+    )
+    assert step_of(video) == 2
     expect(page.locator("#panel-success .choice:visible .role-mark path").first).to_be_attached()
 
 
@@ -204,6 +207,12 @@ def test_disturbed_cameras_drawn_goals_and_lerobot_have_panels_of_their_own(visi
     }
     assert not re.search("disturbed|any-goal", page.text_content("#panel-success"))
     expect(page.locator("#panel-logs")).to_have_count(0)
+
+
+def test_records_with_one_label_keep_one_row_each_across_tasks(visit, shipped_page):
+    rows = table_of(visit(shipped_page).locator("#panel-success"))
+    usual, variant = rows
+    assert variant == f"{usual} (variant)" and rows[variant]["PushT"][:3] == rows[variant]["TwoRoom"][:3] == "0.0"
 
 
 def updated_networks(page):

@@ -26,8 +26,9 @@ def test_records_alone_take_their_rollouts_from_the_shipped_model(shipped_page):
 
 
 def test_series_that_meet_in_any_legend_differ():
-    styles = choose_styles([["a", "b"], ["c"], ["d"], ["c", "a"], ["d", "b", "c"]])
+    styles = choose_styles([["a", "b"], ["c"], ["d"], ["c", "a"], ["d", "b", "c"], ["mean", "Cube"]], ["PushT", "Cube"])
     assert len({styles[each] for each in "abc"}) == len({styles[each] for each in "bcd"}) == 3
+    assert [styles[each] for each in ("PushT", "Cube", "mean")] == [0, 1, 2]
 
 
 def test_the_shorter_of_two_clips_holds_its_last_frame():

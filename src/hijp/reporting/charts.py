@@ -45,12 +45,15 @@ def series_of(points: Points) -> list[str]:
     return list(dict.fromkeys(each["series"] for each in points))
 
 
-def choose_styles(legends: Iterable[Sequence[str]]) -> Styles:
-    """One style for each series of a whole page, unlike those of every series that it shares a legend with."""
-    neighbours: dict[str, set[str]] = {}
+def choose_styles(legends: Iterable[Sequence[str]], tasks: Sequence[str]) -> Styles:
+    """One style for each series of a whole page, unlike those of every series that it shares a legend with.
+
+    Tasks take the first styles, and a series that is seen beside one of them takes none of theirs.
+    """
+    neighbours = {name: set(tasks) for name in tasks}
     for legend in legends:
         for name in legend:
-            neighbours.setdefault(name, set()).update(legend)
+            neighbours.setdefault(name, set()).update(legend, tasks if set(tasks) & set(legend) else ())
     styles: dict[str, int] = {}
     for name, others in neighbours.items():
         styles[name] = next(each for each in count() if each not in map(styles.get, others))

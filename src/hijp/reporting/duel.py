@@ -25,8 +25,8 @@ def two_planners(subject: Subject, trial: Trial) -> dict[str, Any] | None:
     assert task
     if model.default_planner == "cem" or not isinstance(model.planners.get("cem"), CemPlanner):
         return None
-    solved = sorted(np.flatnonzero(trial.rollouts.success), key=lambda row: trial.rollouts.steps[row]) or [0]
-    row = int(solved[len(solved) // 2])
+    solved = sorted(np.flatnonzero(trial.rollouts.success), key=lambda row: trial.rollouts.steps[row])
+    row = int(solved[len(solved) // 2]) if solved else 0
     goal, sides, states, plans = problems.goals[[row]], [], [], []
     for name in (model.default_planner, "cem"):
         own, noted = watched(model, name)
@@ -35,7 +35,7 @@ def two_planners(subject: Subject, trial: Trial) -> dict[str, Any] | None:
         plans.append({problems.tier.budget_steps - (each.query.steps_left or 0): each for each in noted})
         side = {"label": f"{subject.method_label} {'under CEM' if name == 'cem' else name}", "planner": name}
         sides.append(side | outcome(task, states[-1], goal[0], bool(rollouts.success[0])))
-    steps = max(each["steps"] for each in sides)
+    steps = max(map(len, states)) - 1
     paths = [model.encode(task.render(each)) for each in states]
     return {
         "tier": problems.tier.name,

@@ -123,7 +123,7 @@ def _probed(subject: Subject) -> dict[str, Any] | None:
 def _specs(tasks: list[dict[str, Any]], panels: dict[str, list[Figure]]) -> dict[str, charts.Spec]:
     """Each chart by the name that the page calls it."""
     figures = {f"{name}-{i}": each for name, own in panels.items() for i, each in enumerate(own)}
-    styles = charts.choose_styles([[*TASK_NAMES.values()], *(charts.series_of(f.points) for f in figures.values())])
+    styles = charts.choose_styles([charts.series_of(each.points) for each in figures.values()], [*TASK_NAMES.values()])
     specs = {name: each.draw(each.points, each.measure, styles) for name, each in figures.items()}
     for i, task in enumerate(tasks):
         specs |= {f"trace-{i}-{j}": charts.distance_trace(each["distances"]) for j, each in enumerate(task["clips"])}

@@ -1,6 +1,7 @@
 """Finding the models and the episodes that a report shows."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hijp.collection.collect import collect
@@ -48,8 +49,10 @@ class Subject:
         return f"{self.label}: {model}" + (f", on {problems}." if self.task else ", with no simulator.")
 
     def records(self, results: Results) -> list[Record]:
-        """Those that are of this very model."""
-        return [each for each in results.values() if each and each["model"]["training"] == self.model.training]
+        """Those that are of this very model. A copy with other planner settings is another model."""
+        config = json.loads(json.dumps(asdict(self.model.method.config)))
+        trained = (each for each in results.values() if each and each["model"]["training"] == self.model.training)
+        return [each for each in trained if config | each["model"]["config"] == config]
 
     def recordings(self, scratch: Path) -> Dataset | None:
         """The model's dataset, or failing that a few new episodes of its task."""
