@@ -76,7 +76,7 @@ def _plane(
         add("executed", path, side["label"], end=side["steps"])
         planner = model.planners[side["planner"]]
         for (first, (query, proposal, _)), end in zip(own.items(), [*list(own)[1:], side["steps"]], strict=True):
-            if proposal.latents is None:  # Its first chunk needed no rollout.
+            if proposal.latents is None or proposal.latents.shape[1] <= HORIZON_CHUNKS:  # It was asked for one chunk.
                 proposal = planner(replace(query, wanted_chunks=HORIZON_CHUNKS, schedule=None))
             if proposal.latents is not None:
                 add("imagined", proposal.latents[0].numpy(), side["label"], first, end)
