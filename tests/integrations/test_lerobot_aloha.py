@@ -1,5 +1,6 @@
 """These need LeRobot's environment: make test-lerobot."""
 
+import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,14 @@ import pytest
 pytest.importorskip("lerobot_env_aloha_lite")
 
 import gymnasium
+from lerobot.configs import PreTrainedConfig
+from lerobot.envs import preprocess_observation
 from lerobot.robots import Robot, RobotConfig
 from lerobot_env_aloha_lite.config import CAMERAS, PICTURE_SHAPE, STEP_LIMIT, TASKS
 from lerobot_env_aloha_lite.demonstrators import demonstrate
 from lerobot_env_aloha_lite.env import AlohaLite
+from lerobot_policy_hijp.modeling_hijp import HijpPolicy
+from PIL import Image
 
 POLICY = Path(__file__).parents[2] / "runs" / "aloha" / "transfer-cube" / "policy"
 
@@ -76,3 +81,16 @@ def test_the_robot_loop_transfers_the_cube(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["lerobot-rollout", f"--policy.path={POLICY}", *options])
     main()
     assert max(robot.rewards) == 4
+
+
+@pytest.mark.skipif(not POLICY.exists(), reason="run make aloha first")
+def test_the_goal_and_the_stop_are_settings(tmp_path):
+    seen = AlohaLite(TASKS[0]).reset(0)[0]
+    Image.fromarray(seen["pixels"]["top"]).save(tmp_path / "goal.png")
+    options = ["--goal=" + json.dumps({"top": str(tmp_path / "goal.png")}), "--stop_if_unfamiliar=true"]
+    own = HijpPolicy.from_pretrained(POLICY)
+    other = HijpPolicy.from_pretrained(POLICY, config=PreTrainedConfig.from_pretrained(POLICY, cli_overrides=options))
+    batch = preprocess_observation(seen)
+    assert not np.array_equal(own.select_action(batch), other.select_action(batch))
+    with pytest.raises(RuntimeError, match="unlike those of training"):
+        other.select_action(batch | {"observation.state": batch["observation.state"] + 3})

@@ -15,7 +15,7 @@ class HijpConfig(PreTrainedConfig):
     """For the folder that `hijp export --runtime` wrote.
 
     Args:
-        goal: A picture file for one or more cameras, by name. By default, a typical last frame of the demonstrations.
+        goal: A picture file for some cameras, as JSON: {"top": "goal.png"}. By default, the model's typical goal.
         stop_if_unfamiliar: Raise an error in place of acting on a picture or a reading unlike those of training.
     """
 

@@ -21,7 +21,7 @@ class Driver:
         self.facts = self._model.facts
         self._goal = {name: _read_picture(path) for name, path in goal.items()} or self._model.typical_goal
         if self._goal is None:
-            raise ValueError(f"{folder} holds no goal. Pass --policy.goal='{{CAMERA: FILE}}', or train it again.")
+            raise ValueError(f"{folder} holds no goal. Pass --policy.goal, or train and export it again.")
         # The first call on a robot is then as quick as any, and a wrong goal is refused before the robot moves.
         self.controller, self._count = self._controller(1), 1
 
