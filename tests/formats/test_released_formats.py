@@ -8,6 +8,7 @@ import pytest
 
 import hijp
 from hijp.cli.printing import print_record
+from hijp.runtime import hijp_runtime
 
 V1 = Path(__file__).parent / "v1"
 
@@ -66,6 +67,16 @@ def test_a_version_2_result_record(name, words, capsys):
     print_record(hijp.load_record(path))
     printed = capsys.readouterr().out
     assert words in printed and "disturbed by light" in printed
+
+
+@pytest.mark.parametrize(("name", "load"), [("hijp-plus", hijp.load), ("runtime", hijp_runtime.load)])
+def test_a_version_2_model_and_its_version_1_runtime_act_as_they_did(name, load):
+    observation, goal = np.full((2, 16, 24, 3), 30, np.uint8)
+    observation[4:9, 8:11] = goal[4:9, 13:16] = (200, 40, 90)
+    controller = load(V1.parent / "v2" / name).controller({"top": goal})
+    pictures = {"top": observation, "wrist": observation[::-1]}
+    actions = [controller(pictures, [8.0, 0], inputs={"force": [0.8]}) for _ in range(6)]
+    np.testing.assert_allclose(actions, json.loads((V1.parent / "v2" / "actions.json").read_text()), atol=1e-3)
 
 
 def test_disturbed_records_have_tables_of_their_own(tmp_path):

@@ -88,3 +88,36 @@ def test_the_sampler_teaches_rest_and_hides_the_past_half_the_time(robot_data):
     still = torch.from_numpy(method.spec.actions.held([0.0, 0.0]))  # This robot is always where it was last sent.
     torch.testing.assert_close(batch.target[rests], still.expand(int(rests.sum()), -1))
     assert not method.body.split(batch.latent)[2][~knows_past].any()
+
+
+def numbered_pairs(folder, **settings):
+    """A sampler on latents that hold their frame's number."""
+    dataset = hijp.open_dataset(folder)
+    method = new_method(HijpPlus, HijpPlus.configure("smoke", None, {"latent_noise": 0} | settings), dataset, 0)
+    cached = np.arange(len(dataset.frames), dtype=np.float32)[:, None].repeat(method.encoder.latent_size, 1)
+    return method, Batches(method.stages()[2], method, dataset, cached)
+
+
+def test_a_goal_part_of_the_way_asks_for_that_part_of_the_motion(robot_data):
+    method, batches = numbered_pairs(robot_data, partial_share=0.5)
+    batch = batches.draw(batches.held_out, stream(0))
+    parts = (batch.goal - batch.latent[:, : batch.goal.shape[1]])[:, :1]
+    short, still = ((parts > 0) & (parts < 1))[:, 0], torch.from_numpy(method.spec.actions.held([0.0, 0.0]))
+    assert 0.45 < short.float().mean() <= 0.5
+    torch.testing.assert_close((batch.target - still)[short], (parts * (batch.chunk - still))[short], atol=0.01, rtol=0)
+    assert torch.equal(batch.goal_offset_chunks[short], (parts[short, 0] > 0.5).long())
+
+
+def test_a_shift_moves_anchor_and_goal_alike_and_only_in_training(robot_data):
+    _, batches = numbered_pairs(robot_data, latent_shift=3.0)
+    shifted, plain = (batches.draw(each, stream(0)) for each in (batches.train, batches.held_out))
+    assert (shifted.latent[:, 0] - shifted.latent[:, 1]).std() > 1 and (plain.latent[:, 0] == plain.latent[:, 1]).all()
+    offsets = shifted.goal[:, 0] - shifted.latent[:, 0]
+    torch.testing.assert_close(offsets, shifted.goal_offset_chunks.float(), atol=0.01, rtol=0)
+
+
+def test_a_bare_latent_is_a_state_with_no_past(plus_folder):
+    method, (latent, goal) = hijp.load(plus_folder).method, torch.randn(2, 3, 16, generator=torch.Generator())
+    state = method.state(latent, torch.empty(3, 0), torch.ones(3, 6, 2), torch.zeros(3, 1))
+    torch.testing.assert_close(chunk := method.final_head(latent, goal), method.final_head(state, goal))
+    torch.testing.assert_close(method.final_predictor(latent, chunk), method.final_predictor(state, chunk)[:, :16])
