@@ -25,8 +25,8 @@ arrival=$results/arrival/$task.json
 [ -e "$arrival" ] || { python "$results/../benchmarks/arrival.py" "$task" "$data" >"$copy/out" && mv "$copy/out" "$arrival"; }
 
 record "compact/$task/all" "$results/compact/$task/model" --data "$data" --disturb all
-own paper --protocol paper
-for planner in inverse horizon random still replay; do own "$planner" --planner "$planner"; done
-own cem --planner cem --episodes 30
-for kind in light sensor bump clutter; do own "$kind" --disturb "$kind" --tiers hard; done
 record "models/$task/any" "$task" --goals any --episodes 250
+for kind in light sensor bump clutter; do own "$kind" --disturb "$kind" --tiers hard; done
+own inverse --planner inverse
+own cem --planner cem --episodes 30
+own paper --protocol paper
