@@ -156,7 +156,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "kinds": lambda: by_task({kind: (kind,) for kind in KINDS}),
     "planners": lambda: by_task(
         {"default": ("default",), "default, with past actions": ("with-past",), "default, paper's protocol": ("paper",)}
-        | {name: (name,) for name in ("horizon", "inverse", "cem", "random", "still", "replay")}
+        | {name: (name,) for name in ("inverse", "cem")}
     ),
     "any": lambda: by_task({"any goal": ("any",)}),
     "arriving": arriving,

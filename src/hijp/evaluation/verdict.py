@@ -48,9 +48,11 @@ def _floors(measures: Measures, has_position: bool) -> Iterator[str]:
             "It is not clearly better than a rule that sees no goal, so do not put it on a robot yet. Record more "
             f"episodes, check with hijp inspect --sheet that the camera shows what moves, and train again.{key}"
         )
-    elif any(_standing(each) != "beats" for each in with_past):
+    elif any(each["value"] >= 0 for each in with_past):
         remedy = "more episodes should close the gap" if reads_past else "train a model that reads them"
         yield f"Past actions alone foretell the next chunk as well or better, though they reach no goal: {remedy}."
+    elif close := [PREDICTORS[each["from"]] for each in with_past if _standing(each) != "beats"]:
+        yield f"Its error is below every floor's, though too little to be sure of it against {' and '.join(close)}."
     else:
         yield "It beats every floor."
 
