@@ -107,3 +107,12 @@ def test_with_no_position_the_floors_read_pictures_and_with_no_lessons_other_epi
     errors = {name: np.abs(each - windows.actions(0, K)).mean() for name, each in guesses.items()}
     assert "hold_still" not in errors
     assert all(2 < errors[name] < errors["usual_action"] / 3 for name in ("look_up", "ridge"))
+
+
+def test_a_lead_within_its_interval_is_not_called_a_win(log):
+    measures, _ = measured(log, seeker)
+    for each in measures["changes"]:
+        if each["from"] == "ridge_with_past":
+            each["interval"] = [-1.0, 0.1]
+    words = " ".join(verdict(measures, None, True))
+    assert "too little to be sure of it against ridge" in words and "beats every floor" not in words
