@@ -13,6 +13,15 @@ import hijp
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
+TRAINED = {"model_folder", "plus_folder", "robot_folder", "rig_folder", "smoke_bench"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if TRAINED.intersection(item.fixturenames):
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def tworoom_data(tmp_path_factory):

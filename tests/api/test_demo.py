@@ -5,6 +5,8 @@ import pytest
 
 import hijp
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_demo_is_replaced_only_by_a_finished_one(tmp_path, monkeypatch):
     module = importlib.import_module("hijp.api.demo")

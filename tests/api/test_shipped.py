@@ -10,6 +10,8 @@ from safetensors.torch import load_file
 import hijp
 from hijp.runtime import hijp_runtime
 
+pytestmark = pytest.mark.slow
+
 TASKS = ["tworoom", "pusht", "reacher", "cube"]
 
 

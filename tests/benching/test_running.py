@@ -10,6 +10,8 @@ from support import command, kill_when
 import hijp
 from hijp.results.cells import read_results
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = """
 preset = "smoke"

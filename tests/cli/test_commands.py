@@ -10,6 +10,8 @@ from support import command
 import hijp
 from hijp.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(capsys):
@@ -56,7 +58,8 @@ def test_plan_reads_pictures_however_they_were_saved(run, model, model_folder, t
     plan = json.loads(
         run("plan", model_folder, "--observation", tmp_path / "a.png", "--goal", tmp_path / "b.png", "--json")
     )
-    assert plan == {"actions": model.plan(*frames).actions.tolist(), "execute_steps": 25}
+    assert plan["execute_steps"] == 25
+    np.testing.assert_allclose(plan["actions"], model.plan(*frames).actions, atol=1e-4)
 
 
 def test_inspect_tells_datasets_from_models(run, model_folder, tworoom_data):

@@ -6,6 +6,8 @@ from support import kill_when, same_files
 
 import hijp
 
+pytestmark = pytest.mark.slow
+
 
 def test_frames_show_the_states_at_their_steps(tworoom_data):
     dataset, task = hijp.open_dataset(tworoom_data), hijp.make_task("tworoom", 32)

@@ -12,6 +12,7 @@ def pictures(states, height, width):
     return np.stack([cv2.resize(frame, (width, height)) for frame in hijp.make_task("tworoom", 224).render(states)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["model_folder", "robot_folder"])
 def test_onnx_matches_pytorch_at_any_batch_and_picture_size(request, tmp_path, folder):
     runtime = pytest.importorskip("onnxruntime")

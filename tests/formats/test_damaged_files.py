@@ -16,6 +16,8 @@ from hijp.cli.printing import print_record
 from hijp.core import files
 from hijp.training.identity import Request
 
+pytestmark = pytest.mark.slow
+
 V1 = Path(__file__).parent / "v1"
 GONE = object()
 ODD = [GONE, None, True, 0, -1, 1, 0.5, 10**5, 10**30, 10**400, 1e300, 1e-300, np.nan, np.inf, "", "7", "a:b", "\udc80"]

@@ -13,6 +13,8 @@ from PIL import Image
 import hijp
 from hijp import HijpError
 
+pytestmark = pytest.mark.slow
+
 RAMP = np.tile(np.linspace(0.1, 0.9, 48), (32, 1))
 STACKS = {
     "grey, first": lambda stack: stack[..., 0],

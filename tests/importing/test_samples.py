@@ -12,6 +12,8 @@ from PIL import Image
 import hijp
 from hijp.core.images import resize
 
+pytestmark = pytest.mark.slow
+
 
 def assert_rows(dataset, frames, actions, lengths):
     """`frames` and `actions` have a row for every observation, with the episodes end to end."""

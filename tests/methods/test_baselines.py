@@ -14,6 +14,8 @@ from hijp.model.model import Model
 from hijp.planning.base import Query
 from hijp.training.stepper import Stepper
 
+pytestmark = pytest.mark.slow
+
 FRAME, GOAL = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
 ON_PIXELS = [name for name in METHODS if name != "dino-wm"]
 

@@ -9,6 +9,8 @@ from support import TINY, write_counting
 import hijp
 from hijp.nets.dinov2 import PRETRAINED
 
+pytestmark = pytest.mark.slow
+
 transformers = pytest.importorskip("transformers")
 
 
@@ -39,7 +41,7 @@ def test_dino_wm_predicts_the_frozen_patch_features_and_encodes_each_frame_once(
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_the_pretrained_encoder_changes_only_when_fine_tuned(dinov2, data, tmp_path, fine_tune, monkeypatch):
-    monkeypatch.setattr("hijp.training.validation._LOSS_BATCHES", 1)
+    monkeypatch.setattr("hijp.training.validation._LOSS_FRAMES", 1)
     settings = TINY | {"encoder": "dinov2", "encoder_px": 14, "fine_tune": fine_tune, "window_frames": 2}
     hijp.train(data, tmp_path, method="hijp", preset="smoke", steps=2, settings=settings)
     stored = load_file(tmp_path / "weights.safetensors")["encoder.features.backbone.layernorm.weight"]

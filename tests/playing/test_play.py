@@ -21,6 +21,8 @@ import hijp
 from hijp.playing import examples
 from hijp.playing.play import stage_for
 
+pytestmark = pytest.mark.slow
+
 client = pytest.importorskip("websockets.sync.client")
 server = pytest.importorskip("hijp.playing.server")
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -295,6 +297,8 @@ def test_a_busy_port_and_a_missing_extra_name_their_remedies(monkeypatch):
 def test_the_command_prints_its_address_and_ends_cleanly_on_ctrl_c():
     arguments = command("play", OLD_MODEL, "--port", 0, "--no-browser")
     with ExitStack() as stack:
+        # A shell's background job ignores Ctrl-C, and its children inherit that.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         process = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         stack.callback(process.kill)
         host = re.fullmatch(r"http://(127\.0\.0\.1:\d+)/\n", process.stdout.readline())[1]

@@ -8,6 +8,8 @@ import pytest
 import hijp
 from hijp.results.comparison import mean_success
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 SCREENS = pytest.mark.parametrize("screen", [(390, 844), (1280, 800)])
 

@@ -13,6 +13,8 @@ import hijp
 from hijp.reporting.charts import choose_styles
 from hijp.reporting.media import abreast
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_figures_are_svg(shipped_page):
     figures = list((shipped_page.parent / "figures").glob("*.svg"))

@@ -12,6 +12,8 @@ import pytest
 from hijp.core.errors import HijpError
 from hijp.tasks.registry import TASKS, make_task
 
+pytestmark = pytest.mark.slow
+
 NEEDS = {"reacher": "dm_control", "cube": "ogbench"}
 PUBLISHED = Path(__file__).resolve().parents[3] / "shared" / "data"
 WINDOW_STEPS = 25

@@ -13,7 +13,10 @@ import pytest
 from hijp.tasks import gl
 from hijp.tasks.registry import make_task
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ogbench"), reason="needs the mujoco extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not importlib.util.find_spec("ogbench"), reason="needs the mujoco extra"),
+]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lacks a default backend")
 needs_osmesa = pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
 

@@ -16,6 +16,8 @@ from hijp.tasks.pusht import geometry
 from hijp.tasks.pusht.replay import ReplaySettings
 from hijp.tasks.pusht.task import PushT
 
+pytestmark = pytest.mark.slow
+
 HUMAN = Path(__file__).parents[2].parent / "shared/data/pusht_human.zip"
 TASK = PushT()
 ROWS = 40

@@ -1,11 +1,14 @@
 import json
 
 import numpy as np
+import pytest
 import torch
 from support import TINY
 
 import hijp
 from hijp.training.keeper import Keeper
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_best_weights_come_back_and_patience_runs_out():

@@ -18,6 +18,8 @@ from support import TINY, command, same_files
 import hijp
 from hijp.training.transfer import DeviceRows, prefetched
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"preset": "smoke", "steps": 400, "settings": TINY | {"encoder_channels": ""}, "precision": "float32"}
 FLAGS = ["--preset", "smoke", "--steps", 400, "--precision", "float32", "--device", "cpu", "--checkpoint-seconds", 0.2]
 FLAGS += ["--set", *(f"{name}={value}" for name, value in OPTIONS["settings"].items())]
@@ -59,7 +61,7 @@ def test_two_ranks_give_the_losses_and_gradients_of_one_process(tworoom_data, tm
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks through /proc")
-def test_a_killed_rank_ends_the_job_and_one_process_resumes_it(tworoom_data, tmp_path):
+def test_a_killed_rank_ends_the_job_and_one_process_resumes_it(tworoom_data, tmp_path, unbroken):
     launcher = torchrun("-m", "hijp", "train", tworoom_data, "--out", tmp_path, *FLAGS)
     wait_for(launcher, tmp_path / "model.json")
     ranks = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
@@ -67,8 +69,9 @@ def test_a_killed_rank_ends_the_job_and_one_process_resumes_it(tworoom_data, tmp
     assert launcher.wait(60) != 0
     assert 0 < steps_done(tmp_path) < 400
     assert hijp.train(tworoom_data, tmp_path, device="cpu", **OPTIONS).training["steps_done"] == 400
-    lines = [json.loads(line) for line in (tmp_path / "log.jsonl").read_text().splitlines()]
-    assert [line["step"] for line in lines if line["kind"] == "train"] == list(range(20, 401, 20))
+    logs = (map(json.loads, (each / "log.jsonl").read_text().splitlines()) for each in (tmp_path, unbroken))
+    resumed, whole = ([line["step"] for line in lines if line["kind"] == "train"] for lines in logs)
+    assert resumed == whole and whole[-1] == 400
 
 
 def test_sigterm_saves_and_exits_cleanly(tworoom_data, tmp_path, unbroken):

@@ -15,6 +15,8 @@ from hijp.methods.hijp import Hijp
 from hijp.training.optimiser import Optimiser
 from hijp.training.validation import effective_rank, probe
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = TINY | {"predictor_width": 16, "head_width": 16}
 
 
