@@ -57,7 +57,8 @@ def agreement(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) 
 
 def speed(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) -> None:
     small, goal = task.render(task.rollout(np.random.default_rng(0))[0][[0, -1]])
-    large, steps = cv2.resize(small, LARGE), exported.facts["execute_steps"]
+    replans = getattr(plain.planners[plain.default_planner], "choose_every", 1)
+    large, steps = cv2.resize(small, LARGE), replans * exported.facts["execute_steps"]
     controller, in_torch, matrix = exported.controller(goal), plain.controller(goal), torch.rand((PRODUCT_SIDE,) * 2)
 
     def cycle(own: hijp_runtime.Controller, frame: np.ndarray) -> None:
@@ -79,7 +80,8 @@ def speed(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) -> N
     print(
         f"An action: {1e3 * seconds['small'] / steps:.3f} ms, {seconds['torch'] / seconds['small']:.1f}× torch's speed"
     )
-    print(f"A cycle on 640×480 frames adds {(seconds['large'] - seconds['small']) / seconds['resize']:.2f} resizes")
+    extra = (seconds["large"] - seconds["small"]) / replans / seconds["resize"]
+    print(f"640×480 frames add {extra:.2f} resizes a chunk")
     share = counter.get_total_flops() / seconds["small"] / (2 * PRODUCT_SIDE**3 / seconds["product"])
     print(f"FLOP/s as a share of a large product's: {share:.0%}")
     for name, frame in (("64×64", small), ("640×480", large)):

@@ -249,9 +249,14 @@ class HijpPlus(Hijp):
         def on_first_stage(query: Query) -> Proposal:
             return first_stage(replace(query, latent=query.latent[:, :size], goal=query.goal[:, :size]))
 
-        unbudgeted = {"paced": PacedPlanner(*networks, config.pace), "checked": replace(horizon, reads_budget=False)}
+        unbudgeted: dict[str, Planner] = {}
+        if self.clock:
+            unbudgeted = {
+                "paced": PacedPlanner(*networks, config.pace),
+                "checked": replace(horizon, reads_budget=False),
+            }
         return {
-            **({config.planner: unbudgeted[config.planner]} | unbudgeted if self.clock else {}),
+            **dict(sorted(unbudgeted.items(), key=lambda each: each[0] != config.planner)),  # The first is the default.
             "horizon": horizon,
             "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),

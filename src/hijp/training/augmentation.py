@@ -52,7 +52,7 @@ class Augmenter:
                 picture = cv2.addWeighted(picture, 1, grain, 7 * noise, 0, dtype=cv2.CV_8U)
             if compressed[row]:
                 options = [cv2.IMWRITE_JPEG_QUALITY, 75 + int(24 * quality)]
-                picture = np.flip(cv2.imdecode(cv2.imencode(".jpg", picture[..., ::-1], options)[1], 1), -1)  # type: ignore[arg-type]
+                picture = np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture[..., ::-1], options)[1], 1))[..., ::-1]
             changed[row] = picture
         return changed, (poses / POSE_UNIT).astype(np.float32)
 
