@@ -113,7 +113,10 @@ def _loose_label(record: Record) -> str:
         "fresh problems": record["problems"]["source"] == "fresh",
         "validation": record["split"] == "validation",
     }
-    return ", ".join([row_label(record), *(remark for remark, applies in remarks.items() if applies)])
+    # Models' default planners share a row, though they may differ from task to task.
+    is_default = record["planner"] == record["model"].get("config", {}).get("planner")
+    label = row_label(record | {"planner": "default"} if is_default else record)
+    return ", ".join([label, *(remark for remark, applies in remarks.items() if applies)])
 
 
 def _episodes(record: Record) -> int:
