@@ -86,11 +86,18 @@ def lerobot_figure(scores: dict[str, list[bool]]) -> Figure:
 
 def _clean_twin(record: Record, results: Results) -> dict[str, Record]:
     """Under `clean`, any record of the same model and planner that has these tiers, on problems of the same source."""
-    same = ("model", "planner", "execute_chunks", "protocol", "split", "problems", "full_budget")
+    same = ("planner", "execute_chunks", "protocol", "split", "problems", "full_budget")
     for other in filter(None, only(results, is_plain).values()):
-        if all(other.get(key) == record.get(key) for key in same) and other["tiers"].keys() >= record["tiers"].keys():
+        is_alike = _same_model(record["model"], other["model"]) and all(other.get(k) == record.get(k) for k in same)
+        if is_alike and other["tiers"].keys() >= record["tiers"].keys():
             return {"clean": other}
     return {}
+
+
+def _same_model(one: Record, other: Record) -> bool:
+    """A later release's record of the same file lists more settings."""
+    shared = one["config"].keys() & other["config"].keys()
+    return one["training"] == other["training"] and all(one["config"][key] == other["config"][key] for key in shared)
 
 
 def _shortest(tiers: tuple[str, ...]) -> tuple:
