@@ -100,7 +100,7 @@ def visit(browser):
     """Opens a page, which starts paused."""
     faults, page = [], browser.new_page(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
     page.on("console", lambda message: faults.append(message.text) if message.type in ("error", "warning") else None)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
 
     def go(host):
         allowed = (f"http://{host}/", "data:")

@@ -80,7 +80,7 @@ def visit(browser):
     faults, page = [], browser.new_page()
     page.set_default_timeout(PATIENCE_MS)
     page.on("console", lambda message: faults.append(message.text) if message.type in ("error", "warning") else None)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
 
     def go(path, width=1280, height=800):
         allowed = (Path(path).as_uri(), "data:")

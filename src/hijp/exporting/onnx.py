@@ -27,7 +27,7 @@ class _Graph(nn.Module):
         self.method = model.method
         self._decide, self._position = model.engine.decider(model.planners[planner]), model.engine.streams.position
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:
         spec, batch = self.method.spec, inputs[0].shape[0]
         cameras = spec.camera_count
         sides = [[_resize(each, *spec.picture_shape) for each in inputs[at : at + cameras]] for at in (0, cameras)]
@@ -89,7 +89,7 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             _Graph(model, planner).eval(),
-            tuple(examples.values()),
+            (tuple(examples.values()),),
             input_names=list(examples),
             output_names=["actions"],
             dynamic_shapes=(tuple(axes.values()),),
