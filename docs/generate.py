@@ -30,7 +30,7 @@ def described(name: str, thing: Any, heading: str) -> Iterator[str]:
     if heading:
         yield f"{heading} `{name}`"
         if call:
-            yield f"```python\n{textwrap.fill(name + call, 116, subsequent_indent='    ')}\n```"
+            yield f"```text\n{textwrap.fill(name + call, 116, subsequent_indent='    ')}\n```"
         yield inspect.cleandoc(text.description or "")
         yield "\n".join(f"- `{each.arg_name}`: {_line(each.description)}" for each in text.params)
     else:
