@@ -46,8 +46,8 @@ def judge_offline(
         train_data = own_folder / IMPORTED_DATA
     if (data := data or train_data) is None:
         raise HijpError("With no simulator, a model is judged on held-out recordings. Pass their dataset with --data.")
-    dataset = _open_for(model, data)
-    split, episodes, held_out = _judged_episodes(model, dataset, split)
+    dataset = open_for(model, data)
+    split, episodes, held_out = judged_episodes(model, dataset, split)
     viewer, k = Viewer(model, dataset, planner, seed, disturb), model.spec.actions.chunk_steps
     for far_steps in range(_FAR_CHUNKS * k, 0, -k):
         if windows := Windows.spanning(dataset, episodes, far_steps, _WINDOWS_PER_PROBLEM * count, seed):
@@ -81,7 +81,7 @@ def judge_offline(
     return findings | {"strip": None if path is None else str(path)}
 
 
-def _open_for(model: Model, data: str | Path) -> Dataset:
+def open_for(model: Model, data: str | Path) -> Dataset:
     dataset, space = open_dataset(data), model.spec.actions
     found = (dataset.metadata.action_size, dataset.metadata.chunk_steps, dataset.positions is not None)
     if found != (wanted := (space.size, space.chunk_steps, space.relative is not None)):
@@ -94,7 +94,7 @@ def _open_for(model: Model, data: str | Path) -> Dataset:
     return arranged([dataset], replace(own, action_names=space.names, input_names=names), "the model")
 
 
-def _judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:
+def judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:
     """The split in fact used, its episodes, and whether they are new to the model."""
     if dataset.splits.note and split != "all":
         log.warning(dataset.splits.note)
@@ -110,7 +110,7 @@ def _lessons(
     model: Model, dataset: Dataset, judged: np.ndarray, split: str, train_data: str | Path | None
 ) -> tuple[Lessons | None, str]:
     """What the floors learn from, which is the model's own training data wherever that is at hand, and a note of it."""
-    source = dataset if train_data is None else _open_for(model, train_data)
+    source = dataset if train_data is None else open_for(model, train_data)
     is_own = has_trained_on(model.training, source)
     train = source.splits.train
     if source.fingerprint == dataset.fingerprint:

@@ -42,7 +42,10 @@ class HorizonPlanner:
     @property
     def lengths(self) -> list[int]:
         """Rollouts shorter than a plan go on at the goal, so that every plan has the same length."""
-        return [max(horizon, HORIZON_CHUNKS) for horizon in self.horizons]
+        return self._lengths(HORIZON_CHUNKS)
+
+    def _lengths(self, planned: int) -> list[int]:
+        return [max(horizon, planned) for horizon in self.horizons]
 
     def __call__(self, query: Query) -> Proposal:
         if query.schedule is None or not query.schedule.shape[1]:
@@ -63,8 +66,7 @@ class HorizonPlanner:
         best_chunks, best_latents = (each.flatten(0, 1)[best] for each in (chunks, latents))
         turns = torch.arange(1, self.choose_every if self.reads_budget or planned == 1 else 1, device=device)
         schedule = (horizons[best[0] // self.samples, 0] - turns).clamp(min=1)
-        transitions = self.samples * sum(max(horizon, planned) for horizon in self.horizons)
-        return Proposal(best_chunks, 1, transitions, best_latents, schedule)
+        return Proposal(best_chunks, 1, self.samples * sum(self._lengths(planned)), best_latents, schedule)
 
     @cached_property
     def _graphed(self) -> dict[int, Graphed]:
@@ -82,7 +84,7 @@ class HorizonPlanner:
             chunk = self.head(latent, goal.expand(*latent.shape[:-1], -1), to_go)
             return self.bounds.clip(chunk if taken or noise is None else chunk + noise)
 
-        chunks, latents = imagine(act, self.predictor, latent, past, [max(each, planned) for each in self.horizons])
+        chunks, latents = imagine(act, self.predictor, latent, past, self._lengths(planned))
         ends = torch.stack([latents[horizon][row] for row, horizon in enumerate(self.horizons)])
         return self.cost(ends, goal), *stacked(chunks[:planned], latents[: planned + 1])
 

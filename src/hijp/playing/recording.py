@@ -10,7 +10,7 @@ from hijp.core.progress import log
 from hijp.core.seeding import derive_seed, stream
 from hijp.data.contact_sheet import spread
 from hijp.data.statistics import measure_actions
-from hijp.evaluation.offline import NOTICE, _judged_episodes, _open_for
+from hijp.evaluation.offline import NOTICE, judged_episodes, open_for
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.model.model import Model
 from hijp.playing.messages import Answer, Choices, Number, data_address, describe
@@ -33,8 +33,8 @@ class Wish(Choices):
 class RecordingStage:
     def __init__(self, model: Model, data: str | Path, seed: int) -> None:
         self._model, self._seed = model, seed
-        self._dataset = dataset = _open_for(model, data)
-        split, episodes, held_out = _judged_episodes(model, dataset, "test")
+        self._dataset = dataset = open_for(model, data)
+        split, episodes, held_out = judged_episodes(model, dataset, "test")
         self._episodes = episodes[spread(len(episodes), MAX_EPISODES)]
         deviation = measure_actions(dataset, dataset.splits.train)["deviation"]
         self._scale = np.where(deviation > 0, deviation, 1)
