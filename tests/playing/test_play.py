@@ -19,6 +19,7 @@ from support import command
 
 import hijp
 from hijp.playing import examples
+from hijp.playing.pilot import Pilot
 from hijp.playing.play import stage_for
 
 pytestmark = pytest.mark.slow
@@ -240,6 +241,20 @@ def test_the_run_is_that_of_the_models_own_controller(tworoom):
         np.testing.assert_allclose(answer["scene"]["handles"]["agent"], place, atol=1e-3)
     assert answer["signals"]["steps_to_go"] == (None if controller.steps_to_go is None else controller.steps_to_go[0])
     assert ask(seconds=0.1, drags=drag("scene", "agent", 0.2, 0.2, held=True))["progress"]["steps"] == 12
+
+
+@pytest.mark.parametrize("planner", ["paced", "cem"])
+def test_the_plan_shown_is_the_models_own_and_a_search_runs_once(planner, tworoom, monkeypatch):
+    model, (now, goal) = tworoom.model, tworoom.task.render(np.array(tworoom.examples.problems[0]))
+    expected, kind, queries = model.plan(now, goal, planner), type(model.planners[planner]), []
+    propose = kind.__call__
+    monkeypatch.setattr(kind, "__call__", lambda self, query: queries.append(query) or propose(self, query))
+    action = (pilot := Pilot(model, planner, goal, 0))(now)
+    np.testing.assert_allclose(pilot.plan.actions, expected.actions, atol=1e-5)
+    np.testing.assert_allclose(pilot.plan.latents, expected.latents, atol=1e-5)
+    np.testing.assert_allclose(action, expected.actions[0], atol=1e-5)
+    assert (pilot.plan.execute_steps, pilot.plan.transitions) == (expected.execute_steps, expected.transitions)
+    assert planner != "cem" or len(queries) == 1
 
 
 def test_the_readout_finds_states_that_it_was_not_fitted_to(tworoom):

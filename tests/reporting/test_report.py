@@ -12,6 +12,7 @@ import torch
 import hijp
 from hijp.reporting.charts import choose_styles
 from hijp.reporting.media import abreast
+from hijp.results.record import save_record
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +26,18 @@ def test_the_figures_are_svg(shipped_page):
 
 def test_records_alone_take_their_rollouts_from_the_shipped_model(shipped_page):
     assert "TwoRoom: the shipped HIJP+ model" in shipped_page.read_text("utf-8")
+
+
+def test_goals_of_tasks_without_weights_get_a_chart_with_each_tasks_budget(tmp_path):
+    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / "tworoom" / "any.json")
+    for task, budget in {"first": 200, "second": 750}.items():
+        own = record | {"task": task, "goals": "official"}
+        own["tiers"] = {"official": record["tiers"]["any"] | {"budget_steps": budget}}
+        save_record(own, tmp_path / task / "official.json")
+        save_record(own | {"planner": "direct"}, tmp_path / task / "official-direct.json")
+    page = hijp.report(tmp_path, tmp_path / "report.html").read_text("utf-8")
+    assert "official-goal protocol" in page and "The budget in steps is 200 on first, 750 on second." in page
+    assert "HIJP+ default" in page and "HIJP+ direct" in page and "has no rollouts" not in page
 
 
 def test_series_that_meet_in_any_legend_differ():

@@ -114,4 +114,32 @@ def test_any_folder_of_records_has_tables(model, tworoom_data, tmp_path):
     for name, planner in (("a", "still"), ("b", None), ("c/d", None)):
         hijp.evaluate(model, tworoom_data, planner=planner, episodes=3, tiers=["easy"], out=tmp_path / f"{name}.json")
     rows = [line.split(" | ")[0] for line in hijp.table(tmp_path, tables=["success"]).splitlines() if line[:2] == "| "]
-    assert rows[1:] == ["| HIJP inverse (b.json)", "| HIJP inverse (c/d.json)", "| still"]
+    assert rows[1:] == ["| HIJP inverse", "| still"]
+
+
+def loose_figures(folder, records, kind):
+    for name, own in records.items():
+        save_record(own, folder / f"{name}.json")
+    lines = csv.DictReader(io.StringIO(hijp.table(folder, format="csv", tables=[kind])))
+    return {(line["row"], line["column"]): line["value"] for line in lines}
+
+
+def test_records_of_one_model_share_a_row_wherever_they_lie(tmp_path):
+    records = {"a": record([1, 0], [1, 1]), "b/c": record([1, 0, 0, 0]), "d": record([1], seed=7), "e": record([0])}
+    found = loose_figures(tmp_path, records, "success")
+    assert {row for row, _ in found} == {"HIJP inverse", "HIJP inverse (d)", "HIJP inverse (e)"}
+    assert (found["HIJP inverse", "easy"], found["HIJP inverse", "hard"]) == ("25", "100")
+
+
+@pytest.mark.parametrize("layout", ["{task}/{name}", "{name}/{task}", "{name}-{task}"])
+def test_rows_that_only_their_paths_tell_apart_span_the_tasks(layout, tmp_path):
+    outcomes = {("pusht", "a"): [1, 1], ("pusht", "b"): [0], ("cube", "a"): [1], ("cube", "b"): [0, 0], ("x", "b"): [0]}
+    models = {name: MODEL | {"config": {"name": name}} for name in "ab"}
+    records = {
+        layout.format(task=task, name=name): record(own, task=task, model=models[name])
+        for (task, name), own in outcomes.items()
+    }
+    found = loose_figures(tmp_path, records, "summary")
+    assert {row for row, _ in found} == {"HIJP inverse (a)", "HIJP inverse (b)"}
+    assert [found["HIJP inverse (a)", each] for each in ("PushT", "Cube")] == ["100"] * 2
+    assert [found["HIJP inverse (b)", each] for each in ("PushT", "Cube", "x")] == ["0"] * 3

@@ -2,12 +2,14 @@
 
 import time
 from collections import deque
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from hijp.model.model import Model
-from hijp.planning.controller import Plan
+from hijp.planning.base import HORIZON_CHUNKS
+from hijp.planning.controller import Controller, Plan
 from hijp.playing.messages import Answer
 from hijp.runtime.hijp_runtime import Pictures
 
@@ -15,22 +17,35 @@ _TIMED_PLANS = 12
 _QUICK_S = 0.02
 
 
+class _Watched(Controller):
+    def whole_plan(self, transitions: int) -> Plan | None:
+        """The plan that it is executing, if that was imagined to its end, as a search's is."""
+        decision = self._decision
+        if decision is None or decision.latents is None or len(decision.latents[0]) <= HORIZON_CHUNKS:
+            return None
+        return Plan(decision.actions[0], self._execute_steps, decision.latents[0], transitions)
+
+
 class Pilot:
-    """A controller's call imagines no more than it needs, so each plan is made again in full, off the clock."""
+    """A call that imagined only the chunk it needs is followed, off the clock, by a whole plan to show."""
 
     plan: Plan
 
     def __init__(self, model: Model, planner: str, goal: Pictures, seed: int) -> None:
-        self.controller = model.controller(goal, planner, seed=seed)
+        parts = model.engine, model.planners[planner], model.spec, goal
+        self.controller = _Watched(*parts, seed=seed, context_frames=model.method.context_frames).prepare()
         self._calls_s: deque[list[float]] = deque(maxlen=_TIMED_PLANS)
 
     def __call__(self, observation: Pictures, **own: Any) -> np.ndarray:
-        if self.controller.will_replan:
-            self.plan = self.controller.plan(observation, **own)
+        controller = self.controller
+        if before := controller.will_replan and copy(controller):
             self._calls_s.append([])
         started = time.perf_counter()
-        action = self.controller(observation, **own)
+        action = controller(observation, **own)
         self._calls_s[-1].append(time.perf_counter() - started)
+        if before:
+            whole = controller.whole_plan(controller.transitions - before.transitions)
+            self.plan = whole or before.plan(observation, **own)
         return action
 
     @property

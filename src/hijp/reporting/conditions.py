@@ -11,6 +11,7 @@ from hijp.results.cells import Record, Results
 from hijp.results.comparison import Estimate, mean_success
 from hijp.results.intervals import wilson_interval
 from hijp.results.labels import PREDICTORS
+from hijp.results.record import is_same_model
 from hijp.results.success_tables import grids, task_name, tier_success
 from hijp.results.table import Table
 
@@ -49,17 +50,19 @@ def disturbed_figures(results: Results) -> Iterator[Figure]:
 def goal_figures(results: Results) -> Iterator[Figure]:
     """For each way of drawing goals, every row and task, by the usual test and by any stricter one."""
     for protocol, grid in grids(only(results, lambda each: each.get("goals")), "success"):
-        table, notes = Table("goals", f"Success by task, {protocol} protocol"), [_IN_PERCENT]
+        table = Table("goals", f"Success by task, {protocol} protocol")
+        budgets: dict[str, int] = {}
+        tests = {}
         for row, tasks in grid.items():
             for task, (_, record) in tasks.items():
                 assert record
                 for tier in record["tiers"].values():
-                    table.put(row, task_name(task), tier_success(tier))
-                    notes.append(f"The budget is {tier['budget_steps']:,} steps.")
+                    table.put(row, name := task_name(task), tier_success(tier))
+                    budgets[name] = tier["budget_steps"]
                     if "strict" in tier:
-                        table.put(f"{row}, stricter test", task_name(task), tier_success(tier | tier["strict"]))
-                        notes.append(f"The stricter test on {task_name(task)}: {tier['strict']['test']}.")
-        yield success_figure(replace(table, note=" ".join(dict.fromkeys(notes))))
+                        table.put(f"{row}, stricter test", name, tier_success(tier | tier["strict"]))
+                        tests[name] = f"The stricter test on {name}: {tier['strict']['test']}."
+        yield success_figure(replace(table, note=" ".join([_IN_PERCENT, _name_budgets(budgets), *tests.values()])))
 
 
 def log_figure(name: str, record: Record) -> Figure:
@@ -88,16 +91,16 @@ def _clean_twin(record: Record, results: Results) -> dict[str, Record]:
     """Under `clean`, any record of the same model and planner that has these tiers, on problems of the same source."""
     same = ("planner", "execute_chunks", "protocol", "split", "problems", "full_budget")
     for other in filter(None, only(results, is_plain).values()):
-        is_alike = _same_model(record["model"], other["model"]) and all(other.get(k) == record.get(k) for k in same)
+        is_alike = is_same_model(record["model"], other["model"]) and all(other.get(k) == record.get(k) for k in same)
         if is_alike and other["tiers"].keys() >= record["tiers"].keys():
             return {"clean": other}
     return {}
 
 
-def _same_model(one: Record, other: Record) -> bool:
-    """A later release's record of the same file lists more settings."""
-    shared = one["config"].keys() & other["config"].keys()
-    return one["training"] == other["training"] and all(one["config"][key] == other["config"][key] for key in shared)
+def _name_budgets(by_task: dict[str, int]) -> str:
+    if len(budgets := set(by_task.values())) == 1:
+        return f"The budget is {budgets.pop():,} steps."
+    return f"The budget in steps is {', '.join(f'{steps:,} on {task}' for task, steps in by_task.items())}."
 
 
 def _shortest(tiers: tuple[str, ...]) -> tuple:

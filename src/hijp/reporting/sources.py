@@ -1,13 +1,12 @@
 """Finding the results in a folder: our records, and the scores that LeRobot's evaluator wrote."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from typing_extensions import TypedDict
 
 from hijp.core.files import checked, is_document, parse_json, read_limited
-from hijp.results.cells import MANIFEST, RECORDS, WORK, Cell, Record, Results, loose_results, read_results
+from hijp.results.cells import MANIFEST, RECORDS, WORK, Record, Results, loose_results, read_results
 from hijp.results.record import load_record
 
 SUITE = "Suite"
@@ -27,14 +26,13 @@ class _EvalInfo(TypedDict):
 
 def simulated_results(folder: Path) -> dict[str, Results]:
     """By a name for where they lie. Beside a suite, each subfolder stands apart, since its models may differ."""
-    own = _results(folder)
+    own = read_results(folder)
     if not (folder / MANIFEST).exists():
         return {"": own} if own else {}
     places = (each for each in sorted(folder.glob("[!.]*/")) if each.is_dir() and each.name not in (RECORDS, WORK))
-    found = {SUITE: own} | {f"{each.name}/": _results(each) for each in places}
+    found = {SUITE: own} | {f"{each.name}/": read_results(each) for each in places}
     if any(is_document(each, "result") for each in folder.glob("*.json")):
-        loose = loose_results(folder).items()
-        found["Other records"] = {cell: record for cell, record in loose if "/" not in str(cell.record)}
+        found["Other records"] = loose_results(folder, "*.json")
     return {name: each for name, each in found.items() if each}
 
 
@@ -64,17 +62,6 @@ def only(results: Results, wanted: Callable[[Record], object]) -> Results:
 def is_plain(record: Record) -> bool:
     """Whether its pictures are clean, and its goals come from the start's own episode."""
     return not record.get("disturb") and not record.get("goals")
-
-
-def _results(folder: Path) -> Results:
-    """Rows that only their path tells apart get names that hold across tasks: the fullest none, and others a stem."""
-    found: dict[tuple, tuple[Cell, Record | None]] = {}
-    for cell, record in read_results(folder).items():
-        row = cell.row.removesuffix(f" ({cell.record})")
-        choices = (replace(cell, row=each) for each in (row, f"{row} ({Path(cell.record or '').stem})"))
-        own = next((each for each in choices if each.key not in found), cell)
-        found[own.key] = own, record
-    return dict(found.values())
 
 
 def _files(folder: Path, pattern: str) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from hijp.evaluation.evaluate import task_of
 from hijp.model.model import Model
 from hijp.model.store import METADATA, SHIPPED, load_model, read_description
 from hijp.results.cells import WORK, Record, Results
-from hijp.results.record import row_label
+from hijp.results.record import is_same_model, row_label
 from hijp.results.success_tables import task_name
 from hijp.tasks.base import Task
 from hijp.tasks.registry import TASKS
@@ -50,9 +50,8 @@ class Subject:
 
     def records(self, results: Results) -> list[Record]:
         """Those that are of this very model. A copy with other planner settings is another model."""
-        config = json.loads(json.dumps(asdict(self.model.method.config)))
-        trained = (each for each in results.values() if each and each["model"]["training"] == self.model.training)
-        return [each for each in trained if config | each["model"]["config"] == config]
+        own = {"config": json.loads(json.dumps(asdict(self.model.method.config))), "training": self.model.training}
+        return [each for each in results.values() if each and is_same_model(each["model"], own)]
 
     def recordings(self, scratch: Path) -> Dataset | None:
         """The model's dataset, or failing that a few new episodes of its task."""

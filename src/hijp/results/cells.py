@@ -1,8 +1,9 @@
 """The cells of a comparison, and the records in a folder that fill them."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +12,15 @@ from pydantic import Field
 
 from hijp.core.errors import HijpError
 from hijp.core.files import checked, damaged, document_bytes, read_document, write_atomic
-from hijp.results.record import load_record, protocol_label, row_label
+from hijp.results.record import is_same_model, load_record, protocol_label, row_label
 
 VERSION = 1
 MANIFEST, RECORDS, WORK = "bench.json", "records", "work"
 _RECORD_START = b'"hijp-result"'
+_RUN_KEYS = (
+    "task", "method", "planner", "execute_chunks", "protocol", "split", "seed", "problems", "disturb", "goals",
+    "full_budget", "hardware",
+)  # fmt: skip
 
 Record = dict[str, Any]
 
@@ -78,25 +83,66 @@ def _suites(folder: Path) -> dict[str, list[Cell]]:
     return checked(dict[str, list[Cell]], suites, path)
 
 
-def loose_results(folder: Path) -> Results:
-    """A cell for each record in or below the folder that is not a suite's."""
+def loose_results(folder: Path, pattern: str = "**/*.json") -> Results:
+    """A cell for each evaluation in or below the folder that is not a suite's."""
     found = []
-    for path, record in _simulated_records(folder):
+    for path, record in _joined(_simulated_records(folder, pattern)).items():
         tables = ["timing"] if record.get("full_budget") else ["success", "traces"]
         protocol = (f"disturbed ({record['disturb']}) " if record.get("disturb") else "") + protocol_label(record)
         place = (record["task"], record["model"]["training"]["seed"], protocol, tuple(record["tiers"]))
         name = path.relative_to(folder).as_posix()
         found += [(Cell(table, _loose_label(record), *place, record=name), record) for table in tables]
     found.sort(key=lambda pair: (pair[1]["planner"] in ("random", "still", "replay"), -_episodes(pair[1])))
-    twins = Counter(cell.key for cell, _ in found)
-    return {
-        replace(cell, row=f"{cell.row} ({cell.record})") if twins[cell.key] > 1 else cell: record
-        for cell, record in found
-    }
+    return _told_apart(dict(found))
 
 
-def _simulated_records(folder: Path) -> Iterator[tuple[Path, Record]]:
-    for path in sorted(folder.rglob("*.json"), key=lambda path: path.with_suffix("")):
+def _joined(records: Iterable[tuple[Path, Record]]) -> dict[Path, Record]:
+    """Records of one model, run in one way, become one. Each tier takes the longest of its lists of problems."""
+    found: dict[Path, Record] = {}
+    for path, record in records:
+        if first := next((each for each in found.values() if _is_same_run(each, record)), None):
+            tiers = sorted([*record["tiers"].items(), *first["tiers"].items()], key=lambda pair: pair[1]["episodes"])
+            first["tiers"] = dict(sorted(dict(tiers).items(), key=lambda pair: pair[1]["goal_offset_steps"] or 0))
+        else:
+            found[path] = record
+    return found
+
+
+def _is_same_run(one: Record, other: Record) -> bool:
+    """Outcomes that disagree show a difference that the records do not state, so both are kept."""
+    if any(one.get(key) != other.get(key) for key in _RUN_KEYS) or not is_same_model(one["model"], other["model"]):
+        return False
+    shared = one["tiers"].keys() & other["tiers"].keys()
+    lists = ([each["tiers"][name]["outcomes"]["success"] for each in (one, other)] for name in shared)
+    return all(first[: len(second)] == second[: len(first)] for first, second in lists)
+
+
+def _told_apart(found: dict[Cell, Record]) -> Results:
+    """Where records would fill one cell, rows add their path less the task's name, so that a row spans the tasks.
+
+    A path that has more episodes than every other adds nothing.
+    """
+    twins, episodes = Counter(cell.key for cell in found), defaultdict[tuple, Counter[str]](Counter)
+    for cell, record in found.items():
+        if twins[cell.key] > 1:
+            episodes[cell.table, cell.row, cell.protocol][_path_in_task(cell)] += _episodes(record)
+    named: dict[tuple, tuple[Cell, Record]] = {}
+    for cell, record in found.items():
+        rivals, path = episodes[cell.table, cell.row, cell.protocol], _path_in_task(cell)
+        is_plain = path not in rivals or all(rivals[path] > rivals[each] for each in rivals if each != path)
+        own = cell if is_plain else replace(cell, row=f"{cell.row} ({path})")
+        own = replace(cell, row=f"{cell.row} ({cell.record})") if own.key in named else own
+        named[own.key] = own, record
+    return dict(named.values())
+
+
+def _path_in_task(cell: Cell) -> str:
+    path = str(cell.record).removesuffix(".json")
+    return re.sub(rf"(?<![^-_./]){re.escape(cell.task)}([-_./]|$)", "", path).strip("-_./") or "."
+
+
+def _simulated_records(folder: Path, pattern: str) -> Iterator[tuple[Path, Record]]:
+    for path in sorted(folder.glob(pattern), key=lambda path: path.with_suffix("")):
         if (folder / MANIFEST).exists() and path.relative_to(folder).parts[0] in (RECORDS, WORK):
             continue
         if not path.is_file() or any(part.startswith(".") for part in path.relative_to(folder).parts):

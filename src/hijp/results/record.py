@@ -174,6 +174,12 @@ def load_record(path: str | Path) -> dict[str, Any]:
     return new_record(body)
 
 
+def is_same_model(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """By `training` and `config`. Other planner settings make another model, but a later release's new ones do not."""
+    shared = one["config"].keys() & other["config"].keys()
+    return one["training"] == other["training"] and all(one["config"][key] == other["config"][key] for key in shared)
+
+
 def protocol_label(record: Mapping[str, Any]) -> str:
     """Where the problems come from, such as `held-out` or `any-goal`. No table mixes two of these."""
     return f"{record['goals']}-goal" if record.get("goals") else record["protocol"]
