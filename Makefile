@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-quick test-lowest lowest-venv lint lerobot test-lerobot aloha
+.PHONY: demo test test-quick test-lowest lowest-venv lint lerobot test-lerobot aloha aloha-act aloha-init
 
 demo: .venv/installed
 	$(BIN)/hijp demo
@@ -30,7 +30,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # LeRobot and ALOHA have an environment of their own: see docs/lerobot.md.
-lerobot test-lerobot aloha:
+lerobot test-lerobot aloha aloha-act aloha-init:
 	@$(MAKE) --no-print-directory --file integrations/lerobot/aloha.mk $@
 
 $(BIN)/python:

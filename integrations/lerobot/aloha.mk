@@ -2,14 +2,18 @@
 TASK ?= transfer-cube
 DEMONSTRATIONS ?= 50
 EPISODES ?= 100
+ACT ?= act
 OUT ?= runs/aloha/$(TASK)
+DATA ?= $(OUT)
 ENV ?= $(CURDIR)/.venv-lerobot
 BIN := $(ENV)/bin
 CAMERAS := observation.images.top,observation.images.left_wrist,observation.images.right_wrist
 CHUNK_STEPS := 20
 # Both policies plan only at multiples of this, so the pictures in between would be wasted.
 EVAL = $(BIN)/lerobot-eval --env.type=aloha_lite --env.task=$(TASK) --env.draw_every=$(CHUNK_STEPS) \
-	--eval.n_episodes=$(EPISODES) --eval.batch_size=10 --eval.use_async_envs=false
+	--eval.n_episodes=$(EPISODES) --eval.batch_size=10 --eval.use_async_envs=false $(if $(RECOLOURED),--env.recoloured=true)
+CHANGED = $(MAKE) --file $(firstword $(MAKEFILE_LIST)) aloha RECOLOURED=1 DEMONSTRATIONS=10 STEPS=$(or $(STEPS),2000) \
+	DATA=$(OUT)/recoloured
 
 # conda-forge has a torch without CUDA, which saves several GB.
 ifeq ($(shell command -v micromamba),)
@@ -19,10 +23,18 @@ CREATE ?= micromamba create --quiet --yes --prefix $(ENV) --channel conda-forge 
 	pytorch-cpu=2.10 'torchvision=0.25=cpu*' 'numpy<2.3' 'setuptools<82'
 endif
 
-.PHONY: aloha lerobot test-lerobot
+.PHONY: aloha aloha-act aloha-init lerobot test-lerobot
+.DELETE_ON_ERROR:
 
 aloha: $(OUT)/$(if $(DISTURB),$(DISTURB)/)eval_info.json
 	@grep --max-count 1 pc_success $<
+
+aloha-act: $(OUT)/$(ACT)/eval_info.json
+	@grep --max-count 1 pc_success $<
+
+aloha-init: $(OUT)/recoloured/unchanged/eval_info.json
+	$(CHANGED) OUT=$(OUT)/recoloured/from-nothing
+	$(CHANGED) OUT=$(OUT)/recoloured/init INIT=$(OUT)/model
 
 lerobot: $(ENV)/installed
 
@@ -40,16 +52,19 @@ $(ENV)/installed: pyproject.toml integrations/lerobot/pyproject.toml integration
 		--editable integrations/lerobot --editable integrations/lerobot/aloha
 	touch $@
 
-$(OUT)/demonstrations: | $(ENV)/installed
-	$(BIN)/python -m lerobot_env_aloha_lite.record $(TASK) --out $@ --episodes $(DEMONSTRATIONS)
+$(DATA)/demonstrations: | $(ENV)/installed
+	$(BIN)/python -m lerobot_env_aloha_lite.record $(TASK) --out $@ --episodes $(DEMONSTRATIONS) \
+		$(if $(RECOLOURED),--recoloured)
 
-$(OUT)/.imported: | $(OUT)/demonstrations
-	$(BIN)/hijp import $(OUT)/demonstrations --out $(OUT)/data --camera $(CAMERAS) --image-size 48x64 \
+$(DATA)/.imported: | $(DATA)/demonstrations
+	$(BIN)/hijp import $(DATA)/demonstrations --out $(DATA)/data --camera $(CAMERAS) --image-size 48x64 \
 		--input-key observation.state --chunk-steps $(CHUNK_STEPS) --frame-stride-steps 2
 	touch $@
 
-$(OUT)/.trained: $(OUT)/.imported
-	$(BIN)/hijp train $(OUT)/data --out $(OUT)/model --preset demonstrations $(if $(STEPS),--steps $(STEPS))
+# A training that SIGTERM stopped exits with 0 too, so its last line must say that every step is done.
+$(OUT)/.trained: $(DATA)/.imported
+	$(BIN)/hijp train $(DATA)/data --out $(OUT)/model --preset demonstrations $(if $(STEPS),--steps $(STEPS)) \
+		$(if $(INIT),--init $(INIT)) | grep ': \([0-9,]*\) of \1 steps'
 	touch $@
 
 $(OUT)/policy/runtime.json: $(OUT)/.trained
@@ -60,3 +75,14 @@ $(OUT)/eval_info.json: $(OUT)/policy/runtime.json
 
 $(OUT)/%/eval_info.json: $(OUT)/policy/runtime.json
 	$(EVAL) --policy.path=$(<D) --output_dir=$(@D) --env.disturb=$*
+
+$(OUT)/recoloured/unchanged/eval_info.json: $(OUT)/policy/runtime.json
+	$(EVAL) --policy.path=$(<D) --output_dir=$(@D) --env.recoloured=true
+
+$(OUT)/$(ACT)/training/checkpoints/last: $(OUT)/.trained
+	rm -rf $(OUT)/$(ACT)/training
+	$(BIN)/python -m lerobot_env_aloha_lite.act $(OUT)/model --output_dir=$(OUT)/$(ACT)/training \
+		--dataset.repo_id=local/$(TASK) --dataset.root=$(DATA)/demonstrations $(ACT_OPTIONS)
+
+$(OUT)/$(ACT)/eval_info.json: $(OUT)/$(ACT)/training/checkpoints/last
+	$(EVAL) --policy.path=$</pretrained_model --output_dir=$(@D)
