@@ -158,8 +158,7 @@ def draw_apart(task: Task, name: str, count: int, seed: int, split: str) -> Prob
         while len(kept) < count:
             if not kept and drawn == _FRESH_EPISODES_BEFORE_GIVING_UP:
                 raise HijpError(f"Every start that {task.name} draws is at its goal already. Leave out --goals.")
-            rng = stream(seed, "goals", name, split, drawn)
-            pair = np.array([goal_set.draw_start(rng), goal_set.draw_goal(rng)], np.float64)
+            pair = goal_set.draw(drawn, stream(seed, "goals", name, split, drawn))
             if not goal_set.success(pair[:1], pair[1:])[0]:
                 kept[drawn] = pair
             drawn += 1

@@ -55,6 +55,13 @@ class Camera:
         mujoco.mjr_readPixels(frame, None, viewport, self._buffers)
         return frame[::-1]
 
+    def depths(self) -> np.ndarray:
+        """The depth buffer (size, size) of the last drawing. It is 1 where nothing opaque was drawn."""
+        size = self._buffers.offWidth
+        depths = np.empty((size, size), np.float32)
+        mujoco.mjr_readPixels(None, depths, mujoco.MjrRect(0, 0, size, size), self._buffers)
+        return depths[::-1]
+
     def project(self, points_m: np.ndarray, size: int) -> np.ndarray:
         """Where world points (..., 3) fall in a frame, as (column, row) (..., 2). Pixel centres are whole numbers.
 

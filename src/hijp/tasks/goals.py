@@ -20,3 +20,10 @@ class GoalSet:
     """A second test, counted apart. An episode goes on until it has passed both."""
     stricter_words: str | None = None
     budget_steps: int = 300
+    draw_pair: Callable[[int, np.random.Generator], np.ndarray] | None = None
+    """In place of the two draws, where start and goal belong together: both (2, S), for the problem of this number."""
+
+    def draw(self, number: int, rng: np.random.Generator) -> np.ndarray:
+        """A start and its goal (2, S)."""
+        pair = self.draw_pair(number, rng) if self.draw_pair else [self.draw_start(rng), self.draw_goal(rng)]
+        return np.array(pair, np.float64)

@@ -16,6 +16,14 @@ TASKS = {
     "reacher": "hijp.tasks.reacher.task:Reacher",
     "cube": "hijp.tasks.cube.task:Cube",
 }
+"""Those with a shipped model, which suites run unless told otherwise."""
+
+BUILT_IN_TASKS = TASKS | {
+    "cube-single": "hijp.tasks.ogbench.task:CubeSingle",
+    "cube-double": "hijp.tasks.ogbench.task:CubeDouble",
+    "scene": "hijp.tasks.ogbench.task:Scene",
+    "puzzle-3x3": "hijp.tasks.ogbench.task:Puzzle3x3",
+}
 
 
 def make_task(name: str, image_size: int = 64, quality: str = "fast") -> Task:
@@ -24,9 +32,9 @@ def make_task(name: str, image_size: int = 64, quality: str = "fast") -> Task:
     `name` is a built-in or installed task's, or `module:Class` for a `Task` of your own, which this imports from the
     Python path or the current folder.
     """
-    if name in TASKS:
-        return pkgutil.resolve_name(TASKS[name])(image_size, quality)
-    path = name if ":" in name else installed_class(name, "task", TASKS)
+    if name in BUILT_IN_TASKS:
+        return pkgutil.resolve_name(BUILT_IN_TASKS[name])(image_size, quality)
+    path = name if ":" in name else installed_class(name, "task", BUILT_IN_TASKS)
     task = own_class(path, Task, "task", "hijp.GymTask or hijp.Task")(image_size, quality)
     task.name = name
     if mark := _mark(name):

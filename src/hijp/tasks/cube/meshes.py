@@ -1,5 +1,7 @@
 """Coarser triangle meshes, for frames too small to show the fine ones."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -47,3 +49,23 @@ def corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def _sum_by(index: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
     columns = [np.bincount(index, column, count) for column in values.reshape(len(values), -1).T]
     return np.stack(columns, axis=1).reshape(-1, *values.shape[1:])
+
+
+def mesh_of(model: Any, mesh: int) -> tuple[np.ndarray, np.ndarray]:
+    """Views of a mesh's vertices (V, 3) and faces (F, 3)."""
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    return vertices, model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+
+
+def coarsen(model: Any, mesh: int, cell_m: float) -> None:
+    """Write a simpler mesh over the start of the old one's arrays, which spares compiling a second model."""
+    old_vertices, old_faces = mesh_of(model, mesh)
+    vertices, faces = simplify(old_vertices, old_faces, cell_m)
+    normals = corner_normals(vertices, faces).reshape(-1, 3)
+    if len(normals) > model.mesh_normalnum[mesh]:
+        return  # It was simple already.
+    old_vertices[: len(vertices)] = vertices
+    old_faces[: len(faces)] = faces
+    model.mesh_normal[model.mesh_normaladr[mesh] :][: len(normals)] = normals
+    model.mesh_facenormal[model.mesh_faceadr[mesh] :][: len(faces)] = np.arange(len(normals)).reshape(-1, 3)
+    model.mesh_facenum[mesh] = len(faces)

@@ -19,9 +19,9 @@ POSITIONS = 21
 class Physics:
     """One environment, which keeps nothing from one step to the next. Hold `lock` while using `env`."""
 
-    def __init__(self) -> None:
+    def __init__(self, env: Any = None) -> None:
         # With pixel observations the environment would need OpenGL, and would draw a frame at every reset.
-        self.env = _CubeEnv("single", ob_type="states", mode="data_collection", visualize_info=False)
+        self.env = env or _CubeEnv("single", ob_type="states", mode="data_collection", visualize_info=False)
         self.env.reset(seed=0)
         self.model: Any = self.env.model
         self.lock = threading.RLock()
@@ -36,7 +36,7 @@ class Physics:
         """
         data = self.env.data
         with self.lock:
-            data.qpos, data.qvel = state[:POSITIONS], state[POSITIONS:]
+            data.qpos, data.qvel = state[: self.model.nq], state[self.model.nq :]
             data.qacc_warmstart.fill(0)
             data.ctrl = self._controller.set_points(self.observed_qpos(state), data.qpos, action.clip(-1, 1))
             mujoco.mj_step(self.model, data, self._substeps)
@@ -48,8 +48,8 @@ class Physics:
         MuJoCo's step leaves the bodies' poses as they were before its last substep, and OGBench controls and draws
         from those. The integrator moves positions by the new velocities, so stepping back recovers them exactly.
         """
-        qpos = state[:POSITIONS].copy()
-        mujoco.mj_integratePos(self.model, qpos, np.ascontiguousarray(state[POSITIONS:]), -self.model.opt.timestep)
+        qpos, qvel = state[: self.model.nq].copy(), state[self.model.nq :].copy()
+        mujoco.mj_integratePos(self.model, qpos, qvel, -self.model.opt.timestep)
         return qpos
 
     def gripper_positions_m(self, states: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class Physics:
         positions = np.empty((len(states), 3))
         with self.lock:
             for position, state in zip(positions, states, strict=True):
-                data.qpos = state[:POSITIONS]
+                data.qpos = state[: self.model.nq]
                 mujoco.mj_kinematics(self.model, data)
                 position[:] = data.site_xpos[self._pinch]
         return positions

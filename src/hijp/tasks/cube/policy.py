@@ -26,7 +26,7 @@ def pick_and_place(physics: Physics, rng: np.random.Generator) -> tuple[np.ndarr
     env_seed, oracle_seed = (int(seed) for seed in rng.integers(2**32, size=2))
     noise = rng.uniform(0, _MAX_NOISE) * _NOISE_FACTORS * rng.standard_normal((EPISODE_STEPS, len(_NOISE_FACTORS)))
     actions = np.empty(noise.shape, np.float32)
-    with physics.lock, _global_seed(oracle_seed):
+    with physics.lock, global_seed(oracle_seed):
         _, info = env.reset(seed=env_seed)
         oracle = _Oracle(env=env, min_norm=0.4)
         oracle.reset(None, info)
@@ -59,7 +59,7 @@ def _sense(env: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """The oracle draws from NumPy's global generator. Seed it, and afterwards leave it as the caller had it."""
     before = np.random.get_state(legacy=False)
     np.random.seed(seed)
