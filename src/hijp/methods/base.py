@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
-from hijp.methods.batches import Goals, LatentPairs, Views, Windows
+from hijp.methods.batches import Goals, LatentPairs, LatentWindows, Moves, Views, Windows
 from hijp.methods.config import Config, PixelConfig
 from hijp.methods.presets import BASED_ON, SHARED_PRESETS, Presets
 from hijp.methods.teaching import LESSON_WEIGHTS, lesson_losses, limit_strangeness
@@ -32,7 +32,7 @@ class Stage:
     """One run of the training loop."""
 
     name: str
-    batches: type[Windows] | type[Views] | type[LatentPairs]
+    batches: type[Windows | Views | LatentPairs | LatentWindows | Moves]
     batch_size: int
     window_frames: int
     steps: int
@@ -49,6 +49,12 @@ class Stage:
     """The losses whose sum on validation chooses the weights to keep, and says when to stop."""
     calibrate: Callable[[Iterable[Any]], None] | None = None
     """Called at the stage's end, with validation batches."""
+    calibration_size: int | None = None
+    """If set, `calibrate` gets one training batch of this size in their place."""
+
+    @property
+    def is_on_latents(self) -> bool:
+        return self.batches not in (Windows, Views)
 
     @property
     def frames_a_step(self) -> int:
@@ -88,6 +94,10 @@ class Method(nn.Module, ABC):
     def pictured_readings(self) -> int:
         """How many readings the encoder also learns to estimate, as the end of its latent."""
         return 0
+
+    def thing_codes(self, latents: Tensor) -> Tensor:
+        """For a method with a stage on `Moves`: latents (N, D) to the codes (N, T) of their things."""
+        raise NotImplementedError
 
     def encoders(self) -> list[FrameEncoder]:
         return [each for each in self.children() if isinstance(each, FrameEncoder)]

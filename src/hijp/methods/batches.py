@@ -34,6 +34,30 @@ class LatentPairs:
 
 
 @dataclass(frozen=True)
+class LatentWindows:
+    """B windows as the frozen encoder sees them. A short one repeats its last latent."""
+
+    latents: Tensor  # (B, W, D)
+
+
+@dataclass(frozen=True)
+class Moves:
+    """N anchors, with what then happens to the things. Codes (N, T) are those of `nets.things`."""
+
+    latent: Tensor  # (N, D)
+    chunk: Tensor  # (N, C)
+    has_earlier: Tensor  # (N, 1), 0 at an episode's start, where the next two mean nothing
+    earlier: Tensor  # (N, S), the state one chunk before
+    earlier_chunk: Tensor  # (N, C)
+    motion: Tensor  # (N, D), the latent's change since then, or 0
+    things: Tensor
+    goal: Tensor  # where the chunk was taking the things
+    next_rest: Tensor  # where they next come to rest
+    rest_after: Tensor  # and after one more move
+    far_goal: Tensor  # a few moves on, or from another episode
+
+
+@dataclass(frozen=True)
 class Views:
     """N frames of V cameras as they were logged, and as a real camera might have shown them."""
 
@@ -46,7 +70,7 @@ class Views:
 
 @dataclass(frozen=True)
 class Goals:
-    """What a stage on `LatentPairs` wants besides hindsight goals."""
+    """What a stage on cached latents wants besides hindsight goals."""
 
     rest_share: float = 0.0
     partial_share: float = 0.0
@@ -63,6 +87,10 @@ class Goals:
     """So is the rest of the latent."""
     noise: float = 0.0
     """Latents are moved by up to this many times what a disturbed camera does to those of held-out frames."""
+    move_share: float = 0.0
+    """For `Moves`: goals that are the end of the next move, in place of any later frame."""
+    thing_tolerance: float = 0.0
+    """For `Moves`: codes nearer than this show the same scene."""
 
 
 def goal_frames(lengths: Tensor, window_frames: int, generator: torch.Generator, *, endpoint: bool = False) -> Tensor:

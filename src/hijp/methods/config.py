@@ -66,6 +66,7 @@ class PixelConfig(Config):
     encoder_width: int = 128  # Of the encoder's MLP.
     latent_size: int = 16  # Raise it for a scene with more things.
     colour_maps: int = 6  # Learnt colour mixes whose moments the compact encoder takes. Raise it for more things.
+    map_thresholds: bool = False  # Let each of those maps ignore faint colour. It helps where things are small.
     still_levels: float = 8.0  # The compact encoder ignores changes below this, of 255. Set it above the flicker.
     encoder_channels: tuple[int, ...] = (16, 32, 32)  # Of the compact encoder's convolutions.
     robust_steps: int = 5000  # Of the stage that trains the robust encoder.
@@ -116,7 +117,8 @@ class PixelConfig(Config):
             )
         if self.encoder == "dinov2":
             return ProjectedFeatures(PatchFeatures(self.pretrained, self.encoder_px, frozen=not self.fine_tune), *sizes)
-        return Encoder(image_size, self.colour_maps, self.still_levels, self.encoder_channels, *sizes, cameras)
+        branches = (self.colour_maps, self.still_levels, self.encoder_channels)
+        return Encoder(image_size, *branches, *sizes, cameras, self.map_thresholds)
 
 
 def require_whole_patches(encoder_px: int, patch_px: int) -> None:

@@ -1,9 +1,11 @@
-"""HIJP+, the default recipe. Its four stages run in this order:
+"""HIJP+, the default recipe. Its stages run in this order:
 
 1. joint: HIJP's losses and a thumbnail train a compact encoder on the frames as they were logged.
 2. robust: the encoder that the model keeps learns those latents, and the robot's readings, from disturbed frames.
 3. latent: on its frozen latents, a larger predictor, and a head that is told its horizon.
 4. clock: on the same latents, how many chunks lie between two pictures. That gives the horizon, and says "reached".
+
+With a `thing_size`, those of `methods.stitching` follow.
 """
 
 from dataclasses import dataclass, replace
@@ -18,18 +20,23 @@ from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
 from hijp.methods.batches import Goals, LatentPairs, Windows, action_error
 from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH
-from hijp.methods.hijp import Hijp, HijpConfig
+from hijp.methods.hijp import Hijp
 from hijp.methods.presets import HIJP_PLUS_PRESETS
+from hijp.methods.stitching import WIDTH, Stitching, StitchingConfig
 from hijp.nets.base import averaged
 from hijp.nets.body import BodyHead, BodyPredictor
 from hijp.nets.mlp import Clock, TimedHead
+from hijp.nets.mover import Mover, Proposer
 from hijp.nets.ranks import gather, spread
+from hijp.nets.routes import Routes
+from hijp.nets.things import Things
 from hijp.planning.base import Dynamics, Planner, Proposal, Query
 from hijp.planning.cem import CemPlanner
 from hijp.planning.deciding import Decider
 from hijp.planning.horizon import HorizonPlanner
 from hijp.planning.inverse import InversePlanner
 from hijp.planning.paced import PacedPlanner
+from hijp.planning.stitched import StitchedPlanner
 
 _THUMBNAIL_PX = 16
 _FAR_SHARE = 0.1
@@ -37,7 +44,7 @@ _GUIDED_TRANSITIONS = 45_000 // 20
 
 
 @dataclass(frozen=True)
-class HijpPlusConfig(HijpConfig):
+class HijpPlusConfig(StitchingConfig):
     """HIJP's settings for the first stage, and those of the later ones and of the planners."""
 
     thumbnail_weight: float = 0.2  # Of a thumbnail's error, which keeps small things in the latent.
@@ -64,7 +71,7 @@ class HijpPlusConfig(HijpConfig):
     position_shift: float = 0.0  # Deviations by which anchor and goal have their joints moved alike.
     latent_shift: float = 0.0  # The same for the rest of their latents. Lower it for hundreds of episodes.
     weigh_joints: bool = False  # Count h's error in each joint's own range of positions, not in that of its steps.
-    planner: Literal["paced", "checked"] = "paced"  # The default, where there is a clock.
+    planner: Literal["paced", "checked"] = "paced"  # Where there is a clock: the default, or its direct part.
     pace: float = 0.0  # `paced` asks for this quickest share of the log's ways. At 0 it takes the typical one.
     plan_with_past: bool = True  # Let the controller read its own last actions.
     reached_chance: float = 0.5  # How sure `reached` must be. Raise it if that comes too early.
@@ -77,6 +84,7 @@ class HijpPlusConfig(HijpConfig):
         "pace",
         "plan_with_past",
         "reached_chance",
+        "direct_chunks",
     )
     limits: ClassVar = {
         "latent_steps": (0, MAX_STEPS),
@@ -100,10 +108,12 @@ class HijpPlusConfig(HijpConfig):
         super().__post_init__()
         if not self.horizons or not all(1 <= each <= 50 for each in self.horizons):
             raise HijpError("horizons takes one or more numbers of chunks, each from 1 to 50.")
+        if self.thing_size and not (self.clock_width and self.predictor == "mlp"):
+            raise HijpError("Stitching needs a clock and an MLP predictor. Set clock_width, or thing_size=0.")
 
     def stage_steps(self) -> dict[str, int]:
         clock = {"clock_steps": self.clock_steps} if self.clock_width else {}
-        return super().stage_steps() | {"latent_steps": self.latent_steps} | clock
+        return super().stage_steps() | {"latent_steps": self.latent_steps} | clock | self.stitching_steps()
 
     @property
     def has_context(self) -> bool:
@@ -141,10 +151,25 @@ class HijpPlus(Hijp):
             self.final_predictor = config.new_predictor(sizes[1], *predictor)
             self.final_head = TimedHead(*sizes, *head, frames)
         self.clock = Clock(sizes[0], config.clock_width, frames) if config.clock_width else None
+        self.stitching = None
+        if code := config.thing_size:
+            shape = (config.mover_width, config.mover_blocks, config.mover_peaks, config.mover_motion)
+            self.things, self.mover = Things(config.latent_size, code, WIDTH), Mover(sizes[0], code, sizes[1], *shape)
+            self.proposer = Proposer(code, WIDTH, config.subgoal_peaks) if config.subgoal_peaks else None
+            self.routes = Routes(config.landmarks, code) if config.landmarks else None
+            networks = (self.final_predictor, self.things, self.mover, self.proposer, self.routes)
+            self.stitching = Stitching(config, spec.actions, *networks)
 
     @property
     def pictured_readings(self) -> int:
         return self.spec.reading_size if self.config.has_context and self.config.encoder == "robust" else 0
+
+    @property
+    def _shapes_things(self) -> bool:
+        return bool(self.stitching and self.config.things_weight)
+
+    def thing_codes(self, latents: Tensor) -> Tensor:
+        return self.things(latents)
 
     def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
         return self.body(latent, readings, past_actions, known) if self._has_context else latent
@@ -175,6 +200,8 @@ class HijpPlus(Hijp):
             losses["thumbnail"] = F.mse_loss(self.decoder(latents.flatten(0, 1)).float(), thumbnails) / (
                 variance + 1e-4
             )
+        if self._shapes_things:
+            losses["things"] = self.things.loss(latents)
         return losses
 
     def pair_losses(self, batch: LatentPairs, generator: torch.Generator) -> dict[str, Tensor]:
@@ -223,7 +250,12 @@ class HijpPlus(Hijp):
             ),
             watched=("inverse",),
         )
-        stages = [*self.pixel_stages(self.predictor, self.head, self.decoder), latent]
+        stages = [
+            *self.pixel_stages(
+                self.predictor, self.head, self.decoder, *([self.things] if self._shapes_things else [])
+            ),
+            latent,
+        ]
         if self.clock is None:
             return stages
         clock = replace(
@@ -237,7 +269,7 @@ class HijpPlus(Hijp):
             goals=replace(latent.goals, end_share=0.0, nearness=0.0, far_share=_FAR_SHARE),
             watched=("clock",),
         )
-        return [*stages, clock]
+        return [*stages, clock, *(self.stitching.stages() if self.stitching else [])]
 
     def planners(self) -> dict[str, Planner]:
         config, networks = self.config, (self.final_head, self.final_predictor, self.bounds)
@@ -256,10 +288,20 @@ class HijpPlus(Hijp):
                 "checked": replace(horizon, reads_budget=False),
             }
         return {
-            **dict(sorted(unbudgeted.items(), key=lambda each: each[0] != config.planner)),  # The first is the default.
+            **(self._stitched(unbudgeted[config.planner]) if self.stitching else {}),  # The first is the default.
+            **dict(sorted(unbudgeted.items(), key=lambda each: each[0] != config.planner)),
             "horizon": horizon,
             "guided": replace(horizon, choose_every=1, samples=samples, noise=config.guided_noise),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.final_predictor, self.bounds),
             "first-stage": on_first_stage,
         }
+
+    def _stitched(self, direct: Planner) -> dict[str, Planner]:
+        """The whole planner, and as an ablation where it has subgoals, its mover alone."""
+        config, networks = self.config, (self.things, self.mover, self.proposer, self.routes)
+        settings = (config.thing_tolerance, config.direct_chunks, config.move_chunks)
+        sizes = (self.encoder.latent_size, config.thing_size)
+        whole = StitchedPlanner(direct, self.final_predictor, self.bounds, *networks, sizes, *settings)
+        alone = {"mover": replace(whole, proposer=None, routes=None)} if self.proposer or self.routes else {}
+        return {"stitched": whole, **alone}

@@ -56,6 +56,12 @@ _LOGGED |= {"near_goals": 1.0, "untimed_share": 0.8, "weigh_joints": True}
 # clock is sharp. The four tasks' figures are from pictures alone, though their models learn to read past actions too.
 _SIMULATED = {"near_goals": 0.0, "untimed_share": 0.15, "latent_shift": 0.0, "latent_batch": 1024}
 _SIMULATED |= {"rest_share": 0.1, "partial_share": 0.0, "pace": 0.25, "reached_chance": 0.01, "plan_with_past": False}
+# Play shows every move, but no whole task. The benchmark's camera is clean, so the compact encoder is kept.
+_PLAY = _SIMULATED | {"encoder": "compact", "use_readings": False, "keep_best": False}
+_PLAY |= {"latent_size": 32, "colour_maps": 16, "map_thresholds": True, "window_frames": 4, "batch_windows": 64}
+_PLAY |= {"steps": 3000, "latent_steps": 1500, "latent_batch": 512, "final_head_width": 64, "clock_steps": 300}
+_PLAY |= {"thing_size": 8, "things_weight": 0.1, "thing_tolerance": 0.08, "mover_peaks": 4, "direct_chunks": 0}
+_MANY_THINGS = _PLAY | {"batch_windows": 48, "thumbnail_weight": 1.0}
 
 HIJP_PLUS_PRESETS: Presets = {
     "smoke": _FOR_ROBOTS
@@ -93,6 +99,11 @@ HIJP_PLUS_PRESETS: Presets = {
         "latent_noise": 0.35,
         "pace": 0.1,
     },
+    "cpu/cube-single": _PLAY | _MOMENTS_ONLY,
+    "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"subgoal_peaks": 8},
+    "cpu/scene": _MANY_THINGS | {"thing_size": 10, "subgoal_peaks": 8, "landmarks": 200},
+    "cpu/puzzle-3x3": _MANY_THINGS
+    | {"colour_maps": 12, "thing_size": 12, "thing_tolerance": 0.25, "move_chunks": 12, "landmarks": 600},
     # Some dozens of demonstrations of one task. Most goals are its end, so the head must find things in the picture.
     "demonstrations": _FOR_ROBOTS
     | _MOMENTS_ONLY

@@ -112,9 +112,12 @@ class Engine:
 
     def _trace_planner(self, decider: Decider, wanted_chunks: int) -> Traced:
         examples, proposals = self._examples(), []
+        if size := getattr(decider.planner, "memory_size", 0):
+            examples["memory"] = torch.zeros(2, size)
 
         def decide(latent: Tensor, goal: Tensor, turn: Tensor | None = None, **own: Tensor) -> dict[str, Tensor]:
-            fields, proposal = decider(Query(latent, goal, (), schedule=turn, wanted_chunks=wanted_chunks), **own)
+            query = Query(latent, goal, (), schedule=turn, wanted_chunks=wanted_chunks, memory=own.pop("memory", None))
+            fields, proposal = decider(query, **own)
             proposals.append(proposal)
             unused = ["schedule"] * (turn is not None) + ["latents"] * (wanted_chunks < HORIZON_CHUNKS)
             return {name: each for name, each in fields.items() if name not in unused and each.numel()}

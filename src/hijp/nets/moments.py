@@ -10,21 +10,24 @@ from hijp.core.images import shape_of
 FEATURES_PER_MAP = 10
 _EMPTY_MASS = 1e-4
 _FEW_PIXELS_SHARE = 0.125
+_FIRST_THRESHOLD = 0.3  # Of a map's usual peak.
 
 
 class ColourMoments(nn.Module):
     """Pixels (N, 3, H, W), zero on the background, to features (N, maps · 10).
 
     Each map is a rectified mix of the colours. Its centroid follows an object to a fraction of a pixel, and its
-    second and third central moments turn with the object, both from the first training step.
+    second and third central moments turn with the object, both from the first training step. With `thresholds`, every
+    other map starts by ignoring faint colour, so that a shadow or a see-through arm cannot outweigh a small thing.
     """
 
     whitening: Tensor
     row_powers: Tensor
     column_powers: Tensor
 
-    def __init__(self, side: int | tuple[int, int], maps: int) -> None:
+    def __init__(self, side: int | tuple[int, int], maps: int, thresholds: bool = False) -> None:
         super().__init__()
+        self.thresholds = nn.Parameter(torch.zeros(maps)) if thresholds else None
         self.mix = nn.Parameter(F.normalize(torch.randn(maps, 3), dim=1))
         self.register_buffer("whitening", torch.eye(3))
         for name, count in zip(("row_powers", "column_powers"), shape_of(side), strict=True):
@@ -45,6 +48,9 @@ class ColourMoments(nn.Module):
             nearby = candidates[torch.multinomial((1.001 - closeness).square(), 1)[0]]
             row.copy_(nearby + 0.05 * row)
             closeness = torch.maximum(closeness, candidates @ nearby)
+        if self.thresholds is not None:
+            self.thresholds.zero_()
+            self.thresholds[::2] = _FIRST_THRESHOLD * self.maps(pixels).amax(2).median(0).values[::2]
 
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
@@ -54,7 +60,8 @@ class ColourMoments(nn.Module):
 
     def maps(self, pixels: Tensor) -> Tensor:
         """The maps (N, maps, P) of pixels (N, 3, ...)."""
-        return torch.bmm((self.mix @ self.whitening).expand(pixels.shape[0], -1, -1), pixels.flatten(2)).relu_()
+        maps = torch.bmm((self.mix @ self.whitening).expand(pixels.shape[0], -1, -1), pixels.flatten(2))
+        return (maps if self.thresholds is None else maps.sub_(self.thresholds.abs()[:, None])).relu_()
 
     def _sums(self, pixels: Tensor) -> Tensor:
         """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map.

@@ -30,6 +30,7 @@ class Query:
     steps_left: int | None = None  # in the step budget
     arrival: Tensor | None = None  # (B, n), the chances that the goal is 0, 1, … chunks away, or last, further
     wanted_chunks: int = HORIZON_CHUNKS  # A planner may give more.
+    memory: Tensor | None = None  # the last proposal's
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Proposal:
     latents: Tensor | None = None  # (B, H + 1, D), as imagined
     schedule: Tensor | None = None  # (B, n), the horizons that the next n replans may take without choosing
     steps: int | None = None  # where the plan is only this many steps of one chunk
+    memory: Tensor | None = None  # (B, M), for a planner with a `memory_size`, to which zeros mean a new episode
 
 
 Planner = Callable[[Query], Proposal]

@@ -220,6 +220,7 @@ class Controller(hijp_runtime.Controller):
             past=self._memory.past,
             previous_chunk=self._memory.last_chunk,
             steps_left=steps_left,
+            memory=None if self._planner_memory is None else self._tensor(self._planner_memory),
             wanted_chunks=min(self._wanted_chunks, HORIZON_CHUNKS),
         )
         fields, proposal = self._engine.decider(self._planner)(query, *own)

@@ -42,6 +42,8 @@ class Decider:
             fields["latents"] = proposal.latents[..., : query.goal.shape[-1]]
         if proposal.schedule is not None:
             fields["schedule"] = proposal.schedule
+        if proposal.memory is not None:
+            fields["next_memory"] = proposal.memory
         return fields, proposal
 
     @cached_property

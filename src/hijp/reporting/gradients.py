@@ -10,7 +10,7 @@ import torch
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, Windows
+from hijp.methods.batches import Windows
 from hijp.model.engine import encode_frames
 from hijp.training.batches import Batches
 
@@ -45,7 +45,7 @@ def _gradients(method: Method, dataset: Dataset, stage: Stage) -> dict[str, Any]
     if stage.batches is Windows:
         frames = max(4, _WINDOW_VALUES // math.prod(method.spec.frame_shape))
         stage = replace(stage, batch_size=_WINDOWS, window_frames=min(stage.window_frames, frames))
-    latents: Any = _Latents(method, dataset) if stage.batches is LatentPairs else None
+    latents: Any = _Latents(method, dataset) if stage.is_on_latents else None
     batches = Batches(stage, method, dataset, latents)
     losses = stage.losses(batches.draw(batches.train, stream(0, "report")), torch.Generator().manual_seed(0))
     trained = {weight for weight in stage.trained.parameters() if weight.requires_grad}

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-VERSION = 1
+VERSION = 2
 FACTS, GOAL = "runtime.json", "goal.png"
 
 _ODD_RANGES, WRONG_RANGES = 0.5, 10.0  # How far outside its range in training a reading is unfamiliar, and is refused.
@@ -190,6 +190,7 @@ class Decision(NamedTuple):
     reached: np.ndarray | None = None  # (B,)
     schedule: np.ndarray | None = None  # (B, m), for the next call of a planner that keeps one
     latents: np.ndarray | None = None  # (B, H + 1, D)
+    next_memory: np.ndarray | None = None  # (B, M), for the next call of a planner that keeps one
 
 
 class Graph:
@@ -201,10 +202,12 @@ class Graph:
 
     def __call__(self, count: int, **arrays: Any) -> dict[str, np.ndarray]:
         session, inputs, outputs = self.session(count)
+        if "memory" in inputs and arrays["memory"] is None:
+            arrays["memory"] = np.zeros((count, inputs["memory"]), np.float32)
         return dict(zip(outputs, session.run(outputs, {name: arrays[name] for name in inputs}), strict=True))
 
     def session(self, count: int) -> tuple[Any, ...]:
-        """The session for a batch of this size, with the names of its inputs and its outputs."""
+        """The session for a batch of this size, with the last size of each input by name, and the outputs' names."""
         if (single := count == 1) in self._sessions:
             return self._sessions[single]
         import onnxruntime
@@ -215,8 +218,8 @@ class Graph:
         if single:
             options.add_free_dimension_override_by_name("batch", 1)
         session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
-        names = ([each.name for each in side] for side in (session.get_inputs(), session.get_outputs()))
-        return self._sessions.setdefault(single, (session, *names))
+        inputs = {each.name: each.shape[-1] for each in session.get_inputs()}
+        return self._sessions.setdefault(single, (session, inputs, [each.name for each in session.get_outputs()]))
 
 
 class Controller:
@@ -380,11 +383,16 @@ class Controller:
 
     def _decide(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray, known: np.ndarray) -> Decision:
         arrays = {"latent": latents, "goal": self._goals, "readings": readings, "past_actions": past, "known": known}
+        arrays["memory"] = self._planner_memory  # type: ignore[assignment]
         if (schedule := self._schedule) is None:
             return Decision(**self._graphs["plan"](len(latents), **arrays))
         return Decision(
             **self._graphs["follow"](len(latents), **arrays, turn=schedule[:, :1]), schedule=schedule[:, 1:]
         )
+
+    @property
+    def _planner_memory(self) -> np.ndarray | None:
+        return self._decision.next_memory if self._decision else None
 
     @property
     def _schedule(self) -> np.ndarray | None:

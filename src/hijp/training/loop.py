@@ -14,7 +14,6 @@ from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
 from hijp.training.batches import Batch, Batches, episodes_used
@@ -26,7 +25,7 @@ from hijp.training.latent_cache import LATENT_CACHES, cache_latents
 from hijp.training.stepper import Stepper
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
-from hijp.training.validation import held_out_batches, held_out_losses, judging, validate
+from hijp.training.validation import calibration_batches, held_out_losses, judging, validate
 
 _LOG_EVERY_STEPS = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 500
@@ -78,7 +77,7 @@ class Run:
         if self.conduct.team.writes:
             self._save_model()
             for stage in self.stages if self.tally.steps_done == self.steps else ():
-                if stage.batches is LatentPairs:
+                if stage.is_on_latents:
                     self._cache_path(stage).unlink(missing_ok=True)
 
     def _run_stage(self, stage: Stage, first: int, update: Callable[..., None]) -> None:
@@ -117,7 +116,7 @@ class Run:
                 recent.clear()
             if last and stage.calibrate:
                 with judging(stage):
-                    stage.calibrate(held_out_batches(stage, batches))
+                    stage.calibrate(calibration_batches(stage, batches))
             if last or (keeper is None and done % validate_every == 0):
                 report = tally.validation[stage.name] = validate(stage, batches)
                 self._record("validation", stage, report)
@@ -148,7 +147,7 @@ class Run:
         return True
 
     def _open_batches(self, stage: Stage, first: int) -> Batches:
-        if stage.batches is not LatentPairs:
+        if not stage.is_on_latents:
             return Batches(stage, self.method, self.dataset)
         frames = int(self.dataset.frame_starts[episodes_used(stage, self.dataset)])
         path = self._cache_path(stage)
@@ -160,7 +159,7 @@ class Run:
     def _cache_path(self, stage: Stage) -> Path:
         """Stages on latents that follow one another share the first one's cache."""
         before = self.stages[self.stages.index(stage) - 1]
-        if stage is not self.stages[0] and (before.batches, before.cached_frames) == (LatentPairs, stage.cached_frames):
+        if stage is not self.stages[0] and before.is_on_latents and before.cached_frames == stage.cached_frames:
             return self._cache_path(before)
         return self.folder / LATENT_CACHES.replace("*", stage.name)
 

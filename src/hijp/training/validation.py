@@ -1,6 +1,6 @@
 """Held-out checks of a model in training: its losses, its latents' rank, and what can be read from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +10,6 @@ import torch
 from hijp.core.seeding import derive_seed, stream
 from hijp.data.windows import WindowSampler
 from hijp.methods.base import Stage
-from hijp.methods.batches import LatentPairs
 from hijp.training.batches import Batch, Batches
 
 _PAIR_BATCHES, _LOSS_FRAMES = 8, 2048
@@ -23,8 +22,14 @@ _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.02, 1.2
 def held_out_batches(stage: Stage, batches: Batches) -> Iterator[Batch]:
     """The same ones each time."""
     rng = stream(0, "validation")
-    count = _PAIR_BATCHES if stage.batches is LatentPairs else -(-_LOSS_FRAMES // stage.frames_a_step)
+    count = _PAIR_BATCHES if stage.is_on_latents else -(-_LOSS_FRAMES // stage.frames_a_step)
     return (batches.draw(batches.held_out, rng) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
+
+
+def calibration_batches(stage: Stage, batches: Batches) -> Iterable[Batch]:
+    if stage.calibration_size is None:
+        return held_out_batches(stage, batches)
+    return [batches.draw(batches.train, stream(0, "calibration"), stage.calibration_size)]
 
 
 @contextmanager

@@ -1,0 +1,164 @@
+"""The default recipe's stages for goals that no episode demonstrated. They run on the frozen latents, in this order:
+
+5. things: a code for what stays where it is put, which leaves the robot out.
+6. mover: a many-peaked head that takes the things to a given code. Its end also surveys the routes between scenes.
+7. subgoals: where the things may next come to rest, on the way to a goal.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from hijp.core.specs import ActionSpace
+from hijp.methods.base import Stage
+from hijp.methods.batches import Goals, LatentWindows, Moves
+from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH
+from hijp.methods.hijp import HijpConfig
+from hijp.nets.mover import Mover, Proposer
+from hijp.nets.routes import Routes
+from hijp.nets.things import Things, apart
+from hijp.planning.base import Dynamics
+
+WIDTH = 128
+"""Of the networks of things and of subgoals."""
+_WINDOWS, _WINDOW_FRAMES = 128, 4
+_MOVE_BATCH, _SURVEYED_MOVES = 512, 32_768
+_DRIFTED_SHARE = 0.7
+_IDLE_PEAK_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class StitchingConfig(HijpConfig):
+    """The settings of those stages, and of the planner `stitched`."""
+
+    thing_size: int = 0  # Of the code for the things in a scene. At 0 there is none, nor any stitching.
+    things_weight: float = 0.0  # Of that code's loss in the first stage. It helps the encoder to find small things.
+    things_steps: int = 1500  # Of the code's own stage.
+    thing_tolerance: float = 0.1  # Codes nearer than this, in deviations, show the same scene.
+    mover_steps: int = 6000  # Of the stage that trains the mover, the head whose goal is a code.
+    mover_width: int = 192  # Of the mover.
+    mover_blocks: int = 2  # Its residual blocks.
+    mover_peaks: int = 8  # Its answers.
+    mover_motion: bool = False  # Let it see the last picture too. It then dithers less, but may copy its own motion.
+    mover_drift: float = 1.0  # Deviations of imagined error in the last chunk, which it learns to undo.
+    move_share: float = 1.0  # Of its goals that are the end of the next move. The others are any later frame.
+    move_chunks: int = 30  # The longest move, and the furthest of those goals.
+    subgoal_peaks: int = 0  # Next moves to choose from, where several things must be moved in turn.
+    subgoal_steps: int = 1500  # Of the stage that learns them.
+    landmarks: int = 0  # Scenes in the graph of routes, for goals that need a detour. Allow one for each.
+    direct_chunks: int = 15  # `stitched` leaves a goal to h while the clock puts it this near. At 0 it never does.
+
+    limits: ClassVar = {
+        "thing_size": (0, 256),
+        "things_steps": (0, MAX_STEPS),
+        "thing_tolerance": (1e-3, 10),
+        "mover_steps": (0, MAX_STEPS),
+        "mover_width": (1, MAX_WIDTH),
+        "mover_blocks": (1, MAX_BLOCKS),
+        "mover_peaks": (1, 64),
+        "move_share": (0, 1),
+        "move_chunks": (1, 200),
+        "subgoal_peaks": (0, 64),
+        "subgoal_steps": (0, MAX_STEPS),
+        "landmarks": (0, 2048),
+        "direct_chunks": (0, 50),
+    }
+
+    def stitching_steps(self) -> dict[str, int]:
+        names = ["things_steps", "mover_steps", *["subgoal_steps"] * bool(self.subgoal_peaks)]
+        return {name: getattr(self, name) for name in names if self.thing_size}
+
+
+@dataclass(frozen=True)
+class Stitching:
+    """A method's networks for stitching, with their losses and stages."""
+
+    config: StitchingConfig
+    actions: ActionSpace
+    predictor: Dynamics
+    things: Things
+    mover: Mover
+    proposer: Proposer | None
+    routes: Routes | None
+
+    def mover_losses(self, batch: Moves, generator: torch.Generator) -> dict[str, Tensor]:
+        """A clean log never strays, so it shows no way back. Imagine a last chunk that strayed, and ask to undo it."""
+        with torch.no_grad():
+            latent, chunk = batch.latent.clone(), batch.chunk.clone()
+            if count := int(_DRIFTED_SHARE * len(chunk)) * bool(self.config.mover_drift):
+                error = torch.rand(count, 1, generator=generator) * torch.randn(
+                    count, self.actions.size, generator=generator
+                )
+                error = self.config.mover_drift * error.to(chunk).repeat(1, self.actions.chunk_steps)
+                error, state, taken = (
+                    error * batch.has_earlier[:count],
+                    batch.earlier[:count],
+                    batch.earlier_chunk[:count],
+                )
+                strayed, logged = self.predictor(state.repeat(2, 1), torch.cat([taken + error, taken])).chunk(2)
+                latent[:count] += (strayed - logged)[:, : latent.shape[1]]
+                chunk[:count] -= error * self._adds_up.to(chunk)
+            things = self.things(latent)
+        answers = self.mover(latent, batch.motion, things, batch.goal)
+        return {"mover": answers.loss((answers.values - chunk[:, None]).abs().mean(-1))}
+
+    def subgoal_losses(self, batch: Moves, generator: torch.Generator) -> dict[str, Tensor]:
+        assert self.proposer
+        answers = self.proposer(batch.things, batch.far_goal)
+        errors = apart(answers.values, batch.next_rest[:, None])
+        return {"subgoals": answers.loss(errors) + _IDLE_PEAK_WEIGHT * errors.mean()}
+
+    def survey(self, batches: Iterable[Moves]) -> None:
+        (batch,) = batches
+        self.mover.usual_change.copy_(batch.motion.square().mean(1).sqrt().median())
+        if self.routes:
+            self.routes.survey(batch.next_rest, batch.rest_after)
+
+    @property
+    def _adds_up(self) -> Tensor:
+        """(C,), 0 for an action that names a place: the same one leads there from wherever the robot has strayed."""
+        held = self.actions.held_at_rest or [False] * self.actions.size
+        return torch.tensor([bool(self.actions.relative) or not each for each in held]).repeat(self.actions.chunk_steps)
+
+    def stages(self) -> list[Stage]:
+        config = self.config
+        things = Stage(
+            name="things",
+            batches=LatentWindows,
+            batch_size=_WINDOWS,
+            window_frames=_WINDOW_FRAMES,
+            steps=config.things_steps,
+            learning_rate=config.learning_rate,
+            trained=self.things,
+            losses=lambda batch, _: {"things": self.things.loss(batch.latents)},
+            weights={"things": 1.0},
+        )
+        mover = replace(
+            things,
+            name="mover",
+            batches=Moves,
+            batch_size=_MOVE_BATCH,
+            window_frames=config.move_chunks + 1,
+            steps=config.mover_steps,
+            trained=self.mover,
+            losses=self.mover_losses,
+            weights={"mover": 1.0},
+            goals=Goals(move_share=config.move_share, thing_tolerance=config.thing_tolerance),
+            calibrate=self.survey,
+            calibration_size=_SURVEYED_MOVES,
+        )
+        if self.proposer is None:
+            return [things, mover]
+        subgoals = replace(
+            mover,
+            name="subgoals",
+            steps=config.subgoal_steps,
+            trained=self.proposer,
+            losses=self.subgoal_losses,
+            weights={"subgoals": 1.0},
+            calibrate=None,
+        )
+        return [things, mover, subgoals]

@@ -1,0 +1,44 @@
+"""The networks that move things: which move to make next, and the actions that make it."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from hijp.nets.mlp import goal_features
+from hijp.nets.peaks import Answers, Peaks
+
+_MOTION_GAIN = 3.0
+
+
+class Mover(nn.Module):
+    """An inverse head whose goal is a code of things, so that it cannot care where a goal picture shows the robot."""
+
+    usual_change: Tensor
+    """Of a latent in one chunk."""
+
+    def __init__(
+        self, latent_size: int, thing_size: int, chunk_size: int, width: int, blocks: int, peaks: int, motion: bool
+    ) -> None:
+        super().__init__()
+        self._reads_motion = motion
+        self.head = Peaks((1 + motion) * latent_size + 4 * thing_size + 1, width, blocks, peaks, chunk_size)
+        self.register_buffer("usual_change", torch.tensor(0.0))
+
+    def forward(self, latent: Tensor, motion: Tensor, things: Tensor, goal: Tensor) -> Answers:
+        """Chunks, from latents (N, D), their change in the last chunk or 0, and the codes (N, T) now and wanted."""
+        closeness = ((goal - things).square().mean(-1, keepdim=True) + 1e-3).log() / 2
+        seen = [latent, _MOTION_GAIN * motion] if self._reads_motion else [latent]
+        return self.head(torch.cat([*seen, goal_features(things, goal), closeness], -1))
+
+
+class Proposer(nn.Module):
+    """Codes (N, T) and a goal's to those at which the things may next come to rest."""
+
+    def __init__(self, thing_size: int, width: int, peaks: int) -> None:
+        super().__init__()
+        self.head = Peaks(2 * thing_size, width, 2, peaks, thing_size)
+
+    def forward(self, things: Tensor, goal: Tensor) -> Answers:
+        changes = self.head(torch.cat([things, goal], -1))
+        return replace(changes, values=things[:, None] + changes.values)

@@ -1,0 +1,142 @@
+"""The planner for any goal: first put the things in place, a move at a time, and only then pose the robot."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from hijp.planning.base import Bounds, Dynamics, Planner, Proposal, Query
+from hijp.planning.imagination import imagine, stacked
+
+_LEAST_CHANCE = 0.02  # Of a move that is worth weighing.
+_STILL_SHARE = 0.15  # Of a latent's usual change.
+_IDLE_CHUNKS = 3
+_PATIENCE_CHUNKS = 8
+_CONTENT_TOLERANCES, _NEAR_TOLERANCES = 3, 4
+
+
+class Memory(NamedTuple):
+    """What one replan leaves for the next, as columns (B, n). All is 0 at the start of an episode."""
+
+    latent: Tensor
+    latent_before: Tensor
+    things: Tensor
+    origin: Tensor  # The things when the subgoal was chosen.
+    subgoal: Tensor
+    age: Tensor  # Replans since then.
+    stalls: Tensor  # Replans in a row that found the picture as it was one or two replans before.
+    idles: Tensor  # Replans in a row in which `direct` left the things amiss and promised no more.
+    tries: Tensor  # Replans that the mover has spent near the goal.
+    insists: Tensor
+    content: Tensor
+
+
+@dataclass(frozen=True)
+class StitchedPlanner:
+    """Leaves a goal to `direct` while the clock knows the way, and once the things are in place. Else the mover acts.
+
+    It neither samples nor iterates: a subgoal is looked up in `routes`, and is the best of the proposer's few answers.
+    """
+
+    direct: Planner
+    predictor: Dynamics
+    bounds: Bounds
+    things: Callable[[Tensor], Tensor]
+    mover: Any
+    proposer: Any
+    routes: Callable[[Tensor, Tensor], Tensor] | None
+    sizes: tuple[int, int]  # Of a picture's latent, and of a code.
+    tolerance: float
+    direct_chunks: int
+    move_chunks: int
+    traceable = True
+
+    @property
+    def choose_every(self) -> int:
+        return getattr(self.direct, "choose_every", 1)
+
+    @property
+    def memory_size(self) -> int:
+        return sum(self._columns)
+
+    @property
+    def _columns(self) -> list[int]:
+        return [self.sizes[0]] * 2 + [self.sizes[1]] * 3 + [1] * 6
+
+    def __call__(self, query: Query) -> Proposal:
+        latent = query.latent[:, : self.sizes[0]]
+        stored = latent.new_zeros(latent.shape[0], self.memory_size) if query.memory is None else query.memory
+        last = Memory(*stored.split(self._columns, 1))
+        things, goal = self.things(torch.stack([latent, query.goal])).unbind()
+        rests = _within(things, last.things, self.tolerance)
+        stillness = _STILL_SHARE * self.mover.usual_change
+        is_still = _within(latent, last.latent, stillness) | _within(latent, last.latent_before, stillness)
+        now = last._replace(
+            latent=latent, latent_before=last.latent, things=things, stalls=(last.stalls + 1) * is_still
+        )
+        now, moves = self._take_turns(now, goal, rests, query.arrival)
+        now = self._aim(now, goal, rests)
+        # Where the likeliest chunk has changed nothing twice, try the others in turn.
+        rank = (now.stalls[:, 0].long() - 1).clamp(min=0) % self.mover.head.peaks
+        seen = [latent - (latent - last.latent) * (last.age > 0), latent]
+
+        def act(state: Tensor, taken: list[Tensor]) -> Tensor:
+            if taken:
+                seen.append(state[:, : self.sizes[0]])
+            answers = self.mover(seen[-1], seen[-1] - seen[-2], self.things(seen[-1]) if taken else things, now.subgoal)
+            return self.bounds.clip(answers.ranked(0 * rank if taken else rank))
+
+        proposal = replace(self.direct(query), memory=torch.cat([each.to(latent) for each in now], 1))
+        if query.wanted_chunks == 1:  # Nothing depends on where the chunk leads.
+            chunk = torch.where(moves, act(query.latent, []), proposal.chunks[:, 0])
+            return replace(proposal, chunks=chunk[:, None], latents=None)
+        assert proposal.latents is not None
+        chunks, latents = stacked(*imagine(act, self.predictor, query.latent, query.past, query.wanted_chunks))
+        return replace(
+            proposal,
+            chunks=torch.where(moves[:, None], chunks, proposal.chunks),
+            latents=torch.where(moves[:, None], latents, proposal.latents),
+            transitions=proposal.transitions + query.wanted_chunks,
+        )
+
+    def _take_turns(self, now: Memory, goal: Tensor, rests: Tensor, arrival: Tensor | None) -> tuple[Memory, Tensor]:
+        """Whether the mover acts (B, 1). The longer it tries, the less exact it gets, so that it ends in any light."""
+        assert arrival is not None
+        squared_gap = (now.things - goal).square().mean(1, keepdim=True)
+        allowed = (
+            self.tolerance / 2 * (1 + now.tries / _PATIENCE_CHUNKS) * (1 + (_CONTENT_TOLERANCES - 1) * now.content)
+        )
+        amiss = squared_gap > allowed.square()
+        nearly_there, in_reach = (
+            arrival[:, :-1][:, : n + 1].sum(1, keepdim=True) > 0.5 for n in (2, self.direct_chunks)
+        )
+        idles = (now.idles + 1) * (amiss & rests & (nearly_there | (now.stalls > 0)))
+        insists = amiss & ((now.insists > 0) | (idles >= _IDLE_CHUNKS))
+        moves = insists | (amiss & ~in_reach) if self.direct_chunks else amiss
+        tries = now.tries + (moves & (squared_gap < (_NEAR_TOLERANCES * self.tolerance) ** 2))
+        return now._replace(idles=idles, tries=tries, insists=insists, content=~amiss), moves
+
+    def _aim(self, now: Memory, goal: Tensor, rests: Tensor) -> Memory:
+        """Keep a subgoal until a move has ended, as training counts moves, or has taken too long."""
+        if not (self.routes or self.proposer):
+            return now._replace(subgoal=goal, age=now.age + 1)
+        subgoal = self.routes(now.things, goal) if self.routes else goal
+        if self.proposer:
+            answers = self.proposer(now.things, subgoal)
+            misses = (answers.values - subgoal[:, None]).square().mean(2)
+            subgoal = answers.chosen(misses.masked_fill(answers.log_chances < math.log(_LEAST_CHANCE), 1e9).argmin(1))
+        has_moved = ~_within(now.things, now.origin, 2 * self.tolerance)
+        anew = (now.age == 0) | (now.age > self.move_chunks) | (has_moved & rests)
+        return now._replace(
+            origin=torch.where(anew, now.things, now.origin),
+            subgoal=torch.where(anew, subgoal, now.subgoal),
+            age=1 + now.age * ~anew,
+        )
+
+
+def _within(first: Tensor, second: Tensor, distance: Tensor | float) -> Tensor:
+    """Whether the root mean square difference of rows (B, n) is below this, as (B, 1)."""
+    return (first - second).square().mean(1, keepdim=True) < distance * distance
