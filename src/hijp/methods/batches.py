@@ -54,6 +54,7 @@ class Moves:
     goal: Tensor  # where the chunk was taking the things
     next_rest: Tensor  # where they next come to rest
     rest_after: Tensor  # and after one more move
+    chunks_between: Tensor  # (N,), those two
     far_goal: Tensor  # a few moves on, or from another episode
 
 

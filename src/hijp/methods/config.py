@@ -67,6 +67,7 @@ class PixelConfig(Config):
     latent_size: int = 16  # Raise it for a scene with more things.
     colour_maps: int = 6  # Learnt colour mixes whose moments the compact encoder takes. Raise it for more things.
     map_thresholds: bool = False  # Let each of those maps ignore faint colour. It helps where things are small.
+    map_tiles: int = 1  # Tiles a side, each with its own moments. Raise it where several things share a colour.
     still_levels: float = 8.0  # The compact encoder ignores changes below this, of 255. Set it above the flicker.
     encoder_channels: tuple[int, ...] = (16, 32, 32)  # Of the compact encoder's convolutions.
     robust_steps: int = 5000  # Of the stage that trains the robust encoder.
@@ -86,6 +87,7 @@ class PixelConfig(Config):
         "encoder_width": (1, MAX_WIDTH),
         "latent_size": (2, 4096),
         "colour_maps": (0, 256),
+        "map_tiles": (1, 4),
         "still_levels": (0, 255),
         "robust_steps": (0, MAX_STEPS),
         "robust_batch": (4, 65_536),
@@ -118,7 +120,7 @@ class PixelConfig(Config):
         if self.encoder == "dinov2":
             return ProjectedFeatures(PatchFeatures(self.pretrained, self.encoder_px, frozen=not self.fine_tune), *sizes)
         branches = (self.colour_maps, self.still_levels, self.encoder_channels)
-        return Encoder(image_size, *branches, *sizes, cameras, self.map_thresholds)
+        return Encoder(image_size, *branches, *sizes, cameras, self.map_thresholds, self.map_tiles)
 
 
 def require_whole_patches(encoder_px: int, patch_px: int) -> None:

@@ -87,7 +87,10 @@ HIJP_PLUS_PRESETS: Presets = {
     | {"latent_steps": 800, "latent_batch": 512, "clock_steps": 500},
     "cpu/pusht": _SIMULATED
     | {"steps": 8000, "robust_steps": 8000, "latent_steps": 25_000, "clock_steps": 4000}
-    | {"planner": "checked", "cost_per_chunk": 0.003, "choose_every": 7},
+    | {"planner": "checked", "cost_per_chunk": 0.003, "choose_every": 7}
+    # People push in many ways, and each stroke goes on from the last.
+    | {"thing_size": 6, "things_steps": 4000, "thing_tolerance": 0.06, "move_share": 0.0, "move_chunks": 20}
+    | {"mover_steps": 17_000, "mover_width": 256, "mover_motion": True, "mover_drift": 0.0},
     "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000, "latent_steps": 5000},
     "cpu/cube": _SIMULATED
     | _SLOWING
@@ -98,11 +101,17 @@ HIJP_PLUS_PRESETS: Presets = {
         "latent_steps": 6000,
         "latent_noise": 0.35,
         "pace": 0.1,
-    },
-    "cpu/cube-single": _PLAY | _MOMENTS_ONLY,
-    "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"subgoal_peaks": 8},
-    "cpu/scene": _MANY_THINGS | {"thing_size": 10, "subgoal_peaks": 8, "landmarks": 200},
+    }
+    | {"thing_size": 4, "things_steps": 2500, "mover_steps": 4000, "mover_width": 128, "mover_peaks": 4}
+    | {"move_share": 0.8, "move_chunks": 16},
+    "cpu/cube-single": _PLAY | _MOMENTS_ONLY | {"steps": 2500},
+    "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"steps": 4500, "mover_steps": 8000, "subgoal_peaks": 8},
+    "cpu/scene": _MANY_THINGS
+    | _MOMENTS_ONLY
+    | {"colour_maps": 12, "map_tiles": 3, "thumbnail_weight": 0.5, "steps": 6500, "mover_steps": 9000}
+    | {"thing_size": 10, "thing_tolerance": 0.14, "subgoal_peaks": 8, "landmarks": 200},
     "cpu/puzzle-3x3": _MANY_THINGS
+    | {"steps": 2500, "mover_steps": 5000}
     | {"colour_maps": 12, "thing_size": 12, "thing_tolerance": 0.25, "move_chunks": 12, "landmarks": 600},
     # Some dozens of demonstrations of one task. Most goals are its end, so the head must find things in the picture.
     "demonstrations": _FOR_ROBOTS

@@ -115,7 +115,7 @@ class Stitching:
         (batch,) = batches
         self.mover.usual_change.copy_(batch.motion.square().mean(1).sqrt().median())
         if self.routes:
-            self.routes.survey(batch.next_rest, batch.rest_after)
+            self.routes.survey(batch.next_rest, batch.rest_after, batch.chunks_between)
 
     @property
     def _adds_up(self) -> Tensor:

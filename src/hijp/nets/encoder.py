@@ -55,6 +55,7 @@ class Encoder(FrameEncoder):
         latent_size: int,
         cameras: int = 1,
         thresholds: bool = False,
+        tiles: int = 1,
     ) -> None:
         super().__init__()
         self.still_levels, self.latent_size = still_levels, latent_size
@@ -66,12 +67,14 @@ class Encoder(FrameEncoder):
         self.register_buffer("contrast", torch.tensor(64.0))
         self.register_buffer("stillness", torch.zeros(height_px // 2, width_px // 2))
         halved = (height_px // cameras // 2, width_px // 2)
-        self.moments = ColourMoments(halved, colour_maps, thresholds) if colour_maps else None
+        self.moments = ColourMoments(halved, colour_maps, thresholds, tiles) if colour_maps else None
         self.more_moments = nn.ModuleList(
-            ColourMoments(halved, colour_maps, thresholds) for _ in self._rows[1:] if colour_maps
+            ColourMoments(halved, colour_maps, thresholds, tiles) for _ in self._rows[1:] if colour_maps
         )
         self.convolutions = Convolutions(image_size, channels) if channels else None
-        features = cameras * colour_maps * FEATURES_PER_MAP + (self.convolutions.features if self.convolutions else 0)
+        features = cameras * colour_maps * tiles**2 * FEATURES_PER_MAP + (
+            self.convolutions.features if self.convolutions else 0
+        )
         self.project = ResidualMlp(features, width, 1, latent_size)
 
     @torch.no_grad()

@@ -14,25 +14,28 @@ _FIRST_THRESHOLD = 0.3  # Of a map's usual peak.
 
 
 class ColourMoments(nn.Module):
-    """Pixels (N, 3, H, W), zero on the background, to features (N, maps · 10).
+    """Pixels (N, 3, H, W), zero on the background, to features (N, maps · tiles² · 10).
 
     Each map is a rectified mix of the colours. Its centroid follows an object to a fraction of a pixel, and its
     second and third central moments turn with the object, both from the first training step. With `thresholds`, every
     other map starts by ignoring faint colour, so that a shadow or a see-through arm cannot outweigh a small thing.
+    With several `tiles` a side, each tile has moments of its own, which keeps things of one colour apart.
     """
 
     whitening: Tensor
     row_powers: Tensor
     column_powers: Tensor
 
-    def __init__(self, side: int | tuple[int, int], maps: int, thresholds: bool = False) -> None:
+    def __init__(self, side: int | tuple[int, int], maps: int, thresholds: bool = False, tiles: int = 1) -> None:
         super().__init__()
         self.thresholds = nn.Parameter(torch.zeros(maps)) if thresholds else None
         self.mix = nn.Parameter(F.normalize(torch.randn(maps, 3), dim=1))
         self.register_buffer("whitening", torch.eye(3))
         for name, count in zip(("row_powers", "column_powers"), shape_of(side), strict=True):
-            self.register_buffer(name, torch.linalg.vander(torch.linspace(-1, 1, count), N=4) / count, persistent=False)
-        self._pixel_variance = (2 / max(shape_of(side))) ** 2
+            parts = [len(each) for each in torch.arange(count).tensor_split(tiles)]
+            powers = [torch.linalg.vander(torch.linspace(-1, 1, each), N=4) / each for each in parts]
+            self.register_buffer(name, torch.block_diag(*powers), persistent=False)
+        self._tiles, self._pixel_variance = tiles, (2 * tiles / max(shape_of(side))) ** 2
 
     @torch.no_grad()
     def calibrate(self, pixels: Tensor) -> None:
@@ -55,6 +58,8 @@ class ColourMoments(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, enabled=False):  # Central moments are small differences.
             sums = self._sums(pixels)
+            if (tiles := self._tiles) > 1:
+                sums = sums.reshape(-1, tiles, 4, tiles, 4).transpose(2, 3).reshape(-1, len(self.mix) * tiles**2, 16)
             mass = sums[..., :1] + _EMPTY_MASS
             return torch.cat([shape_features(sums / mass, self._pixel_variance), mass.sqrt()], -1).flatten(1)
 
@@ -64,7 +69,7 @@ class ColourMoments(nn.Module):
         return (maps if self.thresholds is None else maps.sub_(self.thresholds.abs()[:, None])).relu_()
 
     def _sums(self, pixels: Tensor) -> Tensor:
-        """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map.
+        """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map. With tiles, j and i run through each tile's four powers.
 
         The background adds nothing, so training on a CPU skips it. Compiled, exported and GPU graphs need fixed shapes.
         """

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 _REFINEMENTS = 4
 _NO_WAY = 1e3
+_DELAY_COST = 3.0  # What takes twice the usual time may be two moves with no rest seen between them.
 _RARITY_COST = 0.5  # A move seen once may be a misreading, so it costs this much more than a common one.
 
 
@@ -29,13 +30,16 @@ class Routes(nn.Module):
         return (self.landmarks.square().sum(1) - 2 * things @ self.landmarks.T).argmin(1)
 
     @torch.no_grad()
-    def survey(self, before: Tensor, after: Tensor) -> None:
-        """Place the landmarks and find every shortest way, from the codes (N, T) on either side of N moves."""
+    def survey(self, before: Tensor, after: Tensor, chunks: Tensor) -> None:
+        """Place the landmarks and find every shortest way, from the codes (N, T) on either side of N moves and their
+        lengths (N,)."""
         self._place(torch.cat([before, after]))
-        size, moves = len(self.landmarks), torch.cat([before, after], 1).unique(dim=0)
-        starts, ends = map(self.nearest, moves.chunk(2, 1))
-        seen = torch.bincount(starts * size + ends, minlength=size * size).reshape(size, size)
-        costs = torch.where(seen > 0, 1 + _RARITY_COST / seen, _NO_WAY).fill_diagonal_(0)
+        size, moves = len(self.landmarks), torch.cat([before, after, chunks[:, None]], 1).unique(dim=0)
+        starts, ends = map(self.nearest, moves[:, :-1].chunk(2, 1))
+        delays = (moves[:, -1] / moves[:, -1].median() - 1).relu()
+        seen, delay = (torch.bincount(starts * size + ends, each, size * size) for each in (None, delays))
+        costs = torch.where(seen > 0, 1 + (_RARITY_COST + _DELAY_COST * delay) / seen, _NO_WAY)
+        costs = costs.reshape(size, size).fill_diagonal_(0)
         first = torch.arange(size, device=costs.device).repeat(size, 1)
         for via in range(size):  # Floyd and Warshall's algorithm.
             through = costs[:, via, None] + costs[via]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from hijp.nets.mlp import ResidualMlp
 
 _FINE_SQUARED, _COARSE_SQUARED = 1e-3, 3e-2
-_SPREAD_WEIGHT = 0.7
+_SPREAD_WEIGHT, _SMOOTH_WEIGHT = 0.7, 0.3
 
 
 class Things(nn.Module):
@@ -43,7 +43,13 @@ class Things(nn.Module):
         unrest = ((changes + _FINE_SQUARED).log() + (changes + _COARSE_SQUARED).log()).mean() / 2
         spread = (gaps + _FINE_SQUARED).log().mean()
         decoding = (self.back(codes) - latents.detach()).square().mean()
-        return unrest - _SPREAD_WEIGHT * spread + decoding + 0.1 * (variance.log().square() + mean.square().mean())
+        return (
+            unrest
+            + _SMOOTH_WEIGHT * (changes.mean() + _FINE_SQUARED).log()
+            - _SPREAD_WEIGHT * spread
+            + decoding
+            + 0.1 * (variance.log().square() + mean.square().mean())
+        )
 
 
 def apart(first: Tensor, second: Tensor) -> Tensor:

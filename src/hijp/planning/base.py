@@ -43,6 +43,7 @@ class Proposal:
     latents: Tensor | None = None  # (B, H + 1, D), as imagined
     schedule: Tensor | None = None  # (B, n), the horizons that the next n replans may take without choosing
     steps: int | None = None  # where the plan is only this many steps of one chunk
+    miss: Tensor | None = None  # (B,), the cost at the end of the chosen rollout, where one was taken to the goal
     memory: Tensor | None = None  # (B, M), for a planner with a `memory_size`, to which zeros mean a new episode
 
 

@@ -63,10 +63,10 @@ class HorizonPlanner:
         if self.reads_budget and query.chunks_left is not None:
             cost = cost.masked_fill(horizons > max(query.chunks_left, self.horizons[-1]), torch.inf)
         best = cost.flatten(0, 1).argmin(0), torch.arange(batch, device=device)
-        best_chunks, best_latents = (each.flatten(0, 1)[best] for each in (chunks, latents))
+        best_chunks, best_latents, miss = (each.flatten(0, 1)[best] for each in (chunks, latents, misses))
         turns = torch.arange(1, self.choose_every if self.reads_budget or planned == 1 else 1, device=device)
         schedule = (horizons[best[0] // self.samples, 0] - turns).clamp(min=1)
-        return Proposal(best_chunks, 1, self.samples * sum(self._lengths(planned)), best_latents, schedule)
+        return Proposal(best_chunks, 1, self.samples * sum(self._lengths(planned)), best_latents, schedule, miss=miss)
 
     @cached_property
     def _graphed(self) -> dict[int, Graphed]:

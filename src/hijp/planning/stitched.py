@@ -13,6 +13,8 @@ from hijp.planning.imagination import imagine, stacked
 
 _LEAST_CHANCE = 0.02  # Of a move that is worth weighing.
 _STILL_SHARE = 0.15  # Of a latent's usual change.
+_SURE = 0.5
+_MOST_MISS = 0.7
 _IDLE_CHUNKS = 3
 _PATIENCE_CHUNKS = 8
 _CONTENT_TOLERANCES, _NEAR_TOLERANCES = 3, 4
@@ -30,8 +32,8 @@ class Memory(NamedTuple):
     stalls: Tensor  # Replans in a row that found the picture as it was one or two replans before.
     idles: Tensor  # Replans in a row in which `direct` left the things amiss and promised no more.
     tries: Tensor  # Replans that the mover has spent near the goal.
-    insists: Tensor
-    content: Tensor
+    moving: Tensor  # The mover has taken over.
+    content: Tensor  # The things are in place.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class StitchedPlanner:
         now = last._replace(
             latent=latent, latent_before=last.latent, things=things, stalls=(last.stalls + 1) * is_still
         )
-        now, moves = self._take_turns(now, goal, rests, query.arrival)
+        proposal = self.direct(query)
+        now, moves = self._take_turns(now, goal, rests, query.arrival, proposal.miss)
         now = self._aim(now, goal, rests)
         # Where the likeliest chunk has changed nothing twice, try the others in turn.
         rank = (now.stalls[:, 0].long() - 1).clamp(min=0) % self.mover.head.peaks
@@ -89,7 +92,7 @@ class StitchedPlanner:
             answers = self.mover(seen[-1], seen[-1] - seen[-2], self.things(seen[-1]) if taken else things, now.subgoal)
             return self.bounds.clip(answers.ranked(0 * rank if taken else rank))
 
-        proposal = replace(self.direct(query), memory=torch.cat([each.to(latent) for each in now], 1))
+        proposal = replace(proposal, memory=torch.cat([each.to(latent) for each in now], 1))
         if query.wanted_chunks == 1:  # Nothing depends on where the chunk leads.
             chunk = torch.where(moves, act(query.latent, []), proposal.chunks[:, 0])
             return replace(proposal, chunks=chunk[:, None], latents=None)
@@ -102,7 +105,9 @@ class StitchedPlanner:
             transitions=proposal.transitions + query.wanted_chunks,
         )
 
-    def _take_turns(self, now: Memory, goal: Tensor, rests: Tensor, arrival: Tensor | None) -> tuple[Memory, Tensor]:
+    def _take_turns(
+        self, now: Memory, goal: Tensor, rests: Tensor, arrival: Tensor | None, miss: Tensor | None
+    ) -> tuple[Memory, Tensor]:
         """Whether the mover acts (B, 1). The longer it tries, the less exact it gets, so that it ends in any light."""
         assert arrival is not None
         squared_gap = (now.things - goal).square().mean(1, keepdim=True)
@@ -111,13 +116,15 @@ class StitchedPlanner:
         )
         amiss = squared_gap > allowed.square()
         nearly_there, in_reach = (
-            arrival[:, :-1][:, : n + 1].sum(1, keepdim=True) > 0.5 for n in (2, self.direct_chunks)
+            arrival[:, :-1][:, : chunks + 1].sum(1, keepdim=True) > chance
+            for chunks, chance in ((2, 0.5), (self.direct_chunks, _SURE))
         )
+        if miss is not None:
+            in_reach = miss[:, None] < _MOST_MISS * self.mover.usual_change.square()
         idles = (now.idles + 1) * (amiss & rests & (nearly_there | (now.stalls > 0)))
-        insists = amiss & ((now.insists > 0) | (idles >= _IDLE_CHUNKS))
-        moves = insists | (amiss & ~in_reach) if self.direct_chunks else amiss
+        moves = amiss & ((now.moving > 0) | (idles >= _IDLE_CHUNKS) | ~in_reach) if self.direct_chunks else amiss
         tries = now.tries + (moves & (squared_gap < (_NEAR_TOLERANCES * self.tolerance) ** 2))
-        return now._replace(idles=idles, tries=tries, insists=insists, content=~amiss), moves
+        return now._replace(idles=idles, tries=tries, moving=moves, content=~amiss), moves
 
     def _aim(self, now: Memory, goal: Tensor, rests: Tensor) -> Memory:
         """Keep a subgoal until a move has ended, as training counts moves, or has taken too long."""

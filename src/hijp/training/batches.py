@@ -203,6 +203,7 @@ class Batches:
             goal=self._send(goal),
             next_rest=self._send(table.settled(rests[0]).numpy()),
             rest_after=self._send(table.settled(rests[1]).numpy()),
+            chunks_between=self._send((rests[1] - rests[0]).numpy() // sampler.frames_per_chunk),
             far_goal=self._send(table.codes[far_goals].numpy()),
         )
 
