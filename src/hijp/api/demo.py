@@ -78,6 +78,10 @@ def demo(
         overwrite &= work == folder
         data = collect(task, work / "data", episodes=episodes, seed=seed, demos=demos, overwrite=overwrite).folder
         model = train(data, work / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite)
+        if model.training["steps_done"] < model.training["steps"]:
+            raise HijpError(
+                "The training was stopped early, so there is nothing to score. Repeat the command to resume."
+            )
         planners = [each for each in dict.fromkeys([model.default_planner, *_COMPARED]) if each in model.planners]
         write_document(work / _MARKER, "demo", 1, {"job": job, "planners": [*planners, "replay", "disturbed"]})
         records = [

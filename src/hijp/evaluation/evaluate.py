@@ -68,7 +68,8 @@ def evaluate(
         split: `test`, `validation`, or `all` for every episode that the model did not train on.
         tiers: Tier names, or goal offsets K that get a budget of 2K.
         goals: In place of the tiers, goals that no episode shows: `any` draws start and goal apart, with a budget of
-            300 steps. PushT also has `classic`, which is to cover the green T.
+            300 steps. PushT also has `classic`, which is to cover the green T. OGBench's tasks have `official`, the
+            benchmark's five goals, and its step limits.
         episodes: Problems per tier. Offline, five times as many windows are judged.
         execute_chunks: Replan after this many chunks, in place of the planner's own number.
         full_budget: Carry on after a success, so that planners can be timed on the same work.

@@ -17,7 +17,7 @@ def verdict(measures: Measures, disturb: str | None, has_position: bool) -> list
     if disturb:
         clean = measures["clean"]["model"]
         rise = clean["rise"]["value"]
-        sentence = f"Under {disturb} its error changes by {rise:+.0%}, from {clean['error']['value']:.3f} when clean."
+        sentence = f"Under {disturb} its error changes by {rise:+z.0%}, from {clean['error']['value']:.3f} when clean."
         remedy = " Record some episodes under such conditions, or keep the camera and the light as they were."
         lines.append(sentence + remedy * (rise > _DISTURBED_RISE))
     if measures["groups"] < _FEW_GROUPS:
@@ -40,7 +40,7 @@ def _floors(measures: Measures, has_position: bool) -> Iterator[str]:
         ("With past actions, it" if reads_past else "It reads no past actions. Of the floors that do, it", with_past),
     ):
         if own:
-            parts = (f"{_standing(each)} {PREDICTORS[each['from']]} ({each['value']:+.0%})" for each in own)
+            parts = (f"{_standing(each)} {PREDICTORS[each['from']]} ({each['value']:+z.0%})" for each in own)
             yield f"{opening} {', '.join(parts)}."
     if any(_standing(each) != "beats" for each in plain):
         key = "" if has_position else " If the actions are joint targets, import them with --position-key."
@@ -61,7 +61,7 @@ def _goal(measures: Measures) -> str:
     rise = next((each["value"] for each in measures["changes"] if each["from"] == "model"), None)
     if rise is None:
         return "With one held-out group there is no other episode's goal, so its use of the goal is unknown."
-    evidence = f"another episode's goal changes its error by {rise:+.0%}"
+    evidence = f"another episode's goal changes its error by {rise:+z.0%}"
     if rise >= _GOAL_RISE:
         return f"It uses its goal: {evidence}."
     return f"It makes little use of its goal: {evidence}. Record episodes that go to different ends from like starts."

@@ -108,12 +108,19 @@ class HijpPlusConfig(StitchingConfig):
         super().__post_init__()
         if not self.horizons or not all(1 <= each <= 50 for each in self.horizons):
             raise HijpError("horizons takes one or more numbers of chunks, each from 1 to 50.")
-        if self.thing_size and not (self.clock_width and self.predictor == "mlp"):
-            raise HijpError("Stitching needs a clock and an MLP predictor. Set clock_width, or thing_size=0.")
 
     def stage_steps(self) -> dict[str, int]:
         clock = {"clock_steps": self.clock_steps} if self.clock_width else {}
-        return super().stage_steps() | {"latent_steps": self.latent_steps} | clock | self.stitching_steps()
+        return (
+            super().stage_steps()
+            | {"latent_steps": self.latent_steps}
+            | clock
+            | (self.stitching_steps() if self.stitches else {})
+        )
+
+    @property
+    def stitches(self) -> bool:
+        return bool(self.thing_size and self.clock_width) and self.predictor == "mlp"
 
     @property
     def has_context(self) -> bool:
@@ -152,7 +159,8 @@ class HijpPlus(Hijp):
             self.final_head = TimedHead(*sizes, *head, frames)
         self.clock = Clock(sizes[0], config.clock_width, frames) if config.clock_width else None
         self.stitching = None
-        if code := config.thing_size:
+        if config.stitches:
+            code = config.thing_size
             shape = (config.mover_width, config.mover_blocks, config.mover_peaks, config.mover_motion)
             self.things, self.mover = Things(config.latent_size, code, WIDTH), Mover(sizes[0], code, sizes[1], *shape)
             self.proposer = Proposer(code, WIDTH, config.subgoal_peaks) if config.subgoal_peaks else None

@@ -84,7 +84,9 @@ HIJP_PLUS_PRESETS: Presets = {
     "cpu/tworoom": _SIMULATED
     | _SLOWING
     | {"steps": 400, "robust_steps": 800, "robust_batch": 32, "robust_width": 128, "latent_noise": 0.4}
-    | {"latent_steps": 800, "latent_batch": 512, "clock_steps": 500},
+    | {"latent_steps": 800, "latent_batch": 512, "clock_steps": 500}
+    | {"thing_size": 4, "things_steps": 200, "mover_steps": 800, "mover_width": 64, "mover_peaks": 2}
+    | {"move_share": 0.0, "move_chunks": 20, "mover_drift": 0.0},
     "cpu/pusht": _SIMULATED
     | {"steps": 8000, "robust_steps": 8000, "latent_steps": 25_000, "clock_steps": 4000}
     | {"planner": "checked", "cost_per_chunk": 0.003, "choose_every": 7}

@@ -34,7 +34,7 @@ _IDLE_PEAK_WEIGHT = 0.02
 class StitchingConfig(HijpConfig):
     """The settings of those stages, and of the planner `stitched`."""
 
-    thing_size: int = 0  # Of the code for the things in a scene. At 0 there is none, nor any stitching.
+    thing_size: int = 0  # Of the code for the things in a scene. Stitching needs it, a clock and an MLP g.
     things_weight: float = 0.0  # Of that code's loss in the first stage. It helps the encoder to find small things.
     things_steps: int = 1500  # Of the code's own stage.
     thing_tolerance: float = 0.1  # Codes nearer than this, in deviations, show the same scene.
@@ -69,7 +69,7 @@ class StitchingConfig(HijpConfig):
 
     def stitching_steps(self) -> dict[str, int]:
         names = ["things_steps", "mover_steps", *["subgoal_steps"] * bool(self.subgoal_peaks)]
-        return {name: getattr(self, name) for name in names if self.thing_size}
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,14 @@ from hijp.methods.base import Method, Stage
 from hijp.methods.batches import LatentPairs, LatentWindows, Moves, Views, Windows
 from hijp.model.engine import encode_frames
 from hijp.nets.ranks import own_rows
-from hijp.nets.things import apart
 from hijp.training.augmentation import Augmenter
-from hijp.training.moves import MoveTable
+from hijp.training.moves import MoveSampler
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
 
 Batch = Windows | Views | LatentPairs | LatentWindows | Moves
 
 _BACKGROUND_FRAMES = 128
 _STRANGE_SHARE, _ONE_CAMERA_SHARE, _NO_PAST_SHARE, _SHORT_PAST_SHARE = 0.08, 0.2, 0.5, 0.1
-_NO_EARLIER_SHARE, _CODES_AT_ONCE = 0.1, 8192
 _NOISE_WINDOWS, _NOISE_OFFSETS = 1024, np.array([0, 0, 1, 2, 4, 8, 16])
 
 
@@ -58,8 +56,9 @@ class Batches:
         return prefetched(batch, numbers) if self._rows.is_slow else map(batch, numbers)
 
     def draw(self, sampler: WindowSampler, rng: np.random.Generator, moves: int | None = None) -> Batch:
+        """A batch of the stage's size, or for `Moves` of the size given."""
         if self._stage.batches is Moves:
-            return self._moves(sampler, rng, moves or self._stage.batch_size)
+            return self._moves.draw(sampler, rng, moves or self._stage.batch_size)
         if self._stage.batches is LatentWindows:
             rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames).frames
             return LatentWindows(self._rows.take(rows)[..., : self._method.encoder.latent_size])
@@ -167,57 +166,10 @@ class Batches:
             target=self._send(parts * chunk + (1 - parts) * resting),
         )
 
-    def _moves(self, sampler: WindowSampler, rng: np.random.Generator, count: int) -> Moves:
-        """Goals that leave the things as they are teach nothing, so of twice as many those are dropped first."""
-        method, wanted, table = self._method, self._stage.goals, self._move_table
-        drawn = sampler.rows(rng, 2 * count, 3, whole=False)
-        second = (drawn.lengths > 2) & (rng.random(2 * count) > _NO_EARLIER_SHARE)
-        anchors = torch.from_numpy(np.where(second, drawn.frames[:, 1], drawn.frames[:, 0]))
-        chunks = torch.from_numpy(1 + (rng.random(2 * count) ** 1.5 * (self._stage.window_frames - 1)).astype(int))
-        goals = torch.where(
-            torch.from_numpy(rng.random(2 * count) < wanted.move_share),
-            table.later(table.ends[anchors], chunks % 3),
-            table.later(anchors, chunks),
-        )
-        kept = (apart(table.codes[goals], table.codes[anchors]) < table.tolerance / 2).argsort(stable=True)[:count]
-        kept = kept[rng.permutation(count)]
-        anchors, goals, second = anchors[kept], goals[kept], second[kept.numpy()]
-        rows = WindowRows(**{name: each[kept.numpy()] for name, each in vars(drawn).items()})
-
-        size, has_earlier = method.encoder.latent_size, self._send(second[:, None].astype(np.float32))
-        earlier, latent = (self._rows.take(each)[:, :size] for each in (rows.frames[:, 0], anchors.numpy()))
-        goal = table.codes[goals].numpy() + table.tolerance / 2 * self._blur(count, table.codes.shape[1], rng)
-        no_past = np.zeros((count, method.spec.past_steps, method.spec.actions.size), np.float32)
-        context = map(self._send, (sampler.readings(rows.states[:, 0]), no_past, np.zeros((count, 1), np.float32)))
-        taken, rests = sampler.chunks(rows), [table.ends[anchors]]
-        rests += [table.ends[rests[-1]], table.ends[table.ends[rests[-1]]], anchors.roll(1)]
-        far_goals = torch.stack(rests)[rng.integers(len(rests), size=count), np.arange(count)]
-        return Moves(
-            latent=latent,
-            chunk=self._send(taken[np.arange(count), second.astype(int)]),
-            has_earlier=has_earlier,
-            earlier=method.state(earlier, *context),
-            earlier_chunk=self._send(taken[:, 0]),
-            motion=latent - earlier,
-            things=self._send(table.codes[anchors].numpy()),
-            goal=self._send(goal),
-            next_rest=self._send(table.settled(rests[0]).numpy()),
-            rest_after=self._send(table.settled(rests[1]).numpy()),
-            chunks_between=self._send((rests[1] - rests[0]).numpy() // sampler.frames_per_chunk),
-            far_goal=self._send(table.codes[far_goals].numpy()),
-        )
-
     @cached_property
-    def _move_table(self) -> MoveTable:
-        assert self._cached is not None
-        stage, starts = self._stage, self._dataset.frame_starts[: episodes_used(self._stage, self._dataset) + 1]
-        slices = np.array_split(np.arange(starts[-1]), 1 + starts[-1] // _CODES_AT_ONCE)
-        with torch.no_grad():
-            codes = torch.cat([self._method.thing_codes(self._rows.take(each)).cpu() for each in slices])
-        last_rows = np.repeat(starts[1:] - 1, np.diff(starts)).astype(np.int64)
-        return MoveTable(
-            codes, last_rows, self.train.frames_per_chunk, stage.goals.thing_tolerance, stage.window_frames - 1
-        )
+    def _moves(self) -> MoveSampler:
+        starts = self._dataset.frame_starts[: episodes_used(self._stage, self._dataset) + 1]
+        return MoveSampler(self._stage, self._method, self._rows, starts, self.train.frames_per_chunk)
 
     def _shift_positions(self, states: tuple[Tensor, ...], rng: np.random.Generator) -> None:
         """Move each position, read or pictured. The same offsets lead between the moved ones, and a head that cannot
@@ -230,11 +182,7 @@ class Batches:
                 state[:, start : start + joints] += self._stage.goals.shift * shift
 
     def _shifts(self, count: int, size: int, rng: np.random.Generator) -> Tensor:
-        return self._send(self._blur(count, size, rng))
-
-    @staticmethod
-    def _blur(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.standard_normal((count, size), np.float32) * rng.random((count, 1), np.float32)
+        return self._send(rng.standard_normal((count, size), np.float32) * rng.random((count, 1), np.float32))
 
     def _of_some_cameras(self, latents: Tensor, rng: np.random.Generator) -> Tensor:
         """From cached rows (N, views · D), mostly the view with every camera, and else one with a single camera."""
