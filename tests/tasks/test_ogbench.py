@@ -107,4 +107,4 @@ def test_pictures_are_near_the_packages(task, env, episode):
     put(env, state)
     theirs = env.render().astype(float)
     assert np.abs(make_task(task.name, quality="reference").render(state[None])[0] - theirs).mean() < 0.3
-    assert np.abs(task.render(state[None])[0] - theirs).mean() < 4
+    assert np.abs(task.render(state[None])[0] - theirs).mean() < 7

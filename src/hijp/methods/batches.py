@@ -52,6 +52,7 @@ class Moves:
     motion: Tensor  # (N, D), the latent's change since then, or 0
     things: Tensor
     goal: Tensor  # where the chunk was taking the things
+    chunks_to_go: Tensor  # (N,), until then
     next_rest: Tensor  # where they next come to rest
     rest_after: Tensor  # and after one more move
     chunks_between: Tensor  # (N,), those two

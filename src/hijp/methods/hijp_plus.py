@@ -85,6 +85,7 @@ class HijpPlusConfig(StitchingConfig):
         "plan_with_past",
         "reached_chance",
         "direct_chunks",
+        "haste",
     )
     limits: ClassVar = {
         "latent_steps": (0, MAX_STEPS),
@@ -161,7 +162,13 @@ class HijpPlus(Hijp):
         self.stitching = None
         if config.stitches:
             code = config.thing_size
-            shape = (config.mover_width, config.mover_blocks, config.mover_peaks, config.mover_motion)
+            shape = (
+                config.mover_width,
+                config.mover_blocks,
+                config.mover_peaks,
+                config.mover_motion,
+                config.mover_timed,
+            )
             self.things, self.mover = Things(config.latent_size, code, WIDTH), Mover(sizes[0], code, sizes[1], *shape)
             self.proposer = Proposer(code, WIDTH, config.subgoal_peaks) if config.subgoal_peaks else None
             self.routes = Routes(config.landmarks, code) if config.landmarks else None
@@ -308,7 +315,7 @@ class HijpPlus(Hijp):
     def _stitched(self, direct: Planner) -> dict[str, Planner]:
         """The whole planner, and as an ablation where it has subgoals, its mover alone."""
         config, networks = self.config, (self.things, self.mover, self.proposer, self.routes)
-        settings = (config.thing_tolerance, config.direct_chunks, config.move_chunks)
+        settings = (config.thing_tolerance, config.direct_chunks, config.move_chunks, config.haste)
         sizes = (self.encoder.latent_size, config.thing_size)
         whole = StitchedPlanner(direct, self.final_predictor, self.bounds, *networks, sizes, *settings)
         alone = {"mover": replace(whole, proposer=None, routes=None)} if self.proposer or self.routes else {}

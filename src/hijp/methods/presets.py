@@ -60,7 +60,7 @@ _SIMULATED |= {"rest_share": 0.1, "partial_share": 0.0, "pace": 0.25, "reached_c
 _PLAY = _SIMULATED | {"encoder": "compact", "use_readings": False, "keep_best": False}
 _PLAY |= {"latent_size": 32, "colour_maps": 16, "map_thresholds": True, "window_frames": 4, "batch_windows": 64}
 _PLAY |= {"steps": 3000, "latent_steps": 1500, "latent_batch": 512, "final_head_width": 64, "clock_steps": 300}
-_PLAY |= {"thing_size": 8, "things_weight": 0.1, "thing_tolerance": 0.08, "mover_peaks": 4, "direct_chunks": 0}
+_PLAY |= {"thing_size": 8, "things_weight": 0.1, "thing_tolerance": 0.08, "mover_timed": True, "direct_chunks": 0}
 _MANY_THINGS = _PLAY | {"batch_windows": 48, "thumbnail_weight": 1.0}
 
 HIJP_PLUS_PRESETS: Presets = {
@@ -104,7 +104,7 @@ HIJP_PLUS_PRESETS: Presets = {
         "latent_noise": 0.35,
         "pace": 0.1,
     }
-    | {"thing_size": 4, "things_steps": 2500, "mover_steps": 4000, "mover_width": 128, "mover_peaks": 4}
+    | {"thing_size": 4, "things_steps": 2500, "mover_steps": 4000, "mover_width": 128, "mover_timed": True}
     | {"move_share": 0.8, "move_chunks": 16},
     "cpu/cube-single": _PLAY | _MOMENTS_ONLY | {"steps": 2500},
     "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"steps": 4500, "mover_steps": 8000, "subgoal_peaks": 8},

@@ -43,6 +43,8 @@ class StitchingConfig(HijpConfig):
     mover_blocks: int = 2  # Its residual blocks.
     mover_peaks: int = 8  # Its answers.
     mover_motion: bool = False  # Let it see the last picture too. It then dithers less, but may copy its own motion.
+    mover_timed: bool = False  # Let each answer say how long its way takes, so that the quicker can be taken.
+    haste: float = 0.25  # What each chunk of that time costs, beside the log of the answer's chance.
     mover_drift: float = 1.0  # Deviations of imagined error in the last chunk, which it learns to undo.
     move_share: float = 1.0  # Of its goals that are the end of the next move. The others are any later frame.
     move_chunks: int = 30  # The longest move, and the furthest of those goals.
@@ -103,7 +105,7 @@ class Stitching:
                 chunk[:count] -= error * self._adds_up.to(chunk)
             things = self.things(latent)
         answers = self.mover(latent, batch.motion, things, batch.goal)
-        return {"mover": answers.loss((answers.values - chunk[:, None]).abs().mean(-1))}
+        return {"mover": answers.loss(self.mover.errors(answers, chunk, batch.chunks_to_go))}
 
     def subgoal_losses(self, batch: Moves, generator: torch.Generator) -> dict[str, Tensor]:
         assert self.proposer

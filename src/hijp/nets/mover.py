@@ -9,20 +9,33 @@ from hijp.nets.mlp import goal_features
 from hijp.nets.peaks import Answers, Peaks
 
 _MOTION_GAIN = 3.0
+_TIME_UNIT_CHUNKS, _TIME_WEIGHT = 10, 0.15
 
 
 class Mover(nn.Module):
-    """An inverse head whose goal is a code of things, so that it cannot care where a goal picture shows the robot."""
+    """An inverse head whose goal is a code of things, so that it cannot care where a goal picture shows the robot.
+
+    If it is `timed`, each answer ends with how long its way takes. A gripper closed round a cube on the table may be
+    about to lift it or to let go, and play does both equally often. Only the time tells which leads to the goal.
+    """
 
     usual_change: Tensor
     """Of a latent in one chunk."""
 
     def __init__(
-        self, latent_size: int, thing_size: int, chunk_size: int, width: int, blocks: int, peaks: int, motion: bool
+        self,
+        latent_size: int,
+        thing_size: int,
+        chunk_size: int,
+        width: int,
+        blocks: int,
+        peaks: int,
+        motion: bool,
+        timed: bool,
     ) -> None:
         super().__init__()
-        self._reads_motion = motion
-        self.head = Peaks((1 + motion) * latent_size + 4 * thing_size + 1, width, blocks, peaks, chunk_size)
+        self._reads_motion, self._is_timed = motion, timed
+        self.head = Peaks((1 + motion) * latent_size + 4 * thing_size + 1, width, blocks, peaks, chunk_size + timed)
         self.register_buffer("usual_change", torch.tensor(0.0))
 
     def forward(self, latent: Tensor, motion: Tensor, things: Tensor, goal: Tensor) -> Answers:
@@ -30,6 +43,20 @@ class Mover(nn.Module):
         closeness = ((goal - things).square().mean(-1, keepdim=True) + 1e-3).log() / 2
         seen = [latent, _MOTION_GAIN * motion] if self._reads_motion else [latent]
         return self.head(torch.cat([*seen, goal_features(things, goal), closeness], -1))
+
+    def errors(self, answers: Answers, chunk: Tensor, chunks_to_go: Tensor) -> Tensor:
+        """(N, K), against the logged chunks (N, C) and the time (N,) that their goals then took."""
+        errors = (answers.values[..., : chunk.shape[1]] - chunk[:, None]).abs().mean(-1)
+        if not self._is_timed:
+            return errors
+        return errors + _TIME_WEIGHT * (answers.values[..., -1] - chunks_to_go[:, None] / _TIME_UNIT_CHUNKS).abs()
+
+    def choose(self, answers: Answers, rank: Tensor, haste: float) -> Tensor:
+        """Chunks (N, C). Each chunk that an answer takes to the goal costs `haste`, beside the log of its chance."""
+        if not self._is_timed:
+            return answers.ranked(rank)
+        costs = haste * _TIME_UNIT_CHUNKS * answers.values[..., -1] - answers.log_chances
+        return answers.ranked(rank, answers.merits(costs))[:, :-1]
 
 
 class Proposer(nn.Module):

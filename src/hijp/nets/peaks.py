@@ -1,5 +1,6 @@
 """A head with several answers, for choices whose mean is no choice at all: left or right, this cube or that."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from hijp.nets.mlp import ResidualMlp
 
 _SOFTNESS = 0.05
+_LEAST_CHANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,13 @@ class Answers:
         """The answers (N, C) with these numbers (N,)."""
         return self.values.gather(1, which[:, None, None].expand(-1, 1, self.values.shape[2]))[:, 0]
 
-    def ranked(self, rank: Tensor) -> Tensor:
-        """The likeliest answer (N, C) where `rank` (N,) is 0, the next where it is 1, and so on."""
-        order = self.log_chances.topk(self.log_chances.shape[1]).indices
+    def merits(self, costs: Tensor) -> Tensor:
+        """(N, K): less for more cost, and far less for an answer too unlikely to have been learnt."""
+        return -costs - 1e4 * (self.log_chances < math.log(_LEAST_CHANCE))
+
+    def ranked(self, rank: Tensor, merits: Tensor | None = None) -> Tensor:
+        """The best answer (N, C) where `rank` (N,) is 0, the next where it is 1, and so on. By default, the likeliest."""
+        order = (self.log_chances if merits is None else merits).topk(self.log_chances.shape[1]).indices
         return self.chosen(order.gather(1, rank[:, None])[:, 0])
 
 

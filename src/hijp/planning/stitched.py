@@ -1,6 +1,5 @@
 """The planner for any goal: first put the things in place, a move at a time, and only then pose the robot."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from torch import Tensor
 from hijp.planning.base import Bounds, Dynamics, Planner, Proposal, Query
 from hijp.planning.imagination import imagine, stacked
 
-_LEAST_CHANCE = 0.02  # Of a move that is worth weighing.
 _STILL_SHARE = 0.15  # Of a latent's usual change.
 _SURE = 0.5
 _MOST_MISS = 0.7
@@ -54,6 +52,7 @@ class StitchedPlanner:
     tolerance: float
     direct_chunks: int
     move_chunks: int
+    haste: float
     traceable = True
 
     @property
@@ -90,7 +89,7 @@ class StitchedPlanner:
             if taken:
                 seen.append(state[:, : self.sizes[0]])
             answers = self.mover(seen[-1], seen[-1] - seen[-2], self.things(seen[-1]) if taken else things, now.subgoal)
-            return self.bounds.clip(answers.ranked(0 * rank if taken else rank))
+            return self.bounds.clip(self.mover.choose(answers, 0 * rank if taken else rank, self.haste))
 
         proposal = replace(proposal, memory=torch.cat([each.to(latent) for each in now], 1))
         if query.wanted_chunks == 1:  # Nothing depends on where the chunk leads.
@@ -134,7 +133,7 @@ class StitchedPlanner:
         if self.proposer:
             answers = self.proposer(now.things, subgoal)
             misses = (answers.values - subgoal[:, None]).square().mean(2)
-            subgoal = answers.chosen(misses.masked_fill(answers.log_chances < math.log(_LEAST_CHANCE), 1e9).argmin(1))
+            subgoal = answers.chosen(answers.merits(misses).argmax(1))
         has_moved = ~_within(now.things, now.origin, 2 * self.tolerance)
         anew = (now.age == 0) | (now.age > self.move_chunks) | (has_moved & rests)
         return now._replace(

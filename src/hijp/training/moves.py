@@ -58,7 +58,7 @@ class MoveSampler:
 
     def draw(self, sampler: WindowSampler, rng: np.random.Generator, count: int) -> Moves:
         method, table, each = self._method, self._table, np.arange(count)
-        rows, is_second, goals = self._anchors(sampler, rng, count)
+        rows, is_second, goals, arrivals = self._anchors(sampler, rng, count)
         anchors, chunks = rows.frames[each, is_second], sampler.chunks(rows)
         earlier, latent = (
             self._latents.take(own)[:, : method.encoder.latent_size] for own in (rows.frames[:, 0], anchors)
@@ -78,6 +78,7 @@ class MoveSampler:
             motion=latent - earlier,
             things=self._send(table.codes[anchors]),
             goal=self._send(table.codes[goals].numpy() + table.tolerance / 2 * blur),
+            chunks_to_go=self._send((arrivals - anchors) // sampler.frames_per_chunk),
             next_rest=self._send(table.settled(rest)),
             rest_after=self._send(table.settled(after)),
             chunks_between=self._send((after - rest) // sampler.frames_per_chunk),
@@ -86,8 +87,8 @@ class MoveSampler:
 
     def _anchors(
         self, sampler: WindowSampler, rng: np.random.Generator, count: int
-    ) -> tuple[WindowRows, np.ndarray, np.ndarray]:
-        """Short windows, which of the first two frames (N,) is each one's anchor, and its goal's frame (N,).
+    ) -> tuple[WindowRows, np.ndarray, np.ndarray, np.ndarray]:
+        """Short windows, which of the first two frames (N,) is each one's anchor, its goal's frame, and when it got there.
 
         A goal that leaves the things as they are teaches nothing, so of twice as many those are dropped first.
         """
@@ -96,11 +97,12 @@ class MoveSampler:
         anchors = torch.from_numpy(np.where(is_second, drawn.frames[:, 1], drawn.frames[:, 0]))
         chunks = torch.from_numpy(1 + (rng.random(2 * count) ** 1.5 * (self._stage.window_frames - 1)).astype(int))
         ends_move = torch.from_numpy(rng.random(2 * count) < self._stage.goals.move_share)
-        goals = torch.where(ends_move, table.later(table.ends[anchors], chunks % 3), table.later(anchors, chunks))
+        arrivals = torch.where(ends_move, table.ends[anchors], table.later(anchors, chunks))
+        goals = table.later(arrivals, ends_move * (chunks % 3))
         is_idle = apart(table.codes[goals], table.codes[anchors]) < table.tolerance / 2
         kept = is_idle.argsort(stable=True).numpy()[rng.permutation(count)]
         rows = WindowRows(**{name: each[kept] for name, each in vars(drawn).items()})
-        return rows, is_second[kept].astype(int), goals.numpy()[kept]
+        return rows, is_second[kept].astype(int), goals.numpy()[kept], arrivals.numpy()[kept]
 
     def _send(self, values: np.ndarray | Tensor) -> Tensor:
         return to_device(values.numpy() if isinstance(values, Tensor) else values, self._method.device)
