@@ -14,8 +14,8 @@ _STILL_SHARE = 0.15  # Of a latent's usual change.
 _SURE = 0.5
 _MOST_MISS = 0.7
 _IDLE_CHUNKS = 3
-_PATIENCE_CHUNKS = 8
-_CONTENT_TOLERANCES, _NEAR_TOLERANCES = 3, 4
+_PATIENCE_CHUNKS = 20
+_EXACT, _SLACK, _NEAR_TOLERANCES = 0.33, 1.4, 4
 
 
 class Memory(NamedTuple):
@@ -31,7 +31,6 @@ class Memory(NamedTuple):
     idles: Tensor  # Replans in a row in which `direct` left the things amiss and promised no more.
     tries: Tensor  # Replans that the mover has spent near the goal.
     moving: Tensor  # The mover has taken over.
-    content: Tensor  # The things are in place.
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class StitchedPlanner:
 
     @property
     def _columns(self) -> list[int]:
-        return [self.sizes[0]] * 2 + [self.sizes[1]] * 3 + [1] * 6
+        return [self.sizes[0]] * 2 + [self.sizes[1]] * 3 + [1] * 5
 
     def __call__(self, query: Query) -> Proposal:
         latent = query.latent[:, : self.sizes[0]]
@@ -110,9 +109,7 @@ class StitchedPlanner:
         """Whether the mover acts (B, 1). The longer it tries, the less exact it gets, so that it ends in any light."""
         assert arrival is not None
         squared_gap = (now.things - goal).square().mean(1, keepdim=True)
-        allowed = (
-            self.tolerance / 2 * (1 + now.tries / _PATIENCE_CHUNKS) * (1 + (_CONTENT_TOLERANCES - 1) * now.content)
-        )
+        allowed = self.tolerance * (_EXACT + (now.tries / _PATIENCE_CHUNKS).square() + _SLACK * (1 - now.moving))
         amiss = squared_gap > allowed.square()
         nearly_there, in_reach = (
             arrival[:, :-1][:, : chunks + 1].sum(1, keepdim=True) > chance
@@ -123,7 +120,7 @@ class StitchedPlanner:
         idles = (now.idles + 1) * (amiss & rests & (nearly_there | (now.stalls > 0)))
         moves = amiss & ((now.moving > 0) | (idles >= _IDLE_CHUNKS) | ~in_reach) if self.direct_chunks else amiss
         tries = now.tries + (moves & (squared_gap < (_NEAR_TOLERANCES * self.tolerance) ** 2))
-        return now._replace(idles=idles, tries=tries, moving=moves, content=~amiss), moves
+        return now._replace(idles=idles, tries=tries, moving=moves), moves
 
     def _aim(self, now: Memory, goal: Tensor, rests: Tensor) -> Memory:
         """Keep a subgoal until a move has ended, as training counts moves, or has taken too long."""
