@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--episodes", type=int, nargs="+", default=[1, 50])
-    parser.add_argument("--planners", nargs="+", default=["stitched", "paced", "checked", "horizon", "guided", "inverse"])
+    parser.add_argument(
+        "--planners", nargs="+", default=["stitched", "paced", "checked", "horizon", "guided", "inverse"]
+    )
     arguments = parser.parse_args()
     model, plain = (hijp.load(arguments.model, arguments.device) for _ in range(2))
     plain.use_graphs(False)

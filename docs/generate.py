@@ -18,7 +18,7 @@ import docstring_parser
 import hijp
 from hijp.methods.hijp import HijpConfig
 from hijp.methods.registry import METHODS
-from hijp.tasks.registry import TASKS
+from hijp.tasks.registry import BUILT_IN_TASKS
 
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
 
@@ -100,7 +100,7 @@ def settings() -> Iterator[str]:
     yield "\n".join(rows)
     yield "## On the built-in tasks"
     rows = ["| Task | Differs by |", "|---|---|"]
-    for task in TASKS:
+    for task in BUILT_IN_TASKS:
         changed = vars(method.configure("cpu", task, {})).items() - vars(default).items()
         rows.append(f"| `{task}` | {_listed(dict(sorted(changed)))} |")
     yield "\n".join(rows)

@@ -41,6 +41,6 @@ def test_the_default_planner_ignores_a_budget_and_its_runtime_acts_as_torch_does
     exported = hijp_runtime.load(hijp.export("pusht", tmp_path / "runtime", runtime=True))
     controllers = plain.controller(goal), plain.controller(goal, budget_steps=5), exported.controller(goal)
     first, *others = (np.array(list(map(each, frames))) for each in controllers)
-    assert plain.default_planner == "checked"
+    assert plain.default_planner == "stitched"
     for actions in others:
         np.testing.assert_allclose(actions, first, atol=1e-3)

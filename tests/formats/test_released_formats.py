@@ -79,6 +79,15 @@ def test_a_version_2_model_and_its_version_1_runtime_act_as_they_did(name, load)
     np.testing.assert_allclose(actions, json.loads((V1.parent / "v2" / "actions.json").read_text()), atol=1e-3)
 
 
+def test_a_version_2_runtime_keeps_its_planners_memory():
+    observation, goal = np.full((2, 16, 16, 3), 250, np.uint8)
+    goal[4:9, 13:16] = (200, 40, 90)
+    folder = V1.parent / "v2" / "stitched-runtime"
+    controller = hijp_runtime.load(folder).controller(goal)
+    actions = [controller(observation) for _ in range(25)]
+    np.testing.assert_allclose(actions, json.loads((folder / "actions.json").read_text()), atol=1e-3)
+
+
 def test_disturbed_records_have_tables_of_their_own(tmp_path):
     record = json.loads((V1.parent / "v2" / "result.json").read_text())
     for kind in (None, "light", "all"):

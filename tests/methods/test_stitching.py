@@ -12,6 +12,7 @@ from hijp.nets.moments import ColourMoments
 from hijp.nets.peaks import Answers, Peaks
 from hijp.nets.routes import Routes
 from hijp.nets.things import Things, apart
+from hijp.planning.stitched import Memory
 from hijp.runtime import hijp_runtime
 from hijp.training.moves import MoveTable
 
@@ -135,7 +136,7 @@ def test_stitching_leaves_the_direct_planner_as_it_was(stitcher, robot_folder, r
 
 
 def test_the_export_remembers_as_torch_does_until_a_reset(stitcher, robot_data, tmp_path):
-    hijp.export(stitcher, tmp_path / "out", runtime=True)
+    hijp.export(stitcher.folder, tmp_path / "out", runtime=True)
     plain, data = hijp.load(stitcher.folder), hijp.open_dataset(robot_data)
     plain.use_graphs(False)
     frame, position, goal = data.episode(0).frames[0], data.episode(0).positions[0], data.episode(1).frames[0]
@@ -146,6 +147,15 @@ def test_the_export_remembers_as_torch_does_until_a_reset(stitcher, robot_data, 
             controller.reset()
     np.testing.assert_allclose(runs[1:], [runs[0]] * 3, atol=1e-2)
     assert np.abs(np.subtract(runs[0][25:30], runs[0][30:35])).max() > 0.1  # Stuck, it tries its other answer.
+
+
+def test_things_thrown_far_off_get_the_movers_full_care_again():
+    planner, goal = hijp.load("pusht").planners["stitched"], torch.zeros(2, 6)
+    tired = Memory(*torch.zeros(2, planner.memory_size).split(planner._columns, 1))._replace(
+        things=torch.tensor([[0.1], [1.0]]).expand(2, 6), tries=torch.full((2, 1), 60.0)
+    )
+    after, _ = planner._take_turns(tired, goal, torch.ones(2, 1, dtype=torch.bool), torch.zeros(2, 17), None)
+    assert after.tries.tolist() == [[60], [0]]
 
 
 @pytest.mark.slow

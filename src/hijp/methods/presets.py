@@ -104,9 +104,9 @@ HIJP_PLUS_PRESETS: Presets = {
         "latent_noise": 0.35,
         "pace": 0.1,
     }
-    | {"thing_size": 4, "things_steps": 2500, "mover_steps": 4000, "mover_width": 128, "mover_timed": True}
+    | {"thing_size": 4, "things_steps": 2500, "mover_steps": 3000, "mover_width": 128, "mover_timed": True}
     | {"move_share": 0.8, "move_chunks": 16},
-    "cpu/cube-single": _PLAY | _MOMENTS_ONLY | {"steps": 2500},
+    "cpu/cube-single": _PLAY | _MOMENTS_ONLY | {"steps": 2500, "mover_steps": 5000},
     "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"steps": 4500, "mover_steps": 8000, "subgoal_peaks": 8},
     "cpu/scene": _MANY_THINGS
     | _MOMENTS_ONLY

@@ -51,7 +51,7 @@ class StitchingConfig(HijpConfig):
     subgoal_peaks: int = 0  # Next moves to choose from, where several things must be moved in turn.
     subgoal_steps: int = 1500  # Of the stage that learns them.
     landmarks: int = 0  # Scenes in the graph of routes, for goals that need a detour. Allow one for each.
-    direct_chunks: int = 15  # `stitched` leaves a goal to h while the clock puts it this near. At 0 it never does.
+    direct_chunks: int = 20  # `stitched` leaves the things to h for at most this long. At 0 the mover starts at once.
 
     limits: ClassVar = {
         "thing_size": (0, 256),

@@ -32,7 +32,7 @@ class Answers:
         return -costs - 1e4 * (self.log_chances < math.log(_LEAST_CHANCE))
 
     def ranked(self, rank: Tensor, merits: Tensor | None = None) -> Tensor:
-        """The best answer (N, C) where `rank` (N,) is 0, the next where it is 1, and so on. By default, the likeliest."""
+        """The best answer (N, C), by default the likeliest, where `rank` (N,) is 0; the next where it is 1."""
         order = (self.log_chances if merits is None else merits).topk(self.log_chances.shape[1]).indices
         return self.chosen(order.gather(1, rank[:, None])[:, 0])
 

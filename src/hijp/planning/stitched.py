@@ -10,12 +10,10 @@ from torch import Tensor
 from hijp.planning.base import Bounds, Dynamics, Planner, Proposal, Query
 from hijp.planning.imagination import imagine, stacked
 
-_STILL_SHARE = 0.15  # Of a latent's usual change.
-_SURE = 0.5
-_MOST_MISS = 0.7
-_IDLE_CHUNKS = 3
-_PATIENCE_CHUNKS = 20
-_EXACT, _SLACK, _NEAR_TOLERANCES = 0.33, 1.4, 4
+_STILL_SHARE, _MOST_MISS = 0.15, 3.0  # Of a latent's usual change in a chunk, and of its square.
+_IDLE_CHUNKS, _NEARLY_THERE_CHUNKS, _PATIENCE_CHUNKS = 3, 2, 20
+_EXACT, _SLACK = 0.33, 1.6  # In tolerances: where the mover stops, and how much more it takes to start it.
+_NEAR, _THROWN = 4, 12  # In tolerances too.
 
 
 class Memory(NamedTuple):
@@ -28,6 +26,7 @@ class Memory(NamedTuple):
     subgoal: Tensor
     age: Tensor  # Replans since then.
     stalls: Tensor  # Replans in a row that found the picture as it was one or two replans before.
+    trial: Tensor  # Replans in a row with the things amiss.
     idles: Tensor  # Replans in a row in which `direct` left the things amiss and promised no more.
     tries: Tensor  # Replans that the mover has spent near the goal.
     moving: Tensor  # The mover has taken over.
@@ -35,8 +34,9 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class StitchedPlanner:
-    """Leaves a goal to `direct` while the clock knows the way, and once the things are in place. Else the mover acts.
+    """Leaves a goal to `direct` at first, and again once the things are in place. In between, the mover acts.
 
+    It takes over when `direct` idles with the things amiss, imagines a wide miss, or has had `direct_chunks` replans.
     It neither samples nor iterates: a subgoal is looked up in `routes`, and is the best of the proposer's few answers.
     """
 
@@ -64,7 +64,7 @@ class StitchedPlanner:
 
     @property
     def _columns(self) -> list[int]:
-        return [self.sizes[0]] * 2 + [self.sizes[1]] * 3 + [1] * 5
+        return [self.sizes[0]] * 2 + [self.sizes[1]] * 3 + [1] * 6
 
     def __call__(self, query: Query) -> Proposal:
         latent = query.latent[:, : self.sizes[0]]
@@ -106,21 +106,24 @@ class StitchedPlanner:
     def _take_turns(
         self, now: Memory, goal: Tensor, rests: Tensor, arrival: Tensor | None, miss: Tensor | None
     ) -> tuple[Memory, Tensor]:
-        """Whether the mover acts (B, 1). The longer it tries, the less exact it gets, so that it ends in any light."""
+        """Whether the mover acts (B, 1). It settles for less as it goes on, since other light never matches."""
         assert arrival is not None
         squared_gap = (now.things - goal).square().mean(1, keepdim=True)
-        allowed = self.tolerance * (_EXACT + (now.tries / _PATIENCE_CHUNKS).square() + _SLACK * (1 - now.moving))
-        amiss = squared_gap > allowed.square()
-        nearly_there, in_reach = (
-            arrival[:, :-1][:, : chunks + 1].sum(1, keepdim=True) > chance
-            for chunks, chance in ((2, 0.5), (self.direct_chunks, _SURE))
-        )
-        if miss is not None:
-            in_reach = miss[:, None] < _MOST_MISS * self.mover.usual_change.square()
-        idles = (now.idles + 1) * (amiss & rests & (nearly_there | (now.stalls > 0)))
-        moves = amiss & ((now.moving > 0) | (idles >= _IDLE_CHUNKS) | ~in_reach) if self.direct_chunks else amiss
-        tries = now.tries + (moves & (squared_gap < (_NEAR_TOLERANCES * self.tolerance) ** 2))
-        return now._replace(idles=idles, tries=tries, moving=moves), moves
+        # A slight miss is not worth starting for, unless the way has been long already.
+        slack = _SLACK * (1 - now.moving) * (now.trial <= self.direct_chunks / 2)
+        allowed = self.tolerance * (_EXACT + (now.tries / _PATIENCE_CHUNKS).square() + slack)
+        moves, idles = squared_gap > allowed.square(), now.idles
+        trial = (now.trial + 1) * moves
+        if self.direct_chunks:
+            is_nearly_there = arrival[:, : _NEARLY_THERE_CHUNKS + 1].sum(1, keepdim=True) > 0.5
+            idles = (idles + 1) * (moves & rests & (is_nearly_there | (now.stalls > 0)))
+            has_failed = (now.moving > 0) | (idles >= _IDLE_CHUNKS) | (trial > self.direct_chunks)
+            if miss is not None:
+                has_failed = has_failed | (miss[:, None] > _MOST_MISS * self.mover.usual_change.square())
+            moves = moves & has_failed
+        tries = now.tries + (moves & (squared_gap < (_NEAR * self.tolerance) ** 2))
+        tries = tries * ((now.moving > 0) | (squared_gap < (_THROWN * self.tolerance) ** 2))  # A new job starts afresh.
+        return now._replace(trial=trial, idles=idles, tries=tries, moving=moves), moves
 
     def _aim(self, now: Memory, goal: Tensor, rests: Tensor) -> Memory:
         """Keep a subgoal until a move has ended, as training counts moves, or has taken too long."""

@@ -36,7 +36,7 @@ def stage_gradients(method: Method, dataset: Dataset) -> list[dict[str, Any]]:
     """Empty for frames of another size than the model's, which the sampler does not resize."""
     if tuple(dataset.metadata.frame_shape) != method.spec.frame_shape:
         return []
-    return [_gradients(method, dataset, stage) for stage in method.stages() if stage.steps]
+    return [_gradients(method, dataset, stage) for stage in method.stages()]
 
 
 def _gradients(method: Method, dataset: Dataset, stage: Stage) -> dict[str, Any]:

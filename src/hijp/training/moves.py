@@ -88,7 +88,7 @@ class MoveSampler:
     def _anchors(
         self, sampler: WindowSampler, rng: np.random.Generator, count: int
     ) -> tuple[WindowRows, np.ndarray, np.ndarray, np.ndarray]:
-        """Short windows, which of the first two frames (N,) is each one's anchor, its goal's frame, and when it got there.
+        """Short windows, and for each (N,): which frame is its anchor, its goal's frame, and that of the arrival.
 
         A goal that leaves the things as they are teaches nothing, so of twice as many those are dropped first.
         """

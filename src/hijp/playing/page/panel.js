@@ -3,6 +3,9 @@
 import { count, figure, find, make, write } from "./dom.js";
 
 const PLANNERS = {
+  stitched: "Heads straight for a near goal. For a hard one it first puts the things in place, then poses itself.",
+  mover: "The stitched planner with no subgoals, for comparison.",
+  checked: "Imagines arriving after several lengths of time, every few chunks, and counts the best one down.",
   paced: "Judges how far the goal is, and acts to arrive that soon. No search.",
   horizon: "Imagines arriving after several lengths of time, and takes the way that lands nearest.",
   guided: "Imagines noisy copies of its own plan, and takes the one that lands nearest.",
