@@ -7,6 +7,7 @@ A table stands between `<!-- generated: NAME -->` and `<!-- end -->`. A test fai
 
 import json
 import re
+import statistics
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
@@ -63,6 +64,39 @@ def by_task(rows: dict[str, tuple[str, ...]]) -> str:
     return _bare(table)
 
 
+def any_goal() -> str:
+    table = Table("any", "")
+    for column, ending in (("stitched", ""), ("its direct planner alone", "-direct")):
+        for task, name in TASK_NAMES.items():
+            if task == "reacher" and not ending:  # It has no things, and so no stitching.
+                continue
+            tier = record(task, "any" + ending * (task != "reacher"))["tiers"]["any"]
+            table.put(name, column, tier_success(tier))
+            if task == "pusht":
+                strict, classic = tier["strict"], record(task, "classic" + ending)["tiers"]["classic"]
+                precise = Estimate(strict["successes"] / tier["episodes"], *strict["interval"])
+                table.put("PushT, the block within 5 px and 5°", column, precise.scaled(100))
+                table.put("Classic PushT", column, tier_success(classic))
+    return _bare(table)
+
+
+def ogbench() -> str:
+    table = Table("ogbench", "")
+    for task in OGBENCH:
+        own = record(task, "official", "ogbench")
+        tier = own["tiers"]["official"]
+        table.put(task, "stitched", tier_success(tier))
+        for goal in range(5):
+            share = statistics.fmean(tier["outcomes"]["success"][goal::5])
+            table.put(task, f"goal {goal + 1}", Estimate(100 * share), ".0f")
+        table.put(task, "minutes of one core", Estimate(sum(map(_minutes, _runs(own)))))
+    for task in OGBENCH[1:]:
+        table.put(task, "mover alone", tier_success(record(task, "official-mover", "ogbench")["tiers"]["official"]))
+    untimed = record("cube-single", "official-untimed", "ogbench")["tiers"]["official"]
+    table.put("cube-single", "untimed", tier_success(untimed))
+    return _bare(table)
+
+
 def arriving() -> str:
     table = Table("arriving", "")
     for task, column in TASK_NAMES.items():
@@ -115,10 +149,8 @@ def training() -> str:
     ]
     records = {name: record(task, "default") for task, name in TASK_NAMES.items()}
     for name, own in (records | {"Humanoid log": record("humanoid", "clean", "logs")}).items():
-        runs = [own["model"]["training"]]
-        while "init" in runs[-1]:
-            runs.append(runs[-1]["init"]["training"])
-        minutes = [each.get("processor_seconds", each["seconds"]) / 60 for each in runs]
+        runs = _runs(own)
+        minutes = list(map(_minutes, runs))
         frames = sum(each["frames_encoded"] for each in runs)
         lines.append(f"| {name} | {sum(minutes):.1f} | {sum(minutes[1:]):.1f} | {frames:,} |")
     return "\n".join(lines) + "\n"
@@ -139,6 +171,7 @@ def suite_timing() -> str:
     return _bare(table)
 
 
+OGBENCH = ("cube-single", "cube-double", "scene", "puzzle-3x3")
 KINDS = ("light", "sensor", "bump", "clutter")
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": headline,
@@ -158,7 +191,8 @@ BLOCKS: dict[str, Callable[[], str]] = {
         {"default": ("default",), "default, with past actions": ("with-past",), "default, paper's protocol": ("paper",)}
         | {name: (name,) for name in ("inverse", "cem")}
     ),
-    "any": lambda: by_task({"any goal": ("any",)}),
+    "any": any_goal,
+    "ogbench": ogbench,
     "arriving": arriving,
     "log": log,
     "log-changes": log_changes,
@@ -171,6 +205,18 @@ BLOCKS: dict[str, Callable[[], str]] = {
 
 def updated(page: Path) -> str:
     return _BLOCK.sub(lambda match: match[1] + BLOCKS[match[2]]() + match[3], page.read_text("utf-8"))
+
+
+def _runs(own: Record) -> list[Record]:
+    """A model's training, and then that of each model that it started from."""
+    runs = [own["model"]["training"]]
+    while "init" in runs[-1]:
+        runs.append(runs[-1]["init"]["training"])
+    return runs
+
+
+def _minutes(run: Record) -> float:
+    return run.get("processor_seconds", run["seconds"]) / 60
 
 
 def _figure(figure: Record) -> Estimate:

@@ -26,6 +26,12 @@ arrival=$results/arrival/$task.json
 
 record "compact/$task/all" "$results/compact/$task/model" --data "$data" --disturb all
 record "models/$task/any" "$task" --goals any --episodes 250
+direct=$([ "$task" = pusht ] && echo checked || echo paced)
+[ "$task" = reacher ] || record "models/$task/any-direct" "$task" --goals any --episodes 250 --planner "$direct"
+if [ "$task" = pusht ]; then
+  record models/pusht/classic pusht --goals classic --episodes 250
+  record models/pusht/classic-direct pusht --goals classic --episodes 250 --planner "$direct"
+fi
 for kind in light sensor bump clutter; do own "$kind" --disturb "$kind" --tiers hard; done
 own inverse --planner inverse
 own cem --planner cem --episodes 30
