@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hijp
-from hijp.results.cells import Cell, write_manifest
+from hijp.results.cells import Cell, read_results, write_manifest
 from hijp.results.comparison import mean_progress, mean_success, paired_difference
 from hijp.results.intervals import wilson_interval
 from hijp.results.record import load_record, save_record
@@ -143,3 +143,13 @@ def test_rows_that_only_their_paths_tell_apart_span_the_tasks(layout, tmp_path):
     assert {row for row, _ in found} == {"HIJP inverse (a)", "HIJP inverse (b)"}
     assert [found["HIJP inverse (a)", each] for each in ("PushT", "Cube")] == ["100"] * 2
     assert [found["HIJP inverse (b)", each] for each in ("PushT", "Cube", "x")] == ["0"] * 3
+
+
+def test_a_stitching_models_default_shares_a_row_with_other_defaults_and_its_direct_planner_does_not(tmp_path):
+    for task, name in (("pusht", "any"), ("pusht", "any-direct"), ("reacher", "any")):
+        source = Path(__file__).parents[2] / "results" / "models" / task / f"{name}.json"
+        (tmp_path / f"{task}-{name}.json").write_bytes(source.read_bytes())
+    rows = {}
+    for cell in read_results(tmp_path):
+        rows.setdefault(cell.row, set()).add(cell.task)
+    assert rows == {"HIJP+ default": {"pusht", "reacher"}, "HIJP+ direct": {"pusht"}}

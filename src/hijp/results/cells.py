@@ -159,9 +159,10 @@ def _loose_label(record: Record) -> str:
         "fresh problems": record["problems"]["source"] == "fresh",
         "validation": record["split"] == "validation",
     }
-    # Models' default planners share a row, though they may differ from task to task.
-    is_default = record["planner"] == record["model"].get("config", {}).get("planner")
-    label = row_label(record | {"planner": "default"} if is_default else record)
+    # Default planners share a row, though they differ from task to task. So do the direct ones of models that stitch.
+    config = record["model"].get("config", {})
+    roles = {config.get("planner"): "direct" if config.get("thing_size") else "default", "stitched": "default"}
+    label = row_label(record | {"planner": roles.get(record["planner"], record["planner"])})
     return ", ".join([label, *(remark for remark, applies in remarks.items() if applies)])
 
 
