@@ -90,10 +90,21 @@ def ogbench() -> str:
             share = statistics.fmean(tier["outcomes"]["success"][goal::5])
             table.put(task, f"goal {goal + 1}", Estimate(100 * share), ".0f")
         table.put(task, "minutes of one core", Estimate(sum(map(_minutes, _runs(own)))))
-    for task in OGBENCH[1:]:
-        table.put(task, "mover alone", tier_success(record(task, "official-mover", "ogbench")["tiers"]["official"]))
-    untimed = record("cube-single", "official-untimed", "ogbench")["tiers"]["official"]
-    table.put("cube-single", "untimed", tier_success(untimed))
+    return _bare(table)
+
+
+def ogbench_ablations() -> str:
+    table = Table("ogbench", "")
+    rows = {
+        "the whole recipe": ("official", OGBENCH),
+        "no subgoals or routes": ("official-mover", OGBENCH[1:]),
+        "no drift to undo": ("official-no-drift", OGBENCH[:1]),
+        "four answers, with no times": ("official-untimed", OGBENCH[:1]),
+        "one answer": ("official-one-answer", OGBENCH[:1]),
+    }
+    for row, (name, tasks) in rows.items():
+        for task in tasks:
+            table.put(row, task, tier_success(record(task, name, "ogbench")["tiers"]["official"]))
     return _bare(table)
 
 
@@ -193,6 +204,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     ),
     "any": any_goal,
     "ogbench": ogbench,
+    "ogbench-ablations": ogbench_ablations,
     "arriving": arriving,
     "log": log,
     "log-changes": log_changes,
