@@ -87,22 +87,8 @@ class Stitching:
     routes: Routes | None
 
     def mover_losses(self, batch: Moves, generator: torch.Generator) -> dict[str, Tensor]:
-        """A clean log never strays, so it shows no way back. Imagine a last chunk that strayed, and ask to undo it."""
         with torch.no_grad():
-            latent, chunk = batch.latent.clone(), batch.chunk.clone()
-            if count := int(_DRIFTED_SHARE * len(chunk)) * bool(self.config.mover_drift):
-                error = torch.rand(count, 1, generator=generator) * torch.randn(
-                    count, self.actions.size, generator=generator
-                )
-                error = self.config.mover_drift * error.to(chunk).repeat(1, self.actions.chunk_steps)
-                error, state, taken = (
-                    error * batch.has_earlier[:count],
-                    batch.earlier[:count],
-                    batch.earlier_chunk[:count],
-                )
-                strayed, logged = self.predictor(state.repeat(2, 1), torch.cat([taken + error, taken])).chunk(2)
-                latent[:count] += (strayed - logged)[:, : latent.shape[1]]
-                chunk[:count] -= error * self._adds_up.to(chunk)
+            latent, chunk = self._drifted(batch, generator) if self.config.mover_drift else (batch.latent, batch.chunk)
             things = self.things(latent)
         answers = self.mover(latent, batch.motion, things, batch.goal)
         return {"mover": answers.loss(self.mover.errors(answers, chunk, batch.chunks_to_go))}
@@ -118,6 +104,19 @@ class Stitching:
         self.mover.usual_change.copy_(batch.motion.square().mean(1).sqrt().median())
         if self.routes:
             self.routes.survey(batch.next_rest, batch.rest_after, batch.chunks_between)
+
+    def _drifted(self, batch: Moves, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """A clean log shows no way back to its path. Imagine last chunks that strayed, and ask for their undoing."""
+        latent, chunk = batch.latent.clone(), batch.chunk.clone()
+        count, taken = int(_DRIFTED_SHARE * len(chunk)), batch.earlier_chunk
+        sizes = torch.rand(count, 1, generator=generator)
+        error = (sizes * torch.randn(count, self.actions.size, generator=generator)).to(chunk)
+        error = self.config.mover_drift * error.repeat(1, self.actions.chunk_steps) * batch.has_earlier[:count]
+        both = torch.cat([taken[:count] + error, taken[:count]])
+        strayed, logged = self.predictor(batch.earlier[:count].repeat(2, 1), both).chunk(2)
+        latent[:count] += (strayed - logged)[:, : latent.shape[1]]
+        chunk[:count] -= error * self._adds_up.to(chunk)
+        return latent, chunk
 
     @property
     def _adds_up(self) -> Tensor:

@@ -77,12 +77,16 @@ class Clock(nn.Module):
         self.mlp = ResidualMlp(4 * latent_size + 1, width, 2, window_frames + 1)
 
     def forward(self, latent: Tensor, goal: Tensor) -> Tensor:
-        closeness = ((goal - latent).square().mean(-1, keepdim=True) + 1e-4).log() / 2
-        return self.mlp(torch.cat([goal_features(latent, goal), closeness], -1))
+        return self.mlp(torch.cat([goal_features(latent, goal), log_distance(latent, goal, 1e-4)], -1))
 
 
 def _linear(layer: Any, inputs: Tensor) -> Tensor:
     return F.linear(inputs, layer.weight, layer.bias)
+
+
+def log_distance(latent: Tensor, goal: Tensor, least_squared: float) -> Tensor:
+    """The logarithm (..., 1) of their root mean square difference, which tells small ones apart."""
+    return ((goal - latent).square().mean(-1, keepdim=True) + least_squared).log() / 2
 
 
 def goal_features(latent: Tensor, goal: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from hijp.nets.mlp import goal_features
+from hijp.nets.mlp import goal_features, log_distance
 from hijp.nets.peaks import Answers, Peaks
 
 _MOTION_GAIN = 3.0
@@ -40,9 +40,8 @@ class Mover(nn.Module):
 
     def forward(self, latent: Tensor, motion: Tensor, things: Tensor, goal: Tensor) -> Answers:
         """Chunks, from latents (N, D), their change in the last chunk or 0, and the codes (N, T) now and wanted."""
-        closeness = ((goal - things).square().mean(-1, keepdim=True) + 1e-3).log() / 2
         seen = [latent, _MOTION_GAIN * motion] if self._reads_motion else [latent]
-        return self.head(torch.cat([*seen, goal_features(things, goal), closeness], -1))
+        return self.head(torch.cat([*seen, goal_features(things, goal), log_distance(things, goal, 1e-3)], -1))
 
     def errors(self, answers: Answers, chunk: Tensor, chunks_to_go: Tensor) -> Tensor:
         """(N, K), against the logged chunks (N, C) and the time (N,) that their goals then took."""

@@ -57,7 +57,7 @@ class Controller:
 
         set_points = np.empty(_ARM_JOINTS + 1)
         set_points[:_ARM_JOINTS] = self._reach(qpos, pinch_m + offset_m, flange_turn)
-        set_points[-1] = _CLOSED_COMMAND * _fraction(_fraction(qpos[_DRIVER_JOINT] / _CLOSED_RAD) + change[4])
+        set_points[-1] = _CLOSED_COMMAND * _fraction(closure(qpos) + change[4])
         return set_points
 
     def _reach(self, qpos: np.ndarray, position_m: np.ndarray, turn: np.ndarray) -> np.ndarray:
@@ -83,6 +83,11 @@ class Controller:
             update = weights @ arm
             angles += update * (_MAX_TURN_RAD / max(_MAX_TURN_RAD, *map(abs, update.tolist())))
         return angles
+
+
+def closure(qpos: np.ndarray) -> float:
+    """How far the gripper is closed, from 0 to 1."""
+    return _fraction(qpos[_DRIVER_JOINT] / _CLOSED_RAD)
 
 
 def _fraction(value: float) -> float:

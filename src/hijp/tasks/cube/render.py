@@ -11,7 +11,7 @@ from hijp.tasks.camera import Camera
 from hijp.tasks.cube.physics import POSITIONS, shared_physics
 from hijp.tasks.cube.sketch import CAMERA, HIDDEN_GROUP, Sketch
 
-GRIPPER_RGBA = (0.61, 0.28, 0.82, 1.0)
+_GRIPPER_RGBA = (0.61, 0.28, 0.82, 1.0)
 
 
 def draw_reference(states: np.ndarray, size: int) -> np.ndarray:
@@ -39,20 +39,21 @@ def draw_fast(states: np.ndarray, size: int) -> np.ndarray:
     return frames
 
 
-def _pictured_model() -> Any:
-    """A copy of the model as OGBench shows it to agents: a purple gripper, and no marker at the target."""
-    model = copy.copy(shared_physics().model)
+def pictured_model(model: Any, cubes: int = 1) -> Any:
+    """A copy of the model as OGBench shows it to agents: a purple gripper, and no marker at any target."""
+    model = copy.copy(model)
     for name in ("black", "pad_gray"):
-        model.material(f"ur5e/robotiq/{name}").rgba = GRIPPER_RGBA
-    model.geom("target_object_0").group = HIDDEN_GROUP
+        model.material(f"ur5e/robotiq/{name}").rgba = _GRIPPER_RGBA
+    for cube in range(cubes):
+        model.geom(f"target_object_{cube}").group = HIDDEN_GROUP
     return model
 
 
 @functools.cache
 def _reference_camera() -> Camera:
-    return Camera(_pictured_model(), CAMERA)
+    return Camera(pictured_model(shared_physics().model), CAMERA)
 
 
 @functools.cache
 def _sketch() -> Sketch:
-    return Sketch(_pictured_model())
+    return Sketch(pictured_model(shared_physics().model))

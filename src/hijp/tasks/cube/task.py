@@ -12,9 +12,9 @@ from hijp.tasks.markov import MarkovSimulator
 TOLERANCE_M = 0.04
 CUBE_POSITION = slice(14, 17)
 
-ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+_ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
 _FINGER_JOINTS = ("driver", "coupler", "spring_link", "follower")
-JOINTS = (*ARM_JOINTS, *(f"{side}_{joint}" for side in ("right", "left") for joint in _FINGER_JOINTS))
+JOINTS = (*_ARM_JOINTS, *(f"{side}_{joint}" for side in ("right", "left") for joint in _FINGER_JOINTS))
 
 
 class Cube(Task):
@@ -29,7 +29,7 @@ class Cube(Task):
         *(f"cube_{axis}_m_per_s" for axis in "xyz"),
         *(f"cube_spin_{axis}_rad_per_s" for axis in "xyz"),
     )
-    angle_names = tuple(f"{joint}_rad" for joint in ARM_JOINTS)
+    angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
     action_size = 5
     caption = "The arm picks up the cube and carries it. Only the cube's place counts as success."
     step_seconds = 0.05

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hijp.tasks.cube.controller import PINCH_SITE
+from hijp.tasks.cube.controller import PINCH_SITE, closure
 from hijp.tasks.cube.policy import global_seed
 from hijp.tasks.gl import import_simulator
 from hijp.tasks.ogbench.physics import Table
@@ -14,7 +14,6 @@ mujoco = import_simulator("mujoco")
 
 EPISODE_STEPS = 1000
 _NOISE, _NOISE_SMOOTHING = 0.1, 0.5
-_CLOSED_RAD = 0.8
 
 
 def play(table: Table, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -54,12 +53,12 @@ def _oracle(table: Table, info: dict[str, Any]) -> Any:
 
 def _sense(env: Any) -> dict[str, Any]:
     """Those entries of the environment's `info` that an oracle reads at every step."""
-    pinch, opening = env.data.site(PINCH_SITE), env.data.joint("ur5e/robotiq/right_driver_joint").qpos[0]
+    pinch = env.data.site(PINCH_SITE)
     return {
         "time": [env.data.time],
         "proprio/effector_pos": pinch.xpos,
         "proprio/effector_yaw": [math.atan2(pinch.xmat[3], pinch.xmat[0])],
-        "proprio/gripper_opening": [min(max(opening / _CLOSED_RAD, 0.0), 1.0)],
+        "proprio/gripper_opening": [closure(env.data.qpos)],
     }
 
 

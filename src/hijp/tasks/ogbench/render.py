@@ -1,6 +1,5 @@
 """Frames with OGBench's see-through arm: as the package draws them, or as a quicker sketch."""
 
-import copy
 import functools
 from typing import Any
 
@@ -8,8 +7,8 @@ import cv2
 import numpy as np
 
 from hijp.tasks.camera import Camera
-from hijp.tasks.cube.render import GRIPPER_RGBA
-from hijp.tasks.cube.sketch import CAMERA, HIDDEN_GROUP, Sketch
+from hijp.tasks.cube.render import pictured_model
+from hijp.tasks.cube.sketch import CAMERA, Sketch
 from hijp.tasks.ogbench.layout import Layout
 from hijp.tasks.ogbench.physics import shared_table
 
@@ -54,24 +53,19 @@ def _drawn(camera: Camera, layout: Layout, state: np.ndarray) -> np.ndarray:
     return camera.draw()
 
 
-def _pictured_model(layout: Layout) -> Any:
-    """A copy of the model as OGBench's pixel tasks show it."""
-    model = copy.copy(shared_table(layout).model)
-    for name in ("black", "pad_gray"):
-        model.material(f"ur5e/robotiq/{name}").rgba = GRIPPER_RGBA
+def _see_through_model(layout: Layout) -> Any:
+    model = pictured_model(shared_table(layout).model, layout.cubes)
     for material in map(model.material, range(model.nmat)):
         if material.name.startswith("ur5e/"):
             material.rgba[3] = _PAD_OPACITY if material.name.endswith("pad_gray") else _ARM_OPACITY
-    for cube in range(layout.cubes):
-        model.geom(f"target_object_{cube}").group = HIDDEN_GROUP
     return model
 
 
 @functools.cache
 def _reference_camera(layout: Layout) -> Camera:
-    return Camera(_pictured_model(layout), CAMERA)
+    return Camera(_see_through_model(layout), CAMERA)
 
 
 @functools.cache
 def _sketch(layout: Layout) -> Sketch:
-    return Sketch(_pictured_model(layout))
+    return Sketch(_see_through_model(layout))
