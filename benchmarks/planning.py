@@ -4,10 +4,12 @@ python benchmarks/planning.py MODEL
 
 Every planner runs the same networks in float32, through onnxruntime where that is installed. "A plan" is a call of
 `model.plan` with the same goal as the last. "An action" is the mean call of a running controller, over whole cycles of
-its replanning. CEM is the faster of its runs in torch and in onnxruntime.
+its replanning. CEM is the faster of its runs in torch and in onnxruntime. `stitched` is timed while its direct planner
+acts, and again while its mover does.
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,12 +42,16 @@ def main() -> None:
     print("| Episodes | Planner | Transitions | ms a plan | Against CEM | ms an action | Against CEM |")
     print("|---|---|---|---|---|---|---|")
     planners = {name: (model, name) for name in (*arguments.planners, "cem") if name in model.planners}
+    if "stitched" in planners:
+        model.planners["moving"] = replace(model.planners["stitched"], direct_chunks=0, patience_chunks=10**6)
+        planners["stitched, moving"] = model, "moving"
     planners["cem, in torch"] = plain, "cem"
     for episodes in arguments.episodes:
         frames, goals = pictures[:, :episodes]
         works, steps, transitions = {}, {}, {}
         for label, (own, name) in planners.items():
-            controller, plan = own.controller(goals, name), own.plan(frames, goals, name)
+            controller = own.controller(frames if name == "stitched" else goals, name)
+            plan = own.plan(frames, goals, name)
             steps[label] = plan.execute_steps * getattr(own.planners[name], "choose_every", 1)
             transitions[label] = plan.transitions
             works[label, "plan"] = partial(own.plan, frames, goals, name)

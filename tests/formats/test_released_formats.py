@@ -88,6 +88,16 @@ def test_a_version_2_runtime_keeps_its_planners_memory():
     np.testing.assert_allclose(actions, json.loads((folder / "actions.json").read_text()), atol=1e-3)
 
 
+def test_a_version_3_runtime_looks_again_within_a_chunk():
+    goal = np.full((16, 16, 3), 250, np.uint8)
+    goal[4:9, 13:16] = (200, 40, 90)
+    folder = V1.parent / "v3" / "runtime"
+    controller = hijp_runtime.load(folder).controller(goal)
+    actions = [controller(np.roll(goal, step, 1) // 2) for step in range(25)]
+    np.testing.assert_allclose(actions, json.loads((folder / "actions.json").read_text()), atol=1e-3)
+    assert controller.replans == 5 + 3
+
+
 def test_disturbed_records_have_tables_of_their_own(tmp_path):
     record = json.loads((V1.parent / "v2" / "result.json").read_text())
     for kind in (None, "light", "all"):

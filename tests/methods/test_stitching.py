@@ -8,6 +8,7 @@ import torch
 
 import hijp
 from hijp.methods.hijp_plus import HijpPlus
+from hijp.nets.guide import Guide
 from hijp.nets.moments import ColourMoments
 from hijp.nets.peaks import Answers, Peaks
 from hijp.nets.routes import Routes
@@ -18,6 +19,8 @@ from hijp.training.moves import MoveTable
 
 SMALL = {"thing_size": 3, "things_steps": 30, "mover_steps": 30, "mover_width": 16, "mover_peaks": 2}
 SMALL |= {"subgoal_peaks": 2, "subgoal_steps": 10, "landmarks": 12, "mover_motion": True, "move_chunks": 4}
+SMALL |= {"guided_things": True, "guide_steps": 10, "poser_width": 8, "poser_steps": 10}
+SMALL |= {"retreats": True, "second_look": True}
 
 
 def fit(network, loss, steps):
@@ -43,6 +46,22 @@ def test_the_code_keeps_a_thing_that_rests_and_drops_an_arm_that_does_not():
         for part in ([1, 1, 0, 0], [0, 0, 1, 1])
     )
     assert thing > 10 * arm
+
+
+def test_the_guide_sets_scenes_apart_by_what_the_robot_did_and_not_by_what_is_slow():
+    torch.manual_seed(0)
+    guide, generator = Guide(2, 2, 1, 16), torch.Generator().manual_seed(0)
+
+    def loss():
+        """Two things move once each. The actions show only where the first went."""
+        before, after = torch.randn(2, 128, 1, 2)
+        latents = torch.cat([before, after.expand(-1, 24, -1)], 1)
+        return guide.loss(latents, (after - before)[..., :1].expand(-1, 4, -1), generator)
+
+    fit(guide, loss, 150)
+    scenes = torch.randn(200, 2)
+    first, second = (apart(guide(scenes), guide(scenes + step)).median() for step in torch.eye(2))
+    assert first > 3 * second
 
 
 def test_a_head_with_peaks_takes_the_likelier_way_and_then_the_other_but_never_their_mean():
@@ -156,6 +175,15 @@ def test_things_thrown_far_off_get_the_movers_full_care_again():
     )
     after, _ = planner._take_turns(tired, goal, torch.ones(2, 1, dtype=torch.bool), torch.zeros(2, 17), None)
     assert after.tries.tolist() == [[60], [0]]
+
+
+def test_a_retreat_or_routes_cannot_be_added_without_the_stage_that_surveys_them(stitcher, robot_data, tmp_path):
+    none = dict.fromkeys(stitcher.method.config.stage_steps(), 0) | {"poser_steps": 1}
+    plain = hijp.train(
+        robot_data, tmp_path / "a", preset="smoke", init=stitcher.folder, settings=SMALL | none | {"retreats": False}
+    )
+    with pytest.raises(hijp.HijpError, match="mover stage has no steps"):
+        hijp.train(robot_data, tmp_path / "b", preset="smoke", init=plain.folder, settings=SMALL | none)
 
 
 @pytest.mark.slow

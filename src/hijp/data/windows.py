@@ -66,6 +66,18 @@ class WindowSampler:
             actions -= self.dataset.positions[first_rows + rows.episodes[:, None]][:, :, None]
         return self.actions.to_chunks(actions)
 
+    def retraced(self, rows: WindowRows, ends: np.ndarray) -> np.ndarray:
+        """The normalised chunks (B, C) that lead back from the windows' frames `ends` (B,) to the frames before.
+
+        The actions come in reverse order. Those that name a place stay as they are, and speeds change their sign.
+        """
+        space, each = self.actions, np.arange(len(ends))
+        actions = self.dataset.actions[rows.actions[each, ends - 1, None] + np.arange(space.chunk_steps)[::-1]]
+        if space.relative:
+            assert self.dataset.positions is not None
+            return space.to_chunks(actions - self.dataset.positions[rows.states[each, ends], None])
+        return space.to_chunks(np.where(space.held_at_rest or False, actions, -actions))
+
     def readings(self, state_rows: np.ndarray) -> np.ndarray:
         """The position and then the inputs (N, R), as far as the dataset has them."""
         columns = [each[state_rows] for each in (self.dataset.positions, self.dataset.inputs) if each is not None]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
-from hijp.methods.batches import Goals, LatentPairs, LatentWindows, Moves, Views, Windows
+from hijp.methods.batches import Goals, LatentPairs, LatentWindows, Moves, Poses, Views, Windows
 from hijp.methods.config import Config, PixelConfig
 from hijp.methods.presets import BASED_ON, SHARED_PRESETS, Presets
 from hijp.methods.teaching import LESSON_WEIGHTS, lesson_losses, limit_strangeness
@@ -32,7 +32,7 @@ class Stage:
     """One run of the training loop."""
 
     name: str
-    batches: type[Windows | Views | LatentPairs | LatentWindows | Moves]
+    batches: type[Windows | Views | LatentPairs | LatentWindows | Moves | Poses]
     batch_size: int
     window_frames: int
     steps: int
@@ -51,6 +51,8 @@ class Stage:
     """Called at the stage's end, with validation batches."""
     calibration_size: int | None = None
     """If set, `calibrate` gets one training batch of this size in their place."""
+    surveyed: tuple[Tensor, ...] = ()
+    """What `calibrate` fills in beside the trained networks."""
 
     @property
     def is_on_latents(self) -> bool:

@@ -38,6 +38,7 @@ class LatentWindows:
     """B windows as the frozen encoder sees them. A short one repeats its last latent."""
 
     latents: Tensor  # (B, W, D)
+    chunks: Tensor | None = None  # (B, W - 1, C)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,16 @@ class Moves:
     rest_after: Tensor  # and after one more move
     chunks_between: Tensor  # (N,), those two
     far_goal: Tensor  # a few moves on, or from another episode
+    change: Tensor | None = None  # (N,), of the latent in this chunk
+
+
+@dataclass(frozen=True)
+class Poses:
+    """N pairs of latents (N, D) with the things in the same place, and the first chunk (N, C) from one to the other."""
+
+    latent: Tensor
+    goal: Tensor
+    chunk: Tensor
 
 
 @dataclass(frozen=True)
@@ -92,7 +103,7 @@ class Goals:
     move_share: float = 0.0
     """For `Moves`: goals that are the end of the next move, in place of any later frame."""
     thing_tolerance: float = 0.0
-    """For `Moves`: codes nearer than this show the same scene."""
+    """For `Moves` and `Poses`: codes nearer than this show the same scene."""
 
 
 def goal_frames(lengths: Tensor, window_frames: int, generator: torch.Generator, *, endpoint: bool = False) -> Tensor:

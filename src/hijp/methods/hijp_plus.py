@@ -25,8 +25,9 @@ from hijp.methods.presets import HIJP_PLUS_PRESETS
 from hijp.methods.stitching import WIDTH, Stitching, StitchingConfig
 from hijp.nets.base import averaged
 from hijp.nets.body import BodyHead, BodyPredictor
+from hijp.nets.guide import Guide
 from hijp.nets.mlp import Clock, TimedHead
-from hijp.nets.mover import Mover, Proposer
+from hijp.nets.mover import Mover, Poser, Proposer, Retreat
 from hijp.nets.ranks import gather, spread
 from hijp.nets.routes import Routes
 from hijp.nets.things import Things
@@ -86,6 +87,8 @@ class HijpPlusConfig(StitchingConfig):
         "reached_chance",
         "direct_chunks",
         "haste",
+        "patience_chunks",
+        "second_look",
     )
     limits: ClassVar = {
         "latent_steps": (0, MAX_STEPS),
@@ -172,8 +175,11 @@ class HijpPlus(Hijp):
             self.things, self.mover = Things(config.latent_size, code, WIDTH), Mover(sizes[0], code, sizes[1], *shape)
             self.proposer = Proposer(code, WIDTH, config.subgoal_peaks) if config.subgoal_peaks else None
             self.routes = Routes(config.landmarks, code) if config.landmarks else None
-            networks = (self.final_predictor, self.things, self.mover, self.proposer, self.routes)
-            self.stitching = Stitching(config, spec.actions, *networks)
+            self.poser = Poser(*sizes, config.poser_width) if config.poser_width else None
+            self.guide = Guide(sizes[0], code, spec.actions.size, WIDTH) if config.guided_things else None
+            self.retreat = Retreat(sizes[1]) if config.retreats else None
+            networks = (self.things, self.mover, self.proposer, self.routes, self.poser, self.guide, self.retreat)
+            self.stitching = Stitching(config, spec.actions, self.final_predictor, *networks)
 
     @property
     def pictured_readings(self) -> int:
@@ -317,6 +323,17 @@ class HijpPlus(Hijp):
         config, networks = self.config, (self.things, self.mover, self.proposer, self.routes)
         settings = (config.thing_tolerance, config.direct_chunks, config.move_chunks, config.haste)
         sizes = (self.encoder.latent_size, config.thing_size)
-        whole = StitchedPlanner(direct, self.final_predictor, self.bounds, *networks, sizes, *settings)
+        whole = StitchedPlanner(
+            direct,
+            self.final_predictor,
+            self.bounds,
+            *networks,
+            sizes,
+            *settings,
+            poser=self.poser,
+            retreat=self.retreat,
+            revised_steps=config.second_look * (self.spec.actions.chunk_steps // 2),
+            patience_chunks=config.patience_chunks,
+        )
         alone = {"mover": replace(whole, proposer=None, routes=None)} if self.proposer or self.routes else {}
         return {"stitched": whole, **alone}

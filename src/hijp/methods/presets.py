@@ -61,7 +61,7 @@ _PLAY = _SIMULATED | {"encoder": "compact", "use_readings": False, "keep_best": 
 _PLAY |= {"latent_size": 32, "colour_maps": 16, "map_thresholds": True, "window_frames": 4, "batch_windows": 64}
 _PLAY |= {"steps": 3000, "latent_steps": 1500, "latent_batch": 512, "final_head_width": 64, "clock_steps": 300}
 _PLAY |= {"thing_size": 8, "things_weight": 0.1, "thing_tolerance": 0.08, "mover_timed": True, "direct_chunks": 0}
-_MANY_THINGS = _PLAY | {"batch_windows": 48, "thumbnail_weight": 1.0}
+_GRASPING = _PLAY | _MOMENTS_ONLY | {"steps": 9000, "latent_steps": 3000, "retreats": True}
 
 HIJP_PLUS_PRESETS: Presets = {
     "smoke": _FOR_ROBOTS
@@ -92,7 +92,8 @@ HIJP_PLUS_PRESETS: Presets = {
     | {"planner": "checked", "cost_per_chunk": 0.003, "choose_every": 7}
     # People push in many ways, and each stroke goes on from the last.
     | {"thing_size": 6, "things_steps": 4000, "thing_tolerance": 0.06, "move_share": 0.0, "move_chunks": 20}
-    | {"mover_steps": 17_000, "mover_width": 256, "mover_motion": True, "mover_drift": 0.0},
+    | {"mover_steps": 17_000, "mover_width": 256, "mover_motion": True, "mover_drift": 0.0}
+    | {"poser_width": 128, "poser_steps": 4000, "second_look": True, "patience_chunks": 30},
     "cpu/reacher": _SIMULATED | {"steps": 2500, "robust_steps": 4000, "latent_steps": 5000},
     "cpu/cube": _SIMULATED
     | _SLOWING
@@ -106,14 +107,15 @@ HIJP_PLUS_PRESETS: Presets = {
     }
     | {"thing_size": 4, "things_steps": 2500, "mover_steps": 3000, "mover_width": 128, "mover_timed": True}
     | {"move_share": 0.8, "move_chunks": 16},
-    "cpu/cube-single": _PLAY | _MOMENTS_ONLY | {"steps": 2500, "mover_steps": 5000},
-    "cpu/cube-double": _PLAY | _MOMENTS_ONLY | {"steps": 4500, "mover_steps": 8000, "subgoal_peaks": 8},
-    "cpu/scene": _MANY_THINGS
-    | _MOMENTS_ONLY
-    | {"colour_maps": 12, "map_tiles": 3, "thumbnail_weight": 0.5, "steps": 6500, "mover_steps": 9000}
-    | {"thing_size": 10, "thing_tolerance": 0.14, "subgoal_peaks": 8, "landmarks": 200},
-    "cpu/puzzle-3x3": _MANY_THINGS
-    | {"steps": 2500, "mover_steps": 5000}
+    "cpu/cube-single": _GRASPING
+    | {"steps": 8000, "latent_steps": 5000, "things_steps": 3000, "mover_steps": 16_000, "mover_width": 256},
+    "cpu/cube-double": _GRASPING | {"things_steps": 2500, "mover_steps": 10_000, "subgoal_peaks": 8},
+    "cpu/scene": _GRASPING
+    | {"batch_windows": 48, "colour_maps": 12, "map_tiles": 3, "thumbnail_weight": 0.5}
+    | {"guided_things": True, "things_steps": 3000, "thing_tolerance": 0.09, "mover_steps": 14_000, "haste": 0.1}
+    | {"subgoal_peaks": 8, "subgoal_steps": 3000, "landmarks": 300},
+    "cpu/puzzle-3x3": _PLAY
+    | {"batch_windows": 48, "thumbnail_weight": 1.0, "steps": 2500, "mover_steps": 5000}
     | {"colour_maps": 12, "thing_size": 12, "thing_tolerance": 0.25, "move_chunks": 12, "landmarks": 600},
     # Some dozens of demonstrations of one task. Most goals are its end, so the head must find things in the picture.
     "demonstrations": _FOR_ROBOTS

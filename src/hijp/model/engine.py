@@ -147,6 +147,8 @@ class Engine:
 
     def _trace(self, function: Callable[..., Mapping[str, Tensor]], **examples: Tensor) -> Graph:
         """By torch's tracing exporter, which takes about a second where its newer one takes twenty."""
+        from hijp.model.branches import with_branches  # It needs onnx, which is an extra.
+
         content = io.BytesIO()
         with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
             examples = {name: each.clone() for name, each in examples.items()}
@@ -161,7 +163,7 @@ class Engine:
                 opset_version=OPSET,
                 dynamo=False,
             )
-        return Graph(content.getvalue(), torch.get_num_threads())
+        return Graph(with_branches(content.getvalue()), torch.get_num_threads())
 
     def _weights_version(self) -> tuple[int, int]:
         """How often the weights have been changed, and how many hooks the networks have."""

@@ -1,4 +1,4 @@
-"""The networks that move things: which move to make next, and the actions that make it."""
+"""The networks that move things: which move to make next, the actions that make it, and the way out afterwards."""
 
 from dataclasses import replace
 
@@ -9,6 +9,8 @@ from hijp.nets.mlp import goal_features, log_distance
 from hijp.nets.peaks import Answers, Peaks
 
 _MOTION_GAIN = 3.0
+_POSER_PEAKS = 4
+_HALTED_SHARE, _RETREAT_GAIN = 0.1, 2.5
 _TIME_UNIT_CHUNKS, _TIME_WEIGHT = 10, 0.15
 
 
@@ -56,6 +58,32 @@ class Mover(nn.Module):
             return answers.ranked(rank)
         costs = haste * _TIME_UNIT_CHUNKS * answers.values[..., -1] - answers.log_chances
         return answers.ranked(rank, answers.merits(costs))[:, :-1]
+
+
+class Retreat(nn.Module):
+    """The way in which the log's robot usually comes to a halt, reversed. A gripper opens and rises."""
+
+    chunk: Tensor
+
+    def __init__(self, chunk_size: int) -> None:
+        super().__init__()
+        self.register_buffer("chunk", torch.zeros(chunk_size))
+
+    def survey(self, chunks: Tensor, changes: Tensor, rest: Tensor) -> None:
+        """From chunks (N, C), how much the picture changed (N,) in the chunk after each, and the chunk (C,) of rest."""
+        way_in = chunks[changes <= changes.quantile(_HALTED_SHARE)].mean(0) - rest
+        self.chunk.copy_(rest - _RETREAT_GAIN * way_in)
+
+
+class Poser(nn.Module):
+    """Latents (N, D) and goals that differ from them only in the robot, to chunks that leave the things alone."""
+
+    def __init__(self, latent_size: int, chunk_size: int, width: int) -> None:
+        super().__init__()
+        self.head = Peaks(4 * latent_size + 1, width, 2, _POSER_PEAKS, chunk_size)
+
+    def forward(self, latent: Tensor, goal: Tensor) -> Answers:
+        return self.head(torch.cat([goal_features(latent, goal), log_distance(latent, goal, 1e-3)], -1))
 
 
 class Proposer(nn.Module):

@@ -45,6 +45,7 @@ class Proposal:
     steps: int | None = None  # where the plan is only this many steps of one chunk
     miss: Tensor | None = None  # (B,), the cost at the end of the chosen rollout, where one was taken to the goal
     memory: Tensor | None = None  # (B, M), for a planner with a `memory_size`, to which zeros mean a new episode
+    revised_steps: Tensor | None = None  # (B,), the chunk's last steps that are to be planned again when they are due
 
 
 Planner = Callable[[Query], Proposal]

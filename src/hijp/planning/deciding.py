@@ -44,6 +44,8 @@ class Decider:
             fields["schedule"] = proposal.schedule
         if proposal.memory is not None:
             fields["next_memory"] = proposal.memory
+        if proposal.revised_steps is not None:
+            fields["revised_steps"] = proposal.revised_steps
         return fields, proposal
 
     @cached_property

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-VERSION = 2
+VERSION = 3
 FACTS, GOAL = "runtime.json", "goal.png"
 
 _ODD_RANGES, WRONG_RANGES = 0.5, 10.0  # How far outside its range in training a reading is unfamiliar, and is refused.
@@ -191,6 +191,7 @@ class Decision(NamedTuple):
     schedule: np.ndarray | None = None  # (B, m), for the next call of a planner that keeps one
     latents: np.ndarray | None = None  # (B, H + 1, D)
     next_memory: np.ndarray | None = None  # (B, M), for the next call of a planner that keeps one
+    revised_steps: np.ndarray | None = None  # (B,), the last steps that are to be planned again when they are due
 
 
 class Graph:
@@ -278,9 +279,11 @@ class Controller:
             readings, self._odd = streams.readings(position, inputs, count)
         if past_actions is not None:
             self._past, self._actions, self._taken = streams.past_actions(past_actions, count), self._untaken, 0
-        if replans:
-            past = self._remembered()
-            self._decision = self._decide(self._look(pictures), readings, *self._padded(past))
+        if replans and self._untaken.size:
+            self._revise(self._look(pictures), readings)
+        elif replans:
+            past, self._latents = self._remembered(), self._look(pictures)
+            self._decision = self._decide(self._latents, readings, *self._padded(past))
             self._past, self._actions, self._taken = (
                 past,
                 self._checked(self._decision.actions)[:, : self._execute_steps],
@@ -295,7 +298,9 @@ class Controller:
     @property
     def will_replan(self) -> bool:
         """Whether the next call plans."""
-        return self._taken == self._actions.shape[1]
+        left = self._actions.shape[1] - self._taken
+        revised = self._decision.revised_steps if self._decision else None
+        return not left or (revised is not None and left in revised.tolist())
 
     @property
     def reached(self) -> Any:
@@ -314,15 +319,26 @@ class Controller:
 
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true, so that finished ones cost nothing."""
-        for name in ("_goals", "_actions", "_past", "_strange", "_odd"):
+        for name in ("_goals", "_latents", "_actions", "_past", "_strange", "_odd"):
             setattr(self, name, getattr(self, name)[rows])
         self._colours = [list(compress(camera, rows)) for camera in self._colours]
         if self._decision:
             self._decision = Decision._make(None if each is None else each[rows] for each in self._decision)
 
+    def _revise(self, latents: np.ndarray, readings: np.ndarray) -> None:
+        """Plan the rest of the chunk again for the episodes that asked. The planner's memory is left as it is."""
+        assert self._decision
+        left = self._untaken.shape[1]
+        is_new = ~np.isclose(latents, self._latents, atol=1e-4).all(1)  # A slow camera repeats its picture.
+        rows = (self._decision.revised_steps == left) & is_new
+        actions = self._checked(self._decide(latents, readings, *self._padded(self._remembered())).actions)
+        self._actions = self._actions.copy()
+        self._untaken[rows] = actions[rows, :left]
+        self.replans += rows.sum().item()
+
     def _forget_plan(self) -> None:
         self._actions, self._taken = self._past[:, :0], 0
-        self._colours = []
+        self._colours, self._latents = [], self._goals
         self._decision = None
         self._gave_batch = self._is_batch
 

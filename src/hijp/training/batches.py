@@ -12,14 +12,15 @@ from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.windows import WindowRows, WindowSampler
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, LatentWindows, Moves, Views, Windows
+from hijp.methods.batches import LatentPairs, LatentWindows, Moves, Poses, Views, Windows
 from hijp.model.engine import encode_frames
 from hijp.nets.ranks import own_rows
 from hijp.training.augmentation import Augmenter
 from hijp.training.moves import MoveSampler
+from hijp.training.poses import draw_poses
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
 
-Batch = Windows | Views | LatentPairs | LatentWindows | Moves
+Batch = Windows | Views | LatentPairs | LatentWindows | Moves | Poses
 
 _BACKGROUND_FRAMES = 128
 _STRANGE_SHARE, _ONE_CAMERA_SHARE, _NO_PAST_SHARE, _SHORT_PAST_SHARE = 0.08, 0.2, 0.5, 0.1
@@ -59,9 +60,13 @@ class Batches:
         """A batch of the stage's size, or for `Moves` of the size given."""
         if self._stage.batches is Moves:
             return self._moves.draw(sampler, rng, moves or self._stage.batch_size)
+        if self._stage.batches is Poses:
+            size = self._method.encoder.latent_size
+            return draw_poses(self._stage, sampler, rng, self._moves.table, self._rows, size)
         if self._stage.batches is LatentWindows:
-            rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames).frames
-            return LatentWindows(self._rows.take(rows)[..., : self._method.encoder.latent_size])
+            rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames)
+            latents = self._rows.take(rows.frames)[..., : self._method.encoder.latent_size]
+            return LatentWindows(latents, self._send(sampler.chunks(rows)))
         if self._stage.batches is LatentPairs:
             return self._pairs(sampler, rng)
         return self._views(sampler, rng) if self._stage.batches is Views else self._windows(sampler, rng)

@@ -54,14 +54,15 @@ class MoveSampler:
         with torch.no_grad():
             codes = torch.cat([method.thing_codes(latents.take(each)).cpu() for each in slices])
         last_rows = np.repeat(starts[1:] - 1, np.diff(starts)).astype(np.int64)
-        self._table = MoveTable(codes, last_rows, hop, stage.goals.thing_tolerance, stage.window_frames - 1)
+        self.table = MoveTable(codes, last_rows, hop, stage.goals.thing_tolerance, stage.window_frames - 1)
 
     def draw(self, sampler: WindowSampler, rng: np.random.Generator, count: int) -> Moves:
-        method, table, each = self._method, self._table, np.arange(count)
+        method, table, each = self._method, self.table, np.arange(count)
         rows, is_second, goals, arrivals = self._anchors(sampler, rng, count)
         anchors, chunks = rows.frames[each, is_second], sampler.chunks(rows)
-        earlier, latent = (
-            self._latents.take(own)[:, : method.encoder.latent_size] for own in (rows.frames[:, 0], anchors)
+        earlier, latent, following = (
+            self._latents.take(own)[:, : method.encoder.latent_size]
+            for own in (rows.frames[:, 0], anchors, rows.frames[each, is_second + 1])
         )
         blur = rng.standard_normal((count, table.codes.shape[1]), np.float32) * rng.random((count, 1), np.float32)
         no_past = np.zeros((count, method.spec.past_steps, method.spec.actions.size), np.float32)
@@ -83,6 +84,7 @@ class MoveSampler:
             rest_after=self._send(table.settled(after)),
             chunks_between=self._send((after - rest) // sampler.frames_per_chunk),
             far_goal=self._send(table.codes[far_goals]),
+            change=apart(following, latent),
         )
 
     def _anchors(
@@ -92,7 +94,7 @@ class MoveSampler:
 
         A goal that leaves the things as they are teaches nothing, so of twice as many those are dropped first.
         """
-        table, drawn = self._table, sampler.rows(rng, 2 * count, 3, whole=False)
+        table, drawn = self.table, sampler.rows(rng, 2 * count, 3, whole=False)
         is_second = (drawn.lengths > 2) & (rng.random(2 * count) > _NO_EARLIER_SHARE)
         anchors = torch.from_numpy(np.where(is_second, drawn.frames[:, 1], drawn.frames[:, 0]))
         chunks = torch.from_numpy(1 + (rng.random(2 * count) ** 1.5 * (self._stage.window_frames - 1)).astype(int))

@@ -44,7 +44,7 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, 
     method.typical_goal = torch.from_numpy(_typical_last_frame(dataset))
     copied = _copy_weights(start.method, method) if start else set()
     for stage in method.stages():
-        if not stage.steps and not copied.issuperset(stage.trained.parameters()):
+        if not stage.steps and not copied.issuperset([*stage.trained.parameters(), *stage.surveyed]):
             raise HijpError(f"The {stage.name} stage has no steps. Give it some, or --init a model that has had them.")
     return method
 
@@ -85,7 +85,7 @@ def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
             missing = target.load_state_dict(network.state_dict(), strict=False).missing_keys
         except RuntimeError as error:
             raise HijpError(f"The {name} of the --init model has other sizes. Train with its settings.") from error
-        copied |= {weight for key, weight in target.named_parameters() if key not in missing}
+        copied |= {weight for key, weight in target.state_dict(keep_vars=True).items() if key not in missing}
     return copied
 
 
