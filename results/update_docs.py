@@ -66,12 +66,16 @@ def by_task(rows: dict[str, tuple[str, ...]]) -> str:
 
 def any_goal() -> str:
     table = Table("any", "")
-    for column, ending in (("stitched", ""), ("its direct planner alone", "-direct")):
-        for task, name in TASK_NAMES.items():
-            if task == "reacher" and not ending:  # It has no things, and so no stitching.
-                continue
+    columns = {
+        "stitched": ("", ("tworoom", "pusht", "cube")),  # Reacher has no things, and so no stitching.
+        "no poser": ("-no-poser", ("pusht",)),
+        "no second look": ("-no-second-look", ("pusht",)),
+        "its direct planner alone": ("-direct", tuple(TASK_NAMES)),
+    }
+    for column, (ending, tasks) in columns.items():
+        for task in tasks:
             tier = record(task, "any" + ending * (task != "reacher"))["tiers"]["any"]
-            table.put(name, column, tier_success(tier))
+            table.put(TASK_NAMES[task], column, tier_success(tier))
             if task == "pusht":
                 strict, classic = tier["strict"], record(task, "classic" + ending)["tiers"]["classic"]
                 precise = Estimate(strict["successes"] / tier["episodes"], *strict["interval"])
@@ -98,9 +102,11 @@ def ogbench_ablations() -> str:
     rows = {
         "the whole recipe": ("official", OGBENCH),
         "no subgoals or routes": ("official-mover", OGBENCH[1:]),
-        "no drift to undo": ("official-no-drift", OGBENCH[:1]),
-        "four answers, with no times": ("official-untimed", OGBENCH[:1]),
-        "one answer": ("official-one-answer", OGBENCH[:1]),
+        "no retreat": ("official-no-retreat", OGBENCH[:2]),
+        "a small run": ("official-small", OGBENCH[:1]),
+        "small, with no drift to undo": ("official-no-drift", OGBENCH[:1]),
+        "small, with four answers and no times": ("official-untimed", OGBENCH[:1]),
+        "small, with one answer": ("official-one-answer", OGBENCH[:1]),
     }
     for row, (name, tasks) in rows.items():
         for task in tasks:

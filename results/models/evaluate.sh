@@ -31,6 +31,10 @@ direct=$([ "$task" = pusht ] && echo checked || echo paced)
 if [ "$task" = pusht ]; then
   record models/pusht/classic pusht --goals classic --episodes 250
   record models/pusht/classic-direct pusht --goals classic --episodes 250 --planner "$direct"
+  for name in {any,classic}-no-{poser,second-look}; do
+    out=$results/models/pusht/$name.json
+    [ -e "$out" ] || python "$results/without.py" "${name#*-no-}" pusht "${name%%-*}" "$out"
+  done
 fi
 for kind in light sensor bump clutter; do own "$kind" --disturb "$kind" --tiers hard; done
 own inverse --planner inverse

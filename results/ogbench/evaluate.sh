@@ -8,3 +8,6 @@ record() { [ -e "$out/$1.json" ] || hijp eval "$model" --goals official --out "$
 
 record official --episodes 250
 [ "$task" = cube-single ] || record official-mover --episodes 50 --planner mover
+if [[ $task = cube-* && ! -e $out/official-no-retreat.json ]]; then
+  python "$out/../../without.py" retreat "$model" official "$out/official-no-retreat.json"
+fi
