@@ -103,6 +103,7 @@ def ogbench_ablations() -> str:
         "the whole recipe": ("official", OGBENCH),
         "no subgoals or routes": ("official-mover", OGBENCH[1:]),
         "no retreat": ("official-no-retreat", OGBENCH[:2]),
+        "no guide": ("official-no-guide", ("scene",)),
         "a small run": ("official-small", OGBENCH[:1]),
         "small, with no drift to undo": ("official-no-drift", OGBENCH[:1]),
         "small, with four answers and no times": ("official-untimed", OGBENCH[:1]),
