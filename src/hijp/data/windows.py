@@ -19,6 +19,10 @@ class WindowRows:
     actions: np.ndarray  # (B, W - 1) the first row of each chunk in Dataset.actions
     lengths: np.ndarray  # (B,) real frames, at least 2
 
+    def only(self, kept: np.ndarray) -> "WindowRows":
+        """The windows with these numbers."""
+        return WindowRows(**{name: each[kept] for name, each in vars(self).items()})
+
 
 class WindowSampler:
     """Draws windows from some of a dataset's episodes, in proportion to their frames."""

@@ -1,5 +1,7 @@
 """Cutting a log into moves: each lasts until the things have changed and come to rest again."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,8 +26,11 @@ class MoveTable:
     def __init__(self, codes: Tensor, last_rows: np.ndarray, hop: int, tolerance: float, most_chunks: int) -> None:
         self.codes, self.tolerance = codes, tolerance
         self._last_rows, self._hop, self._most_chunks = torch.from_numpy(last_rows), hop, most_chunks
-        self.ends = torch.cat([self._move_ends(rows) for rows in torch.arange(len(codes)).split(_FRAMES_AT_ONCE)])
+
+    @cached_property
+    def ends(self) -> Tensor:
         """(F,) the frame at which the move that is under way, or else the next, has ended."""
+        return torch.cat([self._move_ends(rows) for rows in torch.arange(len(self.codes)).split(_FRAMES_AT_ONCE)])
 
     def later(self, rows: Tensor, chunks: Tensor | int) -> Tensor:
         """The frames so many chunks on, as far as their episodes go."""
@@ -103,8 +108,7 @@ class MoveSampler:
         goals = table.later(arrivals, ends_move * (chunks % 3))
         is_idle = apart(table.codes[goals], table.codes[anchors]) < table.tolerance / 2
         kept = is_idle.argsort(stable=True).numpy()[rng.permutation(count)]
-        rows = WindowRows(**{name: each[kept] for name, each in vars(drawn).items()})
-        return rows, is_second[kept].astype(int), goals.numpy()[kept], arrivals.numpy()[kept]
+        return drawn.only(kept), is_second[kept].astype(int), goals.numpy()[kept], arrivals.numpy()[kept]
 
     def _send(self, values: np.ndarray | Tensor) -> Tensor:
         return to_device(values.numpy() if isinstance(values, Tensor) else values, self._method.device)

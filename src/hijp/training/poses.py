@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hijp.data.windows import WindowRows, WindowSampler
+from hijp.data.windows import WindowSampler
 from hijp.methods.base import Stage
 from hijp.methods.batches import Poses
 from hijp.nets.things import apart
@@ -27,7 +27,7 @@ def draw_poses(
     free_chunks = np.minimum(is_free.cumprod(1).sum(1), drawn.lengths - 1)
     weights = free_chunks + 1e-9
     kept = rng.choice(len(weights), count, p=weights / weights.sum())
-    rows = WindowRows(**{name: each[kept] for name, each in vars(drawn).items()})
+    rows = drawn.only(kept)
     ends, first = 1 + (rng.random(count) * free_chunks[kept]).astype(int), np.zeros(count, int)
 
     is_retraced, rests = rng.random(count) < 0.5, rng.random(count) < _REST_SHARE
