@@ -28,9 +28,9 @@ def own(tmp_path):
     return written(tmp_path / "own", range(10))
 
 
-@pytest.mark.parametrize("listed", [True, False])
-def test_its_own_dataset_leaves_validation_and_test(own, listed):
-    assert unseen(trained_on(own, listed=listed), own) == [8, 9]
+@pytest.mark.parametrize(("listed", "held_out"), [(True, [8]), (False, [8, 9])])
+def test_its_own_dataset_leaves_what_its_release_held_out(own, listed, held_out):
+    assert unseen(trained_on(own, listed=listed), own) == held_out
 
 
 def test_regrouped_episodes_and_their_siblings_are_found(own, tmp_path):
@@ -42,7 +42,7 @@ def test_regrouped_episodes_and_their_siblings_are_found(own, tmp_path):
 
 def test_a_model_inherits_the_episodes_of_its_start(own, tmp_path, caplog):
     later = written(tmp_path / "later", range(20, 30), first=20)
-    assert unseen(trained_on(later, trained_on(own)), own) == [8, 9]
+    assert unseen(trained_on(later, trained_on(own)), own) == [8]
     assert len(unseen(trained_on(later, trained_on(own, listed=False)), own)) == 10
     assert "started from one that does not list" in caplog.text
 

@@ -93,7 +93,7 @@ def test_splits_share_no_group_and_leave_some_to_train_and_validate(groups):
     parts = [set(groups[each].tolist()) for each in (splits.train, splits.validation, splits.test)]
     assert parts[0] and parts[1]
     assert set.union(*parts) == set(groups.tolist())
-    assert sum(map(len, parts)) == len(set(groups.tolist())) or "one group" in splits.note
+    assert sum(map(len, parts)) == len(set(groups.tolist())) or len(set(groups.tolist())) == 1
 
 
 def test_a_group_keeps_its_split_in_any_dataset():

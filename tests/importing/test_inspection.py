@@ -32,7 +32,7 @@ def test_warnings(tmp_path):
     def warnings(spoilt):
         rng = np.random.default_rng(0)
         with hijp.DatasetWriter(tmp_path, image_size=16, action_limit=1, overwrite=True) as writer:
-            for group in range(10 - spoilt):
+            for group in range(9 if spoilt else 20):
                 frames, actions = rng.integers(256, size=(201, 16, 16, 3), dtype=np.uint8), rng.uniform(-1, 1, (200, 2))
                 if spoilt and group == 3:
                     frames[:], actions[7, 1] = frames[0], 500

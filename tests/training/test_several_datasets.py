@@ -97,11 +97,11 @@ def test_the_model_knows_each_dataset(logs, both):
     first, second = hijp.open_dataset(logs[0]), hijp.open_dataset(logs[2])
     described = hijp.inspect(both.folder)["training"]["dataset"]
     assert [each["fingerprint"] for each in described["parts"].values()] == [first.fingerprint, second.fingerprint]
-    for dataset, held_out in ((first, [8, 9, 18, 19]), (second, [8, 9]), (hijp.open_dataset(logs[1]), [8, 9])):
+    for dataset, held_out in ((first, [8, 9, 18, 19]), (second, [8]), (hijp.open_dataset(logs[1]), [8])):
         assert unseen_episodes(both.training, dataset, np.arange(len(dataset))).tolist() == held_out
     usual, shuffled = (hijp.evaluate(both, each, episodes=2)["measures"] for each in logs[1:])
     assert usual["joints"]["errors"]["model"] == shuffled["joints"]["errors"]["model"]
-    assert "the model's 8 training episodes" in shuffled["floors_note"]
+    assert "the model's 9 training episodes" in shuffled["floors_note"]
 
 
 @pytest.mark.parametrize(

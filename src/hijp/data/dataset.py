@@ -17,7 +17,7 @@ from hijp.core.errors import HijpError
 from hijp.data.compression import CompressedFrames
 from hijp.data.layout import Metadata, array_layouts, array_path, map_array, read_index
 from hijp.data.numbering import parse_numbers
-from hijp.data.splits import Splits, split_groups
+from hijp.data.splits import Splits, split_dataset
 
 
 class LazyFrames(Protocol):
@@ -148,7 +148,7 @@ class Dataset:
     @cached_property
     def splits(self) -> Splits:
         """The episode numbers for training, validation and test."""
-        return split_groups(self.index["group"])
+        return split_dataset(self.index, self.metadata)
 
     @cached_property
     def source_numbers(self) -> np.ndarray:

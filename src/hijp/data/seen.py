@@ -10,6 +10,7 @@ from hijp.core.errors import HijpError
 from hijp.core.groups import group_of
 from hijp.core.progress import log
 from hijp.data.dataset import Dataset
+from hijp.data.splits import split_groups
 
 KEY = "trained_on"
 MAX_HASHES = 512
@@ -39,11 +40,14 @@ def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None =
     """A model's `training[KEY]`, from its datasets and the `training` of the model that it starts from."""
     earlier = (start or {}).get(KEY)
     is_known = start is None or bool(earlier and earlier.get("whole_history"))
-    if start and not earlier and "init" not in start:  # It lists nothing, but may have learnt from this very data.
-        is_known = any(has_trained_on(start, each) for each in datasets)
+    learnt = [(dataset, dataset.splits.train) for dataset in datasets]
+    if start and not earlier:  # It lists nothing, but may have learnt from this very data.
+        shared = [dataset for dataset in datasets if has_trained_on(start, dataset)]
+        learnt += [(dataset, split_groups(dataset.index["group"]).train) for dataset in shared]
+        is_known = bool(shared) and "init" not in start
     described: dict[str, Any] = {"whole_history": is_known}
     for kind in _KINDS:
-        hashes = [_hashes(each, each.splits.train, kind) for each in datasets]
+        hashes = [_hashes(dataset, episodes, kind) for dataset, episodes in learnt]
         hashes += [_decoded(earlier, kind)] if earlier else []
         described[kind] = base64.b64encode(np.unique(np.concatenate(hashes))[:MAX_HASHES].tobytes()).decode()
     return described
@@ -53,7 +57,10 @@ def unseen_episodes(training: Mapping[str, Any], dataset: Dataset, episodes: np.
     """Those of `episodes` whose group a model with this `training` has not trained on, with a warning of any others."""
     (dataset,) = dataset.parts  # Actions are hashed in their stored order.
     groups, stored, is_own = dataset.index["group"], training.get(KEY), has_trained_on(training, dataset)
-    seen = np.isin(groups[episodes], groups[dataset.splits.train]) & is_own
+    seen = np.zeros(len(episodes), bool)
+    if is_own and (not stored or len(_decoded(stored, "actions")) >= MAX_HASHES):
+        # A model that lists nothing was split by hash alone, and so is a dataset too large to list.
+        seen = np.isin(groups[episodes], groups[split_groups(groups).train])
     numbered = dataset.metadata.origin.get("group_size")  # Such groups have the same names in unrelated logs.
     for kind in () if not stored else ["actions"] if numbered else _KINDS:
         known = _decoded(stored, kind)

@@ -74,7 +74,7 @@ def _warnings(dataset: Dataset, actions: dict[str, np.ndarray]) -> Iterator[str]
     if splits.note:
         yield splits.note
     elif not len(splits.test):
-        yield "No group falls in the test split, so evaluate with --split validation or add episodes."
+        yield "No group falls in the test split, so eval uses the validation split. Add episodes."
     if len(constant := np.flatnonzero(actions["deviation"] == 0)):
         yield f"Action dimensions {named(constant)} never change, so a model will hold them constant."
     reach = np.maximum(actions["maximum"] - actions["mean"], actions["mean"] - actions["minimum"])

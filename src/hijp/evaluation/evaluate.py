@@ -18,7 +18,7 @@ from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.seen import has_trained_on, training_datasets
 from hijp.evaluation.disturbances import KINDS
 from hijp.evaluation.offline import judge_offline
-from hijp.evaluation.problems import Problems, draw_apart, draw_problems, fresh_pools, recorded_pool
+from hijp.evaluation.problems import Problems, draw_apart, draw_problems, filled_split, fresh_pools, recorded_pool
 from hijp.evaluation.rollout import Actor, Replay, Rollouts, roll_out
 from hijp.evaluation.summary import first_passes, summarise
 from hijp.evaluation.tiers import TIERS, tier_named
@@ -113,6 +113,8 @@ def evaluate(
     else:
         task = task_of(model)
         if goals is None:
+            if data is not None and protocol == "held-out":
+                split = filled_split(open_dataset(data), split)
             problem_lists, source = choose_problems(model, task, data, protocol, split, tiers, episodes, seed)
         else:
             if data is not None or tuple(tiers) != tuple(TIERS):

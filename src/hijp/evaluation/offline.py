@@ -17,7 +17,7 @@ from hijp.data.statistics import measure_actions
 from hijp.evaluation.latent_errors import latent_errors
 from hijp.evaluation.log_floors import Lessons, guess_chunks
 from hijp.evaluation.measures import measure, summarise_errors
-from hijp.evaluation.problems import split_episodes
+from hijp.evaluation.problems import filled_split, split_episodes
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.evaluation.strip import draw_strip, keep_strip
 from hijp.evaluation.verdict import verdict
@@ -64,6 +64,8 @@ def judge_offline(
     log.info(f"Judging {len(windows):,} windows of {len(np.unique(windows.episodes)):,} episodes.")
     measures = measure(viewer, windows, far_steps, guess_chunks(windows, lessons, k, scale), scale)
     lines = [] if held_out else ["The model trained on these very episodes, so every figure flatters it."]
+    if held_out and split == "validation":
+        lines.append("It is judged on the validation split, which training also watched, and not on a test split.")
     findings = {
         "protocol": "offline",
         "split": split,
@@ -98,12 +100,11 @@ def judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np
     """The split in fact used, its episodes, and whether they are new to the model."""
     if dataset.splits.note and split != "all":
         log.warning(dataset.splits.note)
-    if not len(split_episodes(dataset, split)):
-        log.warning(f"{dataset.folder} has no test episodes, so the validation ones are used.")
-        split = "validation"
-    episodes = split_episodes(dataset, split)
-    unseen = unseen_episodes(model.training, dataset, episodes)
-    return (split, unseen, True) if len(unseen) else (split, episodes, False)
+    split = filled_split(dataset, split)
+    for tried in dict.fromkeys([split, "all"]):
+        if len(unseen := unseen_episodes(model.training, dataset, split_episodes(dataset, tried))):
+            return tried, unseen, True
+    return split, split_episodes(dataset, split), False
 
 
 def _lessons(

@@ -9,7 +9,7 @@ import numpy as np
 
 from hijp.core.errors import HijpError, look_up
 from hijp.core.groups import group_of
-from hijp.core.progress import progress
+from hijp.core.progress import log, progress
 from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.seen import unseen_episodes
@@ -57,6 +57,14 @@ Pool = dict[int, Trajectory]
 def split_episodes(dataset: Dataset, split: str) -> np.ndarray:
     """The episode numbers of `train`, `validation`, `test` or `all`."""
     return np.arange(len(dataset)) if split == "all" else getattr(dataset.splits, split)
+
+
+def filled_split(dataset: Dataset, split: str) -> str:
+    """`split`, or `validation` in place of a test split that is empty."""
+    if len(split_episodes(dataset, split)):
+        return split
+    log.warning(f"{dataset.folder} has no test episodes, so the validation ones are used.")
+    return "validation"
 
 
 def recorded_pool(dataset: Dataset, protocol: str, split: str, training: Mapping[str, Any] | None = None) -> Pool:
