@@ -72,5 +72,5 @@ def test_a_version_1_dataset_keeps_its_fingerprint_when_it_is_resumed(tmp_path):
     before = hijp.open_dataset(shutil.copytree(FORMATS / "v1/dataset", tmp_path / "data"))
     kept = ("image_size", "chunk_steps", "frame_stride_steps", "task", "render_quality", "action_limit", "origin")
     settings = {name: getattr(before.metadata, name) for name in (*kept, "state_names", "angle_names")}
-    hijp.DatasetWriter(before.folder, **settings, cameras=["top"], action_names=["a", "b"], resume=True).close()
+    hijp.DatasetWriter(before.folder, **settings, resume=True).close()
     assert hijp.open_dataset(before.folder).fingerprint == before.fingerprint == "fa58fa1a20a93da2"

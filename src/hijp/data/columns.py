@@ -1,6 +1,6 @@
 """Checking the arrays that a writer is given, against one another and against the episodes before them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -59,6 +59,21 @@ def checked_numbers(
     metadata.check_widths()
     joined = np.hstack([np.empty((rows, 0), "<f4"), *(inputs[key] for key in metadata.inputs)])
     return {"actions": actions, "states": states, "positions": positions, "inputs": joined}
+
+
+def parse_speeds(stated: str | Sequence[str | int], names: Sequence[str], size: int) -> list[bool]:
+    """Whether each of `size` action dimensions is among those stated: `all`, `none`, or their names or numbers."""
+    words = [str(word).strip() for word in (stated.split(",") if isinstance(stated, str) else stated)]
+    if words in (["all"], ["none"]):
+        return [words == ["all"]] * size
+    places = {str(place): place for place in range(size)} | {name: place for place, name in enumerate(names)}
+    if unknown := [word for word in words if word not in places]:
+        raise HijpError(
+            f"The speeds include {unknown[0]!r}, which is no action dimension. Give all, none, or some of these, "
+            f"joined by commas: {', '.join(names) or f'0 to {size - 1}'}."
+        )
+    chosen = {places[word] for word in words}
+    return [place in chosen for place in range(size)]
 
 
 def _column(values: np.ndarray | None, dtype: str, name: str, rows: int | None) -> np.ndarray:

@@ -130,6 +130,13 @@ class Dataset:
             readings["inputs"] = dict(zip(self.metadata.inputs, parts, strict=True))
         return readings
 
+    @cached_property
+    def joint_positions(self) -> np.ndarray | None:
+        """The robot's position (steps + episodes, A) in the actions' order, even where it is stored as an input."""
+        if self.positions is not None or (logged := self.metadata.logged_position) is None:
+            return self.positions
+        return self.readings(slice(None))["inputs"][logged.key][:, logged.order]
+
     def read_ahead(self, rows: np.ndarray) -> None:
         """Have Linux fetch just these frames, all at once. Unasked, it waits for each and reads 128 kB around it."""
         if not hasattr(os, "posix_fadvise"):

@@ -1,6 +1,7 @@
 """The files of a dataset folder, as docs/formats.md describes them."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -13,8 +14,9 @@ from hijp.core.errors import HijpError, check_range, look_up
 from hijp.core.files import Count, Positive, checked, damaged, is_document, read_document, write_document
 from hijp.core.images import ImageSize, parse_size, shape_of
 from hijp.core.outputs import Layout
+from hijp.core.recording import Crop, LoggedPosition, Wrap
 
-VERSION = 2
+VERSION = 3
 METADATA = "dataset.json"
 SOURCE_STAMP = "source.stamp"
 MAX_CAMERAS = 32
@@ -52,6 +54,15 @@ class Metadata:
     input_names: dict[str, list[str]] = field(default_factory=dict)
     left_out: list[Count] = field(default_factory=list)
     """Those of an import's `origin["episodes"]` whose pictures turned out to be faulty."""
+    rate_hz: float | None = None
+    """The steps a second, where they are known."""
+    logged_position: LoggedPosition | None = None
+    """Where the log holds the position, if an import found it. With no stored positions, it names one of the inputs."""
+    wraps: list[Wrap] = field(default_factory=list)
+    crops: dict[str, Crop] = field(default_factory=dict)
+    """By camera. The stored pictures are already cropped."""
+    speeds: list[bool] | None = None
+    """Whether each action dimension is a speed and not a position, if the user has said so."""
 
     def __post_init__(self) -> None:
         self.image_size = parse_size(self.image_size)
@@ -62,6 +73,10 @@ class Metadata:
         if len(set(self.cameras)) < len(self.cameras):
             raise HijpError(f"The cameras are {self.cameras}. Give each its own name.")
         look_up(dict.fromkeys(("none", "png", "jpeg")), self.compression, "compression")
+        if self.rate_hz is not None:
+            check_range("The control rate", self.rate_hz, 1e-3, 1e6)
+        if unknown := set(self.crops) - set(self.cameras):
+            raise HijpError(f"There is a crop for {min(unknown)}, but the cameras are {self.cameras}.")
         if self.episodes or self.complete:
             check_range("The number of episodes", self.episodes, 1, 2**63)
             check_range("The action size", self.action_size, 1, 2**31)
@@ -80,6 +95,14 @@ class Metadata:
         ):
             if names and width != len(names):
                 raise HijpError(f"The {column} have {width} dimensions but {len(names)} names. They must match.")
+        if self.speeds is not None and len(self.speeds) != self.action_size:
+            raise HijpError(f"The actions have {self.action_size} dimensions, but speeds has {len(self.speeds)}.")
+        if not all(0 <= dimension < self.action_size for wrap in self.wraps for dimension in wrap.dimensions):
+            raise HijpError(f"The actions have {self.action_size} dimensions, and a wrap names another.")
+        if logged := self.logged_position:
+            is_stored = self.position_size or self.inputs.get(logged.key) == logged.width
+            if not is_stored or len(logged.order) != self.action_size:
+                raise HijpError(f"The position {logged.key} does not fit the actions, the positions or the inputs.")
 
     @property
     def picture_shape(self) -> tuple[int, int]:
@@ -98,8 +121,32 @@ class Metadata:
     @classmethod
     def load(cls, folder: Path) -> "Metadata":
         names = [each.name for each in fields(cls)]
-        document = read_document(folder / METADATA, "dataset", VERSION, names[: names.index("compression")])
-        return checked(cls, document, folder / METADATA)
+        path, required = folder / METADATA, names[: names.index("compression")]
+        document = read_document(path, "dataset", VERSION, required, keep_version=True)
+        metadata = checked(cls, document, path)
+        return metadata if document["version"] >= 3 else checked(cls, document | _migrated(metadata), path)
+
+
+def _migrated(old: Metadata) -> dict[str, Any]:
+    """The fields of version 3, as far as an earlier import left them in its origin and its notes."""
+    notes, fps = " ".join(old.notes), old.origin.get("fps")
+    joints = old.action_names or list(map(str, range(old.action_size)))
+    wrapped = re.findall(
+        r"Joint (.+?) wraps by a full turn \((360|6.2832)\), so it is unwrapped, about (\S+)\. ", notes
+    )
+    found: dict[str, Any] = {
+        "rate_hz": fps if type(fps) in (int, float) and fps and fps > 0 else None,
+        "wraps": [
+            asdict(Wrap([joints.index(joint)], 360.0 if turn == "360" else 2 * math.pi, [float(centre)], None))
+            for joint, turn, centre in wrapped
+            if joint in joints
+        ],
+    }
+    for key, width in old.inputs.items():
+        if f"absolute positions, since {key} follows them closely" in notes:
+            order = list(range(old.action_size))
+            found["logged_position"] = asdict(LoggedPosition(key, width, order, old.input_names.get(key, [])))
+    return found
 
 
 def _written(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """What `inspect` says about a dataset."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         "cameras": metadata.cameras,
         "compression": metadata.compression,
         "render_quality": metadata.render_quality,
+        "rate_hz": metadata.rate_hz,
         "chunk_steps": metadata.chunk_steps,
         "frame_stride_steps": metadata.frame_stride_steps,
         "action_size": metadata.action_size,
@@ -37,6 +39,7 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         "inputs": metadata.inputs,
         "action_names": metadata.action_names,
         "input_names": metadata.input_names,
+        **{name: asdict(metadata)[name] for name in ("logged_position", "wraps", "crops", "speeds")},
         "episode_steps": {
             "minimum": int(index["steps"].min()),
             "median": float(np.median(index["steps"])),

@@ -19,13 +19,14 @@ from hijp.core.files import require_same_settings, sync, write_error
 from hijp.core.groups import group_of
 from hijp.core.images import ImageSize, parse_size
 from hijp.core.outputs import claim_output
-from hijp.data.columns import WIDTH_FIELDS, checked_frames, checked_numbers
+from hijp.core.recording import Crop, LoggedPosition, Wrap
+from hijp.data.columns import WIDTH_FIELDS, checked_frames, checked_numbers, parse_speeds
 from hijp.data.compression import choose_compression, compress
 from hijp.data.dataset import Dataset, Pictures
 from hijp.data.layout import ARRAYS, DATASET, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
 
 _COMMIT_SECONDS = 3.0
-_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes", "left_out")
+_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes", "left_out", "speeds")
 
 
 class DatasetWriter:
@@ -47,6 +48,12 @@ class DatasetWriter:
         cameras: Their names, which several cameras need.
         action_names: A name for each action dimension, such as its joint's.
         input_names: For any of the inputs, a name for each dimension.
+        rate_hz: The steps a second, at which a controller must then run.
+        speeds: The action dimensions that are speeds, by name or number, or `all` or `none`. The others are positions.
+            By default hijp works it out from the data. Resuming with another value corrects a finished dataset.
+        logged_position: For importers: the column in which the robot reports its position.
+        wraps: For importers: the angles that they have unwrapped.
+        crops: For importers: by camera, how they have cropped the pictures.
         origin: JSON that says where the episodes come from.
         compression: `none`, `png`, the lossy `jpeg`, or `auto` for PNG above 128 px.
         resume: Carry on with the dataset in the folder, if there is one.
@@ -68,6 +75,11 @@ class DatasetWriter:
         cameras: Sequence[str] = (),
         action_names: Sequence[str] = (),
         input_names: Mapping[str, Sequence[str]] | None = None,
+        rate_hz: float | None = None,
+        speeds: str | Sequence[str | int] | None = None,
+        logged_position: LoggedPosition | None = None,
+        wraps: Sequence[Wrap] = (),
+        crops: Mapping[str, Crop] | None = None,
         origin: dict[str, Any] | None = None,
         compression: str = "auto",
         resume: bool = False,
@@ -93,7 +105,12 @@ class DatasetWriter:
             cameras=list(map(str, cameras)),
             action_names=list(map(str, action_names)),
             input_names={key: list(map(str, names)) for key, names in (input_names or {}).items()},
+            rate_hz=None if rate_hz is None else float(rate_hz),
+            logged_position=logged_position,
+            wraps=list(wraps),
+            crops=dict(crops or {}),
         )
+        self._speeds = speeds
         with ExitStack() as stack:
             claim = claim_output(self.folder, DATASET, overwrite, lambda staged: resume and bool(self._same_in(staged)))
             self._output = stack.enter_context(claim)
@@ -102,6 +119,7 @@ class DatasetWriter:
             elif resume:
                 self.metadata = self._same_in(self.work)
                 self._drop_uncounted_rows()
+                self._state_speeds()
             else:
                 raise HijpError(f"{self.folder} already holds a dataset. Pass resume=True or overwrite=True.")
             self._stack = stack.pop_all()
@@ -143,6 +161,8 @@ class DatasetWriter:
         """
         name = f"episode {len(self)}"
         columns = checked_numbers(self.metadata, actions, states, positions, inputs or {})
+        if not len(self):
+            self._state_speeds()
         actions, steps = columns["actions"], len(columns["actions"])
         check_range(f"The first frame's step in {name}", first_frame_step, 0, 2**31 - 1)
         expected = len(range(first_frame_step, steps + 1, self.metadata.frame_stride_steps))
@@ -200,6 +220,11 @@ class DatasetWriter:
             with self._stack, suppress(HijpError, OSError):  # On a full disk, the last commit stands.
                 self._leave_unfinished()
 
+    def _state_speeds(self) -> None:
+        """Record the caller's statement, as soon as the number of action dimensions is known."""
+        if self._speeds is not None and (size := self.metadata.action_size):
+            self.metadata.speeds = parse_speeds(self._speeds, self.metadata.action_names, size)
+
     def _leave_unfinished(self) -> None:
         """Keep the whole episodes for a resumption. With none, leave nothing in the way of a corrected command."""
         if len(self):
@@ -211,9 +236,6 @@ class DatasetWriter:
     def _same_in(self, folder: Path) -> Metadata:
         """The metadata in a folder, which must have this writer's settings."""
         stored = Metadata.load(folder)
-        if not stored.cameras and len(self.metadata.cameras) == 1:  # Version 1 kept no names.
-            stored.cameras = self.metadata.cameras
-        stored.action_names = stored.action_names or self.metadata.action_names
         before, wanted = (
             {key: value for key, value in asdict(each).items() if key not in _LEARNT_FIELDS}
             for each in (stored, self.metadata)

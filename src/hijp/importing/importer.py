@@ -40,6 +40,8 @@ def import_dataset(
     state_key: str | None = None,
     position_key: str | None = None,
     input_key: str | Sequence[str] | None = None,
+    speeds: str | Sequence[str | int] | None = None,
+    rate_hz: float | None = None,
     group_key: str | None = None,
     group_size: int | None = None,
     chunk_steps: int | None = None,
@@ -65,6 +67,8 @@ def import_dataset(
         state_key: The column of states, where it has no usual name.
         position_key: The robot's own position, for actions that are absolute positions. Models learn the difference.
         input_key: The robot's other readings, such as forces, joined by commas. Each is a named input of the model.
+        speeds: The action dimensions that are speeds, by name or number, or `all` or `none`. The others are positions.
+        rate_hz: The steps a second, for a log that states none or a wrong one.
         group_key: Episodes whose first rows agree in this column are siblings, and share a split.
         group_size: Each run of this many episodes are siblings.
         chunk_steps: k. By default half a second of steps, or 5 for a task or an unknown frame rate.
@@ -110,6 +114,8 @@ def import_dataset(
             "chunk_steps": chunk_steps,
             "frame_stride_steps": frame_stride_steps,
             "compression": compression,
+            "rate_hz": None if task else rate_hz or logs.fps,
+            "speeds": speeds,
             "origin": _origin(survey, grouping),
         }
         if simulation:
