@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -47,3 +48,17 @@ def test_other_settings_do_not_resume(tworoom_data):
 def test_a_collection_too_big_for_the_disk_stops_early(tmp_path):
     with pytest.raises(hijp.HijpError, match="GB free"):
         hijp.collect("tworoom", tmp_path, episodes=10_000_000, image_size=256, workers=1)
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_collection_refused_for_space_leaves_the_folder_as_it_was(tmp_path, monkeypatch, replaces):
+    def contents():
+        return {path.name: path.is_dir() or path.read_bytes() for path in tmp_path.iterdir() if path.name != ".lock"}
+
+    if replaces:
+        hijp.collect("tworoom", tmp_path, episodes=2, image_size=16, workers=1)
+    before = contents()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(hijp.HijpError, match="GB free"):
+        hijp.collect("tworoom", tmp_path, episodes=40, image_size=16, workers=1, overwrite=replaces)
+    assert contents() == before

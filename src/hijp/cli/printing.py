@@ -170,6 +170,10 @@ def _lines(facts: Record, depth: int) -> Iterator[str]:
             yield from _lines(value, depth + 1)
         elif name in ("warnings", "notes"):
             yield from (f"{name[:-1]}: {text}" for text in value)
+        elif name == "verdict" and isinstance(value, list):
+            yield from (f"{label} {sentence}" for sentence in value)
+        elif isinstance(value, list) and all(isinstance(entry, Mapping) for entry in value):
+            yield from _lines({name: {str(number): entry for number, entry in enumerate(value, 1)}}, depth)
         else:
             yield f"{label} {_text(value)}"
 

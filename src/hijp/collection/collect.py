@@ -80,6 +80,11 @@ def collect(
                 if len(writer) - first <= _SIZING_EPISODES:
                     written_bytes += writer.stored_bytes(episode["frames"])
                 if len(writer) - first == _SIZING_EPISODES:
-                    writer.require_space(written_bytes * (episodes - len(writer)) // _SIZING_EPISODES)
+                    try:
+                        writer.require_space(written_bytes * (episodes - len(writer)) // _SIZING_EPISODES)
+                    except HijpError:
+                        if not first:  # These few would only stand in the way of a smaller collection.
+                            writer.clear()
+                        raise
                 update(len(writer))
     return open_dataset(out)

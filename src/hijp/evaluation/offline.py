@@ -1,6 +1,7 @@
 """Judging a model on held-out recordings alone, where there is no simulator. Nothing here is a success rate."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ from hijp.evaluation.problems import filled_split, split_episodes
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.evaluation.strip import draw_strip, keep_strip
 from hijp.evaluation.verdict import verdict
+from hijp.model.folder import IMPORTED_DATA
 from hijp.model.model import Model
-from hijp.model.store import IMPORTED_DATA, SHIPPED
+from hijp.model.store import SHIPPED
 
 NOTICE = "These are errors against recorded behaviour, not a success rate: another way to the goal counts as an error."
 _OFFSETS_CHUNKS, _FAR_CHUNKS = (1, 2, 5, 10, 15), 5
@@ -42,8 +44,7 @@ def judge_offline(
 ) -> dict[str, Any]:
     """The findings of a result record: the measures from up to 5 × `count` windows, and tables of `count` a row."""
     own_folder = model.folder if model.folder is not None and model.folder.parent != SHIPPED else None
-    if train_data is None and own_folder is not None and (own_folder / IMPORTED_DATA).exists():
-        train_data = own_folder / IMPORTED_DATA
+    train_data = train_data or imported_data(model)
     if (data := data or train_data) is None:
         raise HijpError("With no simulator, a model is judged on held-out recordings. Pass their dataset with --data.")
     dataset = open_for(model, data)
@@ -81,6 +82,15 @@ def judge_offline(
         strip.write(picture)
     path = strip.path if strip else keep_strip(own_folder, picture) if own_folder and picture else None
     return findings | {"strip": None if path is None else str(path)}
+
+
+def imported_data(model: Model) -> Path | None:
+    """The dataset that training imported beside the model. One that a replaced run left there is not the model's."""
+    if model.folder is not None:
+        with suppress(HijpError):
+            if has_trained_on(model.training, dataset := open_dataset(model.folder / IMPORTED_DATA)):
+                return dataset.folder
+    return None
 
 
 def open_for(model: Model, data: str | Path) -> Dataset:

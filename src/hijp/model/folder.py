@@ -9,7 +9,7 @@ from hijp.core.files import checked, is_document, read_document
 from hijp.core.outputs import Layout
 from hijp.data.layout import DATASET
 
-METADATA, WEIGHTS = "model.json", "weights.safetensors"
+METADATA, WEIGHTS, JUDGEMENT = "model.json", "weights.safetensors", "judgement.json"
 RUN, RUN_VERSION, CHECKPOINT, LOG = "run.json", 2, "checkpoint.safetensors", "log.jsonl"
 BOARD, BOARD_SUFFIX = "tensorboard", ".hijp"
 IMPORTED_DATA = "data"
@@ -18,14 +18,15 @@ IMPORTED_DATA = "data"
 
 def _written(folder: Path) -> list[str]:
     model = [WEIGHTS, METADATA] if is_document(folder / METADATA, "model") else []
+    judged = [JUDGEMENT] if is_document(folder / JUDGEMENT, "judgement") else []
     if not is_document(folder / RUN, "run"):
-        return model
+        return [*judged, *model] if model else []
     stages = ["latent"]  # Version 1 does not list them.
     with suppress(HijpError):
         stages = checked(list[str], read_document(folder / RUN, "run", RUN_VERSION).get("stages", stages), folder / RUN)
     caches = [path.name for path in folder.glob("latents-*.bin") if path.stem.removeprefix("latents-") in stages]
     boards = [f"{BOARD}/{path.name}" for path in folder.glob(f"{BOARD}/events.out.*{BOARD_SUFFIX}")]
-    return [*boards, *caches, CHECKPOINT, LOG, *(model or [WEIGHTS]), RUN]
+    return [*judged, *boards, *caches, CHECKPOINT, LOG, *(model or [WEIGHTS]), RUN]
 
 
 MODEL = Layout("model", (WEIGHTS, METADATA), _written, {IMPORTED_DATA: DATASET})

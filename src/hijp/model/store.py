@@ -21,8 +21,8 @@ from hijp.core.settings import leaves, with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Method
 from hijp.methods.registry import method_named
-from hijp.model.folder import IMPORTED_DATA as IMPORTED_DATA
 from hijp.model.folder import METADATA, MODEL, WEIGHTS
+from hijp.model.judgement import keep_judgement, read_judgement
 from hijp.model.model import Model
 from hijp.model.tensors import no_larger_than, read_tensors, require_fit, write_tensors
 from hijp.nets.device import choose_device
@@ -79,6 +79,8 @@ def save_compact_copy(model: Model, folder: Path, overwrite: bool) -> None:
             raise HijpError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
         output.stage()
         save_model(output.work, model.method, model.training, torch.float16)
+        if judgement := read_judgement(model):
+            keep_judgement(model, judgement, output.work)
         output.finish()
 
 

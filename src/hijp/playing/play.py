@@ -7,8 +7,9 @@ from pathlib import Path
 
 from hijp.core.errors import HijpError, check_range, import_extra
 from hijp.core.progress import log
+from hijp.evaluation.offline import imported_data
 from hijp.model.model import Model
-from hijp.model.store import IMPORTED_DATA, load_model
+from hijp.model.store import load_model
 from hijp.playing.messages import Stage
 from hijp.playing.recording import RecordingStage
 from hijp.playing.simulation import SimulationStage
@@ -55,7 +56,6 @@ def stage_for(model: Model, data: str | Path | None, seed: int) -> Stage:
     """The model's simulator, or else its recordings."""
     if data is None and model.spec.task is not None and not model.spec.actions.relative:
         return SimulationStage(model, seed)
-    if data is None and not (model.folder and (data := model.folder / IMPORTED_DATA).exists()):
+    if (data := data or imported_data(model)) is None:
         raise HijpError("With no simulator, a model plans on held-out recordings. Pass their dataset with --data.")
-    assert data is not None
     return RecordingStage(model, data, seed)
