@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-quick test-lowest lowest-venv lint lerobot test-lerobot aloha aloha-act aloha-init
+.PHONY: demo test test-quick test-lowest lowest-venv lint lerobot test-lerobot aloha aloha-act aloha-init metaworld-task
 
 demo: .venv/installed
 	$(BIN)/hijp demo
@@ -29,9 +29,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# LeRobot and ALOHA have an environment of their own: see docs/lerobot.md.
-lerobot test-lerobot aloha aloha-act aloha-init:
-	@$(MAKE) --no-print-directory --file integrations/lerobot/aloha.mk $@
+# LeRobot and its simulators have an environment of their own: see docs/lerobot.md.
+lerobot test-lerobot aloha aloha-act aloha-init metaworld-task:
+	@$(MAKE) --no-print-directory --file integrations/lerobot/rigs.mk $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

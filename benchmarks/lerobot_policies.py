@@ -8,11 +8,11 @@ import time
 
 import numpy as np
 import torch
+from hijp_rigs.aloha.env import AlohaLite
 from lerobot.configs import PreTrainedConfig
 from lerobot.envs import preprocess_observation
 from lerobot.policies import get_policy_class, make_pre_post_processors
 from lerobot.utils.import_utils import register_third_party_plugins
-from lerobot_env_aloha_lite.env import AlohaLite
 
 ROUNDS, STEPS = 7, 100
 

@@ -5,18 +5,17 @@
 
 import hijp_runtime
 import numpy as np
-from lerobot_env_aloha_lite.cameras import Cameras
-from lerobot_env_aloha_lite.config import PICTURE_SHAPE, STEP_LIMIT
-from lerobot_env_aloha_lite.env import AlohaLite, gym_aloha
+from hijp_rigs.aloha.env import AlohaLite
+from hijp_rigs.aloha.scene import shared_renderer
 from PIL import Image
 
 SEEDS, EVERY_STEPS, STEPS_AFTER_SUCCESS = (1000, 1001), 5, 40
 
 env, model = AlohaLite("transfer-cube", EVERY_STEPS), hijp_runtime.load("runs/aloha/transfer-cube/policy")
-front = Cameras(gym_aloha.ASSETS_DIR / "bimanual_viperx_transfer_cube.xml", (192, 3 * PICTURE_SHAPE[1]), False)
+front = shared_renderer(env.scene, (192, 3 * env.picture_shape[1]), False)
 frames = []
 for seed in SEEDS:
-    controller, (seen, _), last = model.controller(model.typical_goal), env.reset(seed), STEP_LIMIT
+    controller, (seen, _), last = model.controller(model.typical_goal), env.reset(seed), env.step_limit
     while controller.steps < last:
         if controller.steps % EVERY_STEPS == 0:
             picture = np.concatenate([front.draw(env.physics.data.qpos, "angle"), env.render()])

@@ -18,7 +18,7 @@ def test_a_training_that_stopped_early_is_resumed(tworoom_data, tmp_path):
     settings = [f"{name}={value}" for name, value in (TINY | {"encoder_channels": 8}).items()]
     train = command("train", tworoom_data, "--out", tmp_path / "model", "--preset", "smoke", "--steps", 12)
     program, done = tmp_path / "hijp", tmp_path / ".trained"
-    make = ["make", "--file", "integrations/lerobot/aloha.mk", f"BIN={tmp_path}", f"OUT={tmp_path}"]
+    make = ["make", "--file", "integrations/lerobot/rigs.mk", f"BIN={tmp_path}", f"OUT={tmp_path}"]
     for flags, finishes in ((["--max-minutes", "0"], False), ([], True)):
         program.write_text(f"#!/bin/sh\nexec {shlex.join([*train, *flags, '--set', *settings])}\n")
         program.chmod(0o755)

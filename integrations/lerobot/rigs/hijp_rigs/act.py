@@ -1,6 +1,6 @@
 """Run lerobot-train on ACT for the processor time that a hijp model's training took.
 
-python -m lerobot_env_aloha_lite.act MODEL [lerobot-train's options]
+python -m hijp_rigs.act MODEL [lerobot-train's options]
 
 Start-up is not counted. What would waste ACT's time on a CPU is taken out, and none of that changes what it learns.
 """
@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
-from lerobot.datasets.dataset_reader import DatasetReader
 from lerobot.scripts import lerobot_train
 from safetensors.torch import load_file
 
@@ -34,7 +33,7 @@ def main(model: str, *options: str) -> None:
     def make_pretrained(**arguments: Any) -> Any:
         nonlocal start
         policy, weights = make_policy(**arguments), load_file(hf_hub_download(_BACKBONE, "model.safetensors"))
-        policy.model.backbone.load_state_dict({key: each for key, each in weights.items() if not key.startswith("fc.")})
+        policy.model.backbone.load_state_dict({key: weights[key] for key in weights if not key.startswith("fc.")})
         start = time.process_time()
         return policy
 
@@ -47,17 +46,11 @@ def main(model: str, *options: str) -> None:
     lerobot_train.should_save_checkpoint = lambda step, _, steps: (
         step == steps or time.process_time() - start > allowed_s
     )
-    DatasetReader._query_hf_dataset = _read_columns
     torch.optim.AdamW.__init__ = functools.partialmethod(torch.optim.AdamW.__init__, fused=True)
     torch.set_flush_denormal(True)
     keep_freed_memory()
     sys.argv[1:] = [*_OPTIONS.split(), *options]
     lerobot_train.main()
-
-
-def _read_columns(reader: DatasetReader, rows: dict[str, list[int]]) -> dict[str, torch.Tensor]:
-    """LeRobot's own decodes the pictures of every row whose action it reads."""
-    return {key: torch.stack(reader.hf_dataset.select_columns(key)[own][key]) for key, own in rows.items()}
 
 
 if __name__ == "__main__":

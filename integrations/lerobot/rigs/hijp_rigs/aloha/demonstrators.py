@@ -8,7 +8,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from lerobot_env_aloha_lite.cameras import mujoco
+from hijp_rigs.cameras import mujoco
 
 _OPEN, _SHUT = 1.0, 0.0
 _STEEP = np.radians(60)
@@ -76,8 +76,8 @@ def demonstrate(task: str, physics: Any, joints: np.ndarray, rng: np.random.Gene
     scripts, scratch, pace = _SCRIPTS[task](physics.data.qpos[16:], rng), physics.copy(True), rng.uniform(*_PACE)
     times, arms = np.arange(1, scripts[0][-1].step, pace), []
     for side, start, waypoints in zip(("left", "right"), joints.reshape(2, 7), scripts, strict=True):
-        poses = [[*_solve(scratch, side, each), each.gripper] for each in waypoints]
-        arms.append(PchipInterpolator([0, *(each.step for each in waypoints)], [start, *poses])(times))
+        poses = [[*_solve(scratch, side, waypoint), waypoint.gripper] for waypoint in waypoints]
+        arms.append(PchipInterpolator([0, *(waypoint.step for waypoint in waypoints)], [start, *poses])(times))
     return np.concatenate(arms, 1).astype(np.float32)
 
 

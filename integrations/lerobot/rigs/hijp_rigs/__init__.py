@@ -1,0 +1,1 @@
+"""Simulated robots on which to record demonstrations and score models."""

@@ -1,0 +1,1 @@
+"""Two ALOHA arms, from gym-aloha."""

@@ -1,0 +1,1 @@
+"""One Sawyer arm, from LeRobot's Meta-World."""
