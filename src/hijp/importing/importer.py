@@ -96,7 +96,7 @@ def import_dataset(
     with open_source(source) as logs, tempfile.TemporaryFile(dir=spool_folder) as spool:
         cameras = [] if rerender else keys.choose_cameras(logs, camera)
         roles = _choose_roles(logs, convention, cameras, action_key, state_key, position_key, input_key)
-        logs.use(roles.observed)
+        logs.use(cameras, roles.actions.parts, roles.readings)
         grouping = Grouping(logs, group_key, group_size)
         survey = Survey(logs, roles, convention, grouping, spool)
         survey.run(_present_episodes(logs, episodes, cameras, skip_faulty), skip_faulty)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,9 @@ from hijp.core.errors import HijpError
 _LFS_POINTER = b"version https://git-lfs"
 MAX_EPISODE_VALUES = 2**26
 """The most numbers in one column of an episode, or in a list of episodes."""
+
+Parts = Sequence[tuple[str, range]]
+"""Columns of numbers, each with the dimensions taken from it."""
 
 
 class EpisodeFault(HijpError):
@@ -95,8 +98,8 @@ class Source(ABC):
     def count_rows(self, episode: int, key: str) -> int:
         """How many rows `blocks` will give, without decoding them."""
 
-    def use(self, keys: Collection[str]) -> None:  # noqa: B027
-        """Learn which columns will be imported beside the actions, in case that changes `lengths`."""
+    def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:  # noqa: B027
+        """Learn which columns will be imported, in case that changes `lengths`."""
 
     def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
         """Make these episodes' files available. Returns those that lack one, each with its name."""

@@ -16,7 +16,7 @@ from hijp.importing.action_checks import Discreteness, Tracking
 from hijp.importing.conventions import Convention
 from hijp.importing.grouping import Grouping
 from hijp.importing.keys import Read, Selection
-from hijp.importing.source import EpisodeFault, Source, fault_in, reading
+from hijp.importing.source import EpisodeFault, Parts, Source, fault_in, reading
 from hijp.importing.timestamps import step_s
 from hijp.importing.wrapping import Wrapping
 
@@ -35,10 +35,10 @@ class Roles:
     states_required: bool
 
     @property
-    def observed(self) -> list[str]:
-        """The columns that need a row after the last action."""
+    def readings(self) -> Parts:
+        """The numbers that need a row after the last action."""
         selections = (self.states if self.states_required else None, self.positions, *self.inputs.values())
-        return [*self.cameras, *(key for each in selections if each for key, _ in each.parts)]
+        return [part for selection in selections if selection for part in selection.parts]
 
 
 @dataclass(frozen=True)

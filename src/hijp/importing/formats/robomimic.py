@@ -1,7 +1,7 @@
 """robomimic's and LIBERO's HDF5: a group `data/demo_<i>` for each episode."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from hijp.importing.arrays import Rows, read_whole
 from hijp.importing.hdf5 import GroupedSource, arrays_under, is_named_hdf5, open_hdf5
-from hijp.importing.source import OtherFormat
+from hijp.importing.source import OtherFormat, Parts
 
 
 class Robomimic(GroupedSource):
@@ -43,10 +43,11 @@ class Robomimic(GroupedSource):
         for key, array in arrays_under(file["mask"]).items() if hasattr(file.get("mask"), "keys") else ():
             names = read_whole(array, self.path).astype(str).ravel().tolist()
             self.subsets[f"mask/{key}"] = [numbers[name] for name in names if name in numbers]
-        self.use(observed)
+        self.use(observed, (), ())
 
-    def use(self, keys: Collection[str]) -> None:
+    def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:
         """A column such as `states` has no row after the last action, which then has to go."""
+        keys = [*cameras, *(key for key, _ in readings)]
         self.has_last_action = not ((self._has_next or self._is_libero) and all(map(self._is_observed, keys)))
         added = (not self.has_last_action) - self._is_libero
         self.lengths = {episode: self._count_steps(episode) + added for episode in self._names}
