@@ -13,6 +13,7 @@ from hijp.importing.formats.lerobot import LeRobot
 from hijp.importing.formats.minari import Minari
 from hijp.importing.formats.ogbench import OGBench
 from hijp.importing.formats.robomimic import Robomimic
+from hijp.importing.formats.rosbag import Rosbag
 from hijp.importing.formats.swm_hdf5 import SwmHdf5
 from hijp.importing.formats.swm_lance import SwmLance
 from hijp.importing.hub import HubLeRobot, hub_id
@@ -27,6 +28,7 @@ FORMATS: tuple[type[Source], ...] = (
     OGBench,
     Robomimic,
     Aloha,
+    Rosbag,
 )
 
 

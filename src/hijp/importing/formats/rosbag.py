@@ -1,0 +1,234 @@
+"""ROS 2 bags, in MCAP or SQLite. A bag is an episode, and its topics are the columns."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hijp.core.errors import HijpError
+from hijp.core.progress import progress
+from hijp.importing.ros import images, timing
+from hijp.importing.ros.bags import find_bags, holds_bags, moment
+from hijp.importing.ros.joining import Episode, Wanted
+from hijp.importing.ros.naming import followers
+from hijp.importing.ros.recording import FIELDS, TYPES, Recording
+from hijp.importing.source import Column, EpisodeFault, Parts, Source, reading
+
+_SAMPLED_BAGS = 3
+_RATE_TOLERANCE = 1.25
+
+
+class _Lengths(dict[int, int]):
+    """An episode's length is known only once its bag has been read."""
+
+    def __init__(self, count: int, measure: Callable[[int], int]) -> None:
+        super().__init__(dict.fromkeys(range(count), 0))
+        self._measure = measure
+
+    def __getitem__(self, episode: int) -> int:
+        return self._measure(episode)
+
+
+class Rosbag(Source):
+    """A bag is read twice: for its numbers and times, whose join waits in a temporary file, and for its pictures."""
+
+    name = "ROS 2 bags"
+
+    @staticmethod
+    def resembles(path: Path) -> bool:
+        return holds_bags(path)
+
+    def _open(self, resources: ExitStack) -> None:
+        self._bags, self._spool = find_bags(self.path), resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.columns, self.lengths = {}, _Lengths(len(self._bags), self._length)
+        self._whole: dict[str, Wanted] = {}
+        self._depths: dict[str, str] = {}
+        self._names: dict[str, list[str | None]] = {}
+        self._recording: Recording | None = None
+        self._find_columns()
+        colour = [key for key, column in self.columns.items() if column.kind == "pictures" and key not in self._depths]
+        self.default_cameras = colour if len(colour) == 1 else []
+
+    def _find_columns(self) -> None:
+        """Those of the first bags that can be read. More than one is looked at, since a take may have been aborted."""
+        faults, sampled = [], 0
+        for episode, bag in enumerate(self._bags):
+            try:
+                if not self.columns or bag.topics(TYPES) - {wanted.topic for wanted in self._whole.values()}:
+                    self._add_columns(self._read(episode, None))
+                sampled += bool(self.columns)
+            except EpisodeFault as fault:
+                faults.append(fault)
+            if sampled == _SAMPLED_BAGS:
+                break
+        if not self.columns:
+            cause = (
+                faults[0] if faults else "it has no message of a type that hijp reads. Record a camera and commands."
+            )
+            raise HijpError(f"Cannot import {self.path}: {cause}")
+
+    def _add_columns(self, recording: Recording) -> None:
+        known = {wanted.topic for wanted in self._whole.values()}
+        for topic in sorted({topic for topic, _ in recording.fields} - known):
+            if (picture := recording.first_pictures.get(topic)) is not None:
+                self._whole[topic] = Wanted(topic)
+                self.columns[topic] = Column("pictures", is_video="16" not in images.encoding_of(picture))
+                if images.is_depth(topic, picture):
+                    self._depths[topic] = images.encoding_of(picture)
+            for field in FIELDS:
+                if not (streams := recording.streams(topic, field)):
+                    continue
+                key = f"{topic}.{field}" if topic in self.columns else topic
+                joints = tuple(dict.fromkeys(joint for stream in streams for joint in stream.joints))
+                names = [joint if isinstance(joint, str) else None for joint in joints]
+                if field == "data":
+                    others = (followers(streams[0], recording, other) for other, _ in recording.fields)
+                    names = min(others, key=lambda found: found.count(None))
+                self._whole[key], self._names[key] = Wanted(topic, field, joints), names
+                self.columns[key] = Column("numbers", (len(joints),), tuple(filter(None, names)) * all(names))
+
+    def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:
+        if not cameras:
+            raise HijpError("A bag's steps are its pictures, so it cannot be imported without a camera.")
+        for camera in self._depths.keys() & cameras:
+            raise HijpError(
+                f"{camera} holds depth ({self._depths[camera]}), which hijp cannot use. Pass --camera a colour or grey "
+                f"topic: {', '.join(key for key in self._cameras if key not in self._depths) or 'the bags have none'}."
+            )
+        self._check_order(actions, readings)
+        self._used = {camera: self._whole[camera] for camera in cameras}
+        for key in dict([*actions, *readings]):
+            places = sorted({place for other, part in (*actions, *readings) if other == key for place in part})
+            joints = tuple(self._whole[key].joints[place] for place in places)
+            self._used[key] = replace(self._whole[key], joints=joints, is_command=key not in dict(readings))
+        self._joined: dict[int, tuple[int, int] | EpisodeFault] = {}
+        """Each episode's length and place in the spool, or its fault."""
+        self._rates_hz: dict[int, float] = {}
+        self._assumed: dict[str, dict[int, str]] = defaultdict(dict)
+
+    @property
+    def _cameras(self) -> list[str]:
+        return [key for key, column in self.columns.items() if column.kind == "pictures"]
+
+    def _check_order(self, actions: Parts, readings: Parts) -> None:
+        """Where only some joints are known, the import goes by place, which those must not contradict."""
+        commanded, measured = (
+            [self._names[key][place] for key, part in parts for place in part] for parts in (actions, readings)
+        )
+        pairs = zip(commanded, measured, strict=False)
+        if not {*commanded} <= {*measured} - {None} and any(own and own in measured and own != at for own, at in pairs):
+            raise HijpError(
+                f"The commands are for {', '.join(joint or '?' for joint in commanded)}, and the readings of "
+                f"{', '.join(joint or '?' for joint in measured)}, so they match neither by name nor by place. "
+                "Take the readings in the commands' order, as in --position-key 'TOPIC[2:3],TOPIC[0:2]'."
+            )
+        for key in dict(actions):
+            if self._whole[key].field == "data" and (names := self.columns[key].names):
+                self.note(f"{key} names no joints. By how they follow it, they are: {', '.join(names)}.")
+
+    def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
+        with progress("reading", len(episodes)) as update:
+            for done, episode in enumerate(episodes, 1):
+                self._length(episode)
+                update(done)
+        self._recording = None
+        if rates_hz := {episode: self._rates_hz[episode] for episode in episodes if episode in self._rates_hz}:
+            usual_hz = sorted(rates_hz.values())[len(rates_hz) // 2]
+            self.fps = float(round(usual_hz) if abs(round(usual_hz) / usual_hz - 1) < 0.005 else round(usual_hz, 2))
+            for episode, rate_hz in rates_hz.items():
+                if not 1 / _RATE_TOLERANCE < rate_hz / usual_hz < _RATE_TOLERANCE:
+                    self._joined[episode] = EpisodeFault(
+                        f"the bag {self._bags[episode].path} has {rate_hz:.1f} pictures a second, where the others "
+                        f"have {usual_hz:.1f}"
+                    )
+        for note, places in self._assumed.items():
+            if found := [episode for episode in episodes if episode in places]:
+                first = f"{self._bags[found[0]].path.name}{places[found[0]]}"
+                self.note(f"{note}. That is so in {len(found):,} of {len(episodes):,} bags, first in {first}.")
+        return {}
+
+    def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
+        if self.columns[key].kind == "pictures":
+            yield from self._pictures(episode, key)
+        elif key in self._used:
+            yield self._load(episode, key)
+        else:
+            whole = self._whole[key]
+            yield Episode(self._read(episode, None), self._used).rows(whole, whole.joints)
+
+    def count_rows(self, episode: int, key: str) -> int:
+        return self._length(episode)
+
+    def times_s(self, episode: int) -> np.ndarray:
+        return self._load(episode, None)
+
+    def _read(self, episode: int, topics: Collection[str] | None) -> Recording:
+        """The last recording is kept, and serves again if it has all the topics."""
+        last, bag = self._recording, self._bags[episode]
+        if last is None or last.bag != bag or last.topics not in (None, topics):
+            self._recording = last = None  # So that two are never in memory.
+            with reading(bag.path):
+                self._recording = last = Recording(bag, topics)
+        return last
+
+    def _length(self, episode: int) -> int:
+        if episode not in self._joined:
+            try:
+                self._joined[episode] = self._join(episode)
+            except EpisodeFault as fault:
+                self._joined[episode] = EpisodeFault(str(fault))  # Without the traceback, which holds the recording.
+        joined = self._joined[episode]
+        return 2 if isinstance(joined, EpisodeFault) else joined[0]  # With 2, the survey meets the fault.
+
+    def _join(self, episode: int) -> tuple[int, int]:
+        recording = self._read(episode, {wanted.topic for wanted in self._used.values()})
+        for key, wanted in self._used.items():
+            found = {joint for stream in recording.streams(wanted.topic, wanted.field) for joint in stream.joints}
+            is_whole = wanted.joints == self._whole[key].joints
+            if is_whole and (wanted.is_command or 0 in found) and (more := found - set(wanted.joints)):
+                raise EpisodeFault(
+                    f"the bag {recording.bag.path} has values in {key} that the first bag lacks: "
+                    f"{', '.join(sorted(map(str, more)))}"
+                )
+        joined, offset = Episode(recording, self._used), self._spool.seek(0, os.SEEK_END)
+        np.save(self._spool, (joined.frames_ns - joined.frames_ns[0]) / 1e9)
+        for key, wanted in self._used.items():
+            np.save(self._spool, joined.rows(wanted, self._whole[key].joints))
+        for note, where in joined.notes.items():
+            self._assumed[note][episode] = where
+        if len(joined.frames_ns) > 1:
+            self._rates_hz[episode] = timing.rate_hz(joined.frames_ns)
+        return len(joined.frames_ns), offset
+
+    def _load(self, episode: int, key: str | None) -> np.ndarray:
+        """An episode's rows of a column that is used, or with None their times in seconds."""
+        self._length(episode)
+        if isinstance(joined := self._joined[episode], EpisodeFault):
+            raise joined
+        self._spool.seek(joined[1])
+        for _ in range([None, *self._used].index(key)):
+            np.load(self._spool)
+        return np.load(self._spool)
+
+    def _pictures(self, episode: int, topic: str) -> Iterator[np.ndarray]:
+        """Each row's picture (1, H, W, 3). One that arrived before its turn is held until then."""
+        bag, numbers = self._bags[episode], self._load(episode, topic)[:, 0].astype(int).tolist()
+        messages, needed = enumerate(bag.messages(images.IMAGE_TYPES, {topic})), set(numbers)
+        held: dict[int, tuple[int, Any]] = {}
+        for row, number in enumerate(numbers):
+            while number not in held:
+                count, (_, _, arrival_ns, message) = next(messages)
+                if count in needed:
+                    held[count] = arrival_ns, message
+            arrival_ns, message = held[number] if numbers[row + 1 : row + 2] == [number] else held.pop(number)
+            try:
+                yield images.to_rgb(message)[None]
+            except EpisodeFault as fault:
+                when = moment(arrival_ns, self._read(episode, {topic}).start_ns)
+                raise EpisodeFault(f"the picture of {topic} at {when} in the bag {bag.path} {fault}") from fault

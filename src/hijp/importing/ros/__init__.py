@@ -1,0 +1,1 @@
+"""The parts of the reader of ROS 2 bags."""
