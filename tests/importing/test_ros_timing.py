@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from importing import bags
 
 from hijp.importing.ros import timing
+from hijp.importing.ros.decoding import JOINT_STATE, Decoder
 from hijp.importing.ros.joining import Episode, Wanted
 from hijp.importing.ros.recording import Recording
 
@@ -101,3 +102,17 @@ def test_with_stamps_that_disagree_a_reading_is_never_from_after_its_picture_arr
 def test_a_camera_whose_clock_is_a_little_ahead_is_noticed(rng, ahead_s):
     frames_s, readings_s, _ = join_a_rig(rng, lambda t: bags.at(t + ahead_s), bags.at, 0.01)
     assert (readings_s <= frames_s[:, None] + 0.01001).all()
+
+
+@given(SEEDS)
+def test_joint_states_decode_as_they_were_written_whatever_came_before(rng):
+    decode = Decoder()
+    for stamp_ns in rng.integers(2**60, size=30).tolist():
+        names = rng.permutation(["a", "b", "wrist"])[: rng.integers(1, 3)].tolist()
+        fields = [rng.normal(size=len(names) * rng.integers(2)) for _ in range(3)]
+        written = bags.make("sensor_msgs/JointState", bags.header(stamp_ns), names, *fields)
+        read = decode(
+            bytes(bags.STORE.serialize_cdr(written, JOINT_STATE, little_endian=rng.random() < 0.9)), JOINT_STATE
+        )
+        assert (read.header, read.name) == (written.header, names)
+        assert [*map(list, (read.position, read.velocity, read.effort))] == [*map(list, fields)]

@@ -7,11 +7,11 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hijp.core.errors import HijpError, import_extra
+from hijp.importing.ros.decoding import Decoder
 from hijp.importing.source import EpisodeFault
 
 _METADATA = "metadata.yaml"
@@ -36,7 +36,7 @@ class Bag:
 
     def messages(self, types: Collection[str], topics: Collection[str] | None) -> Iterator[tuple[str, str, int, Any]]:
         """The topic, type, time of arrival in nanoseconds and content of each message of these types and topics."""
-        decode, missing = _typestore().deserialize_cdr, 0
+        decode, missing = Decoder(), 0
         with self._diagnosing():
             for reader in self._readers():
                 links = [link for link in reader.connections if link.msgtype in types]
@@ -44,7 +44,7 @@ class Bag:
                 missing += sum(link.msgcount for link in links)
                 for link, arrival_ns, content in reader.messages(links) if links else ():
                     missing -= 1
-                    yield link.topic, link.msgtype, arrival_ns, decode(memoryview(content), link.msgtype)
+                    yield link.topic, link.msgtype, arrival_ns, decode(content, link.msgtype)
         if missing > 0:
             raise self._damage(f"it lacks {missing:,} of the messages that it lists")
 
@@ -148,10 +148,3 @@ def _readable_times_ns(file: Path) -> Iterator[int]:
                         return
                     if kind in (_MCAP_CHUNK, _MCAP_MESSAGE):
                         yield from struct.unpack_from("<9xQQ" if kind == _MCAP_CHUNK else "<15xQ", record)
-
-
-@cache
-def _typestore() -> Any:
-    """The types that hijp reads are alike in every release of ROS 2, so a bag need not hold their definitions."""
-    typesys = import_extra("rosbags.typesys", "import")
-    return typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)

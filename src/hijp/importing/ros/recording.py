@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from hijp.importing.ros.bags import Bag, moment
+from hijp.importing.ros.decoding import JOINT_STATE
 from hijp.importing.ros.images import IMAGE_TYPES
 from hijp.importing.ros.timing import Times
 from hijp.importing.source import EpisodeFault
 
-_JOINT_STATE, _TRAJECTORY = "sensor_msgs/msg/JointState", "trajectory_msgs/msg/JointTrajectory"
+_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 _ARRAYS = ("std_msgs/msg/Float64MultiArray", "std_msgs/msg/Float32MultiArray")
 _TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
-TYPES = (*IMAGE_TYPES, _JOINT_STATE, _TRAJECTORY, *_ARRAYS, *_TWISTS)
+TYPES = (*IMAGE_TYPES, JOINT_STATE, _TRAJECTORY, *_ARRAYS, *_TWISTS)
 
 _POINT_FIELDS = {"position": "positions", "velocity": "velocities", "effort": "effort"}
 FIELDS = (*_POINT_FIELDS, "data")
@@ -114,7 +115,7 @@ class Recording:
 
 
 def _fields(kind: str, message: Any) -> list[tuple[str, list[str], np.ndarray]]:
-    if kind == _JOINT_STATE:
+    if kind == JOINT_STATE:
         return [(field, message.name, getattr(message, field)) for field in _POINT_FIELDS]
     if kind in _ARRAYS:
         return [("data", [], message.data[message.layout.data_offset :])]
