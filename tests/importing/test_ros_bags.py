@@ -13,6 +13,7 @@ import hijp
 from hijp.core.errors import HijpError
 from hijp.importing.pictures import Camera
 from hijp.importing.registry import open_source
+from hijp.importing.ros.bags import Bag
 
 KEYS = {"action_key": "/joint_commands", "position_key": "/joint_states"}
 FRAMES_S = 0.004 + np.arange(40) / 20
@@ -208,6 +209,17 @@ def test_other_cameras_give_their_newest_picture(load):
     assert numbers_of(pictures["/wrist"]) == [number // 2 for number in range(39)]
 
 
+def test_later_bags_are_read_once_and_give_the_same_pictures(load, monkeypatch):
+    take = bags.arm() + bags.camera("/wrist", rate_hz=10, phase_s=0.01)
+    take[20:22] = [("/camera", take[21][1], take[21][2]), ("/camera", take[21][1] + 1, take[20][2])]
+    read, messages = [], Bag.messages
+    monkeypatch.setattr(Bag, "messages", lambda bag, *topics: read.append(bag.path.name) or messages(bag, *topics))
+    dataset = load(take, take, take, camera="/camera,/wrist", frame_stride_steps=2)
+    assert read.count("take_2") == 1
+    np.testing.assert_array_equal(dataset.episode(2).frames, dataset.episode(0).frames)
+    assert numbers_of(dataset.episode(2).frames) == list(range(1, 40, 2))
+
+
 def test_stamps_that_are_not_used_get_a_note(load):
     dataset = load(bags.camera() + bags.states(stamp=lambda t: bags.at(t - 30)) + bags.commands())
     assert_is_the_arm(dataset)
@@ -276,6 +288,14 @@ def test_a_truncated_bag_is_named_with_its_end(storage, suffix, was_killed, load
     dataset = load(skip_faulty=True)
     assert len(dataset) == 1
     assert_is_the_arm(dataset)
+
+
+def test_a_broken_raw_picture_is_named_and_spoils_no_other_bag(load):
+    broken = bags.arm()
+    broken[20][2].data = broken[20][2].data[:-1]
+    with pytest.raises(HijpError, match=r"/camera at 1\.04 s.*take_1 has 767 bytes"):
+        load(bags.arm(), broken, bags.arm())
+    assert_is_the_arm(load(skip_faulty=True), 1)
 
 
 def test_a_broken_picture_is_named_with_its_bag_and_time(load):

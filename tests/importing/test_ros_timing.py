@@ -43,7 +43,8 @@ def test_a_silence_is_found_where_it_begins(first_lost, lost, after):
 def joined(messages, columns):
     ordered = sorted(messages, key=lambda message: message[1])
     rows = [(topic, message.__msgtype__, arrival_ns, message) for topic, arrival_ns, message in ordered]
-    episode = Episode(Recording(SimpleNamespace(path=Path("bag"), messages=lambda *_: rows), None), columns)
+    bag = SimpleNamespace(path=Path("bag"), start_ns=bags.START_NS, messages=lambda *_: rows)
+    episode = Episode(Recording(bag, None, {}), columns)
     return {key: episode.rows(wanted, wanted.joints) for key, wanted in columns.items()}
 
 

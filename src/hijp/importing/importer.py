@@ -18,6 +18,7 @@ from hijp.importing.conventions import Convention, convention_for
 from hijp.importing.grouping import Grouping
 from hijp.importing.pictures import Camera
 from hijp.importing.registry import open_source
+from hijp.importing.shrinking import shrink
 from hijp.importing.source import Source
 from hijp.importing.survey import Roles, Survey
 from hijp.importing.writing import check_earlier_frames, write_episodes
@@ -97,6 +98,7 @@ def import_dataset(
         cameras = [] if rerender else keys.choose_cameras(logs, camera)
         roles = _choose_roles(logs, convention, cameras, action_key, state_key, position_key, input_key)
         logs.use(cameras, roles.actions.parts, roles.readings)
+        logs.shrink_early(lambda _, frame: shrink(frame, size), spool_folder)
         grouping = Grouping(logs, group_key, group_size)
         survey = Survey(logs, roles, convention, grouping, spool)
         survey.run(_present_episodes(logs, episodes, cameras, skip_faulty), skip_faulty)

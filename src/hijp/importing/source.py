@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,6 +100,13 @@ class Source(ABC):
 
     def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:  # noqa: B027
         """Learn which columns will be imported, in case that changes `lengths`."""
+
+    def shrink_early(self, shrink: Callable[[str, np.ndarray], np.ndarray], folder: Path) -> None:  # noqa: B027
+        """Learn how a camera's frame is made ready to store, and where frames may wait, if they come with numbers."""
+
+    def shrunk(self, episode: int, key: str) -> Iterator[np.ndarray] | None:
+        """An episode's frames, if they were shrunk early."""
+        return None
 
     def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
         """Make these episodes' files available. Returns those that lack one, each with its name."""

@@ -119,14 +119,16 @@ def _batches(pictures: list[Camera] | Task, numbers: Numbers, metadata: Metadata
         yield from (pictures.render(numbers.states[start::stride][:_BATCH_FRAMES]) for start in starts)
         return
 
-    def batch(camera: Camera, frames: Iterator[np.ndarray]) -> np.ndarray:
-        some = islice(frames, _BATCH_FRAMES)
-        small = (shrink(each, size) if camera.is_video else resize(each[None], size)[0] for each in some)
-        return np.stack([each.copy() for each in small])  # A view would keep a whole block of the source in memory.
+    def small_frames(camera: Camera) -> Iterator[np.ndarray]:
+        if (shrunk := camera.source.shrunk(numbers.episode, camera.key)) is not None:
+            return islice(shrunk, 0, None, stride)
+        frames = camera.frames(numbers.episode, stride)
+        small = (shrink(frame, size) if camera.is_video else resize(frame[None], size)[0] for frame in frames)
+        return (frame.copy() for frame in small)  # A view would keep a whole block of the source in memory.
 
-    views = [(camera, camera.frames(numbers.episode, stride)) for camera in pictures]
+    views = {camera.key: small_frames(camera) for camera in pictures}
     try:
-        yield from ({camera.key: batch(camera, frames) for camera, frames in views} for _ in starts)
+        yield from ({key: np.stack([*islice(frames, _BATCH_FRAMES)]) for key, frames in views.items()} for _ in starts)
     except HijpError as error:  # Told apart from a failure to write, which no skipping mends.
         raise EpisodeFault(str(error)) from error
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from hijp.importing.ros.bags import find_bags, holds_bags, moment
 from hijp.importing.ros.joining import Episode, Wanted
 from hijp.importing.ros.naming import followers
 from hijp.importing.ros.recording import FIELDS, TYPES, Recording
+from hijp.importing.ros.shrunk import ShrunkPictures
 from hijp.importing.source import Column, EpisodeFault, Parts, Source, reading
 
 _SAMPLED_BAGS = 3
@@ -36,7 +38,7 @@ class _Lengths(dict[int, int]):
 
 
 class Rosbag(Source):
-    """A bag is read twice: for its numbers and times, whose join waits in a temporary file, and for its pictures."""
+    """A bag's joined numbers wait in a temporary file. It is read again for pictures that were not shrunk early."""
 
     name = "ROS 2 bags"
 
@@ -51,6 +53,8 @@ class Rosbag(Source):
         self._depths: dict[str, str] = {}
         self._names: dict[str, list[str | None]] = {}
         self._recording: Recording | None = None
+        self._resources, self._shrunk = resources, dict[str, ShrunkPictures]()
+        self._raw_cameras: set[str] = set()
         self._find_columns()
         colour = [key for key, column in self.columns.items() if column.kind == "pictures" and key not in self._depths]
         self.default_cameras = colour if len(colour) == 1 else []
@@ -79,6 +83,8 @@ class Rosbag(Source):
             if (picture := recording.first_pictures.get(topic)) is not None:
                 self._whole[topic] = Wanted(topic)
                 self.columns[topic] = Column("pictures", is_video="16" not in images.encoding_of(picture))
+                if hasattr(picture, "encoding"):
+                    self._raw_cameras.add(topic)
                 if images.is_depth(topic, picture):
                     self._depths[topic] = images.encoding_of(picture)
             for field in FIELDS:
@@ -111,6 +117,16 @@ class Rosbag(Source):
         """Each episode's length and place in the spool, or its fault."""
         self._rates_hz: dict[int, float] = {}
         self._assumed: dict[str, dict[int, str]] = defaultdict(dict)
+
+    def shrink_early(self, shrink: Callable[[str, np.ndarray], np.ndarray], folder: Path) -> None:
+        for camera in self._raw_cameras & self._used.keys():
+            file = self._resources.enter_context(tempfile.TemporaryFile(buffering=0, dir=folder))  # noqa: SIM115
+            self._shrunk[camera] = ShrunkPictures(partial(shrink, camera), file)
+
+    def shrunk(self, episode: int, key: str) -> Iterator[np.ndarray] | None:
+        if key in self._shrunk and self._bags[episode] in self._shrunk[key].starts:
+            return self._shrunk[key].read(self._bags[episode], self._load(episode, key)[:, 0].astype(int).tolist())
+        return None
 
     @property
     def _cameras(self) -> list[str]:
@@ -174,7 +190,7 @@ class Rosbag(Source):
         if last is None or last.bag != bag or last.topics not in (None, topics):
             self._recording = last = None  # So that two are never in memory.
             with reading(bag.path):
-                self._recording = last = Recording(bag, topics)
+                self._recording = last = Recording(bag, topics, self._shrunk)
         return last
 
     def _length(self, episode: int) -> int:
@@ -230,5 +246,5 @@ class Rosbag(Source):
             try:
                 yield images.to_rgb(message)[None]
             except EpisodeFault as fault:
-                when = moment(arrival_ns, self._read(episode, {topic}).start_ns)
+                when = moment(arrival_ns, bag.start_ns)
                 raise EpisodeFault(f"the picture of {topic} at {when} in the bag {bag.path} {fault}") from fault

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,11 @@ class Bag:
 
     path: Path
     parts: tuple[Path, ...]
+
+    @cached_property
+    def start_ns(self) -> int:
+        with self._diagnosing():
+            return min(reader.start_time for reader in self._readers())
 
     def topics(self, types: Collection[str]) -> set[str]:
         """Those that have messages of these types."""
@@ -133,9 +139,7 @@ def _readable_times_ns(file: Path) -> Iterator[int]:
     with suppress(sqlite3.Error, struct.error, OSError):
         if file.suffix == ".db3":
             with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as database:
-                database.execute(
-                    "PRAGMA writable_schema = ON"
-                )  # SQLite then reads a file that is shorter than it says.
+                database.execute("PRAGMA writable_schema = ON")  # It then reads a file that is shorter than it says.
                 yield from (time_ns for (time_ns,) in database.execute("SELECT timestamp FROM messages NOT INDEXED"))
         elif file.suffix == ".mcap":
             with file.open("rb") as stream:

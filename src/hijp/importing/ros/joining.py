@@ -147,9 +147,8 @@ class Episode:
         """A time on the camera's clock, told on the bag's."""
         clock_ns = self._clocks_ns[self._camera]
         nearest = np.abs(clock_ns - time_ns).argmin()
-        return moment(
-            int(self._camera.times.arrivals_ns[nearest] + time_ns - clock_ns[nearest]), self._recording.start_ns
-        )
+        arrival_ns = self._camera.times.arrivals_ns[nearest] + time_ns - clock_ns[nearest]
+        return moment(int(arrival_ns), self._recording.bag.start_ns)
 
     def _fault(self, cause: str) -> EpisodeFault:
         return EpisodeFault(f"the bag {self._recording.bag.path} cannot be used, since {cause}")

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from hijp.importing.ros.bags import Bag, moment
 from hijp.importing.ros.decoding import JOINT_STATE
 from hijp.importing.ros.images import IMAGE_TYPES
+from hijp.importing.ros.shrunk import ShrunkPictures
 from hijp.importing.ros.timing import Times
 from hijp.importing.source import EpisodeFault
 
@@ -61,23 +62,20 @@ class Stream:
 class Recording:
     """What a bag holds of these topics, or of all that hijp can read."""
 
-    def __init__(self, bag: Bag, topics: Collection[str] | None) -> None:
-        self.bag, self.topics = bag, topics
-        self.start_ns = 0
+    def __init__(self, bag: Bag, topics: Collection[str] | None, shrunk: Mapping[str, ShrunkPictures]) -> None:
+        self.bag, self.topics, self._shrunk = bag, topics, shrunk
         self.first_pictures: dict[str, Any] = {}
         self.fields: dict[tuple[str, str], dict[frozenset[Joint], Stream]] = defaultdict(dict)
         """By topic and field, which for pictures is empty."""
         self.faults: dict[str, str] = {}
         """By topic, since one that is not imported spoils nothing."""
         self._planned: set[Stream] = set()
-        for count, (topic, kind, arrival_ns, message) in enumerate(bag.messages(TYPES, topics)):
-            if not count:
-                self.start_ns = arrival_ns
+        for topic, kind, arrival_ns, message in bag.messages(TYPES, topics):
             stamp_ns = _nanoseconds(message.header.stamp) if hasattr(message, "header") else 0
             try:
                 self._add(topic, kind, arrival_ns, stamp_ns, message)
             except EpisodeFault as fault:
-                self.faults.setdefault(topic, f"a message of {topic} at {moment(arrival_ns, self.start_ns)} {fault}")
+                self.faults.setdefault(topic, f"a message of {topic} at {moment(arrival_ns, bag.start_ns)} {fault}")
         for stream in self._planned:
             stream.cancel_after(arrival_ns)
 
@@ -87,6 +85,8 @@ class Recording:
     def _add(self, topic: str, kind: str, arrival_ns: int, stamp_ns: int, message: Any) -> None:
         if kind in IMAGE_TYPES:
             stream, number = self._stream(topic, "", [], np.zeros(1))
+            if topic in self._shrunk:
+                self._shrunk[topic].add(self.bag, len(stream), message)
             stream.add(arrival_ns, stamp_ns, number + len(stream))
             self.first_pictures.setdefault(topic, message)
         elif kind == _TRAJECTORY:
