@@ -7,6 +7,7 @@ from PIL import Image
 
 import hijp
 from hijp.data.windows import WindowSampler
+from hijp.model.judgement import Judgement, read_judgement
 from hijp.planning.actions import ActionDecoder
 
 TASK = hijp.make_task("tworoom", 32)
@@ -97,4 +98,12 @@ def test_a_second_evaluation_keeps_the_first_one_s_strip(robot_folder, robot_dat
     model.folder = tmp_path
     strips = [hijp.evaluate(model, robot_data, episodes=2, seed=seed)["strip"] for seed in (0, 1, 0)]
     assert strips[0] == strips[2] == str(tmp_path / "strip.png") != strips[1]
-    assert len({each.read_bytes() for each in tmp_path.iterdir()}) == 2
+    assert len({strip.read_bytes() for strip in tmp_path.glob("*.png")}) == 2
+
+
+def test_only_the_plain_evaluation_s_verdict_is_kept(robot_folder, robot_data, tmp_path):
+    model = hijp.load(robot_folder)
+    model.folder = tmp_path
+    record = hijp.evaluate(model, robot_data, episodes=2)
+    assert not hijp.evaluate(model, robot_data, episodes=2, planner="still")["fit_for_robot"]
+    assert read_judgement(model) == Judgement(record["verdict"], record["fit_for_robot"])

@@ -14,6 +14,7 @@ from hijp.results.labels import PREDICTORS
 from hijp.results.record import protocol_label, row_label
 
 Record = Mapping[str, Any]
+_CHANGES = {"look_up": "change from the look-up to the model", "model": "change with another episode's goal"}
 
 
 def print_json(document: Record) -> None:
@@ -89,9 +90,10 @@ def print_plan(actions: np.ndarray, execute_steps: int, names: Sequence[str]) ->
 
 
 def _print_offline(record: Record) -> None:
+    imagined = "of the latents that plans imagine" if record["version"] >= 3 else "after recorded actions"
     for part, steps, title in (
         ("action_errors", "goal_offset_steps", "Error of the first chunk, in standard deviations of the actions"),
-        ("latent_errors", "steps", "Squared error after recorded actions, as a share of the latents' variance"),
+        ("latent_errors", "steps", f"Squared error {imagined}, as a share of the latents' variance"),
     ):
         if not record[part]:
             continue
@@ -113,23 +115,32 @@ def _print_offline(record: Record) -> None:
 
 def _print_measures(record: Record) -> None:
     measures = record["measures"]
-    joints = measures["joints"]
+    joints, weighted = measures["joints"], measures.get("weighted")
     shown = [name for name in ("model", "model_with_past", "look_up", "repeat_last") if name in joints["errors"]]
-    rows = list(
-        zip(joints["names"], *([f"{each:.3f}" for each in joints["errors"][name]] for name in shown), strict=False)
-    )
-    _print_table("Error by joint", ["", *(name.replace("_", " ") for name in shown)], rows)
-    rows = [(PREDICTORS.get(name, name), _figure(each)) for name, each in measures["errors"].items()]
-    for name, each in measures.get("clean", {}).items():
-        rows.append((f"{PREDICTORS.get(name, name)}, clean", _figure(each["error"])))
+    columns = {name.replace("_", " "): [f"{error:.3f}" for error in joints["errors"][name]] for name in shown}
+    if weighted:
+        columns["travel, in its units"] = [f"{travel:.3g}" for travel in weighted["travel"]]
+    rows = zip(joints["names"], *columns.values(), strict=False)
+    _print_table("Error by joint, in its standard deviations", ["", *columns], rows)
+    scores = {"in standard deviations": measures} | ({"as a share of the travel": weighted} if weighted else {})
+    errors: dict[str, list[str]] = {}
+    for scored in scores.values():
+        for name, error in scored["errors"].items():
+            errors.setdefault(PREDICTORS.get(name, name), []).append(_figure(error))
+        for name, clean in scored.get("clean", {}).items():
+            errors.setdefault(f"{PREDICTORS.get(name, name)}, clean", []).append(_figure(clean["error"]))
+        for change in scored["changes"]:
+            if label := _CHANGES.get(change["from"]):
+                errors.setdefault(label, []).append(_figure(change, "+z.0%", " to "))
     title = "\nError of the first chunk, for goals {} and {} steps ahead".format(*measures["goal_offsets_steps"])
     title += f", on {measures['windows']:,} windows of {measures['episodes']:,} episodes{_disturbance(record)}"
-    _print_table(title, ["", "error (95% interval)"], rows)
+    _print_table(f"{title} (95% intervals)", ["", *scores], ([name, *cells] for name, cells in errors.items()))
     print(measures["floors_note"])
 
 
-def _figure(figure: Record) -> str:
-    return f"{figure['value']:.3f}" + (" ({:.3f}-{:.3f})".format(*figure["interval"]) if figure["interval"] else "")
+def _figure(figure: Record, form: str = ".3f", between: str = "-") -> str:
+    interval = between.join(format(end, form) for end in figure["interval"] or ())
+    return format(figure["value"], form) + (f" ({interval})" if interval else "")
 
 
 def _error(row: Record, name: str) -> str:

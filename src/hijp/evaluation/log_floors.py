@@ -1,12 +1,11 @@
 """Simple predictors of a log's next chunk. None sees a goal, and a model should beat them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from hijp.core.images import resize
 from hijp.data.dataset import Dataset
 from hijp.evaluation.recordings import Windows
 
@@ -14,7 +13,7 @@ WITHOUT_PAST = ("hold_still", "usual_action", "look_up", "ridge")
 WITH_PAST = ("repeat_last", "ridge_with_past")
 _NEIGHBOURS, _PAST_STEPS, _FOLDS = 20, 8, 5
 _TRAINING_WINDOWS, _VALIDATION_WINDOWS, _PICTURE_WINDOWS = 30_000, 2000, 4000
-_THUMBNAIL_PX, _PICTURE_FEATURES = 16, 32
+_PICTURE_FEATURES = 32
 _STRENGTHS = np.logspace(-7, 2, 19)
 
 
@@ -27,13 +26,17 @@ class Lessons:
     validation: np.ndarray
 
 
-def guess_chunks(windows: Windows, lessons: Lessons | None, k: int, scale: np.ndarray) -> dict[str, np.ndarray]:
-    """Each floor's actions (N, k, A). With no lessons, each window's come from the other groups among `windows`."""
-    guesses = {"repeat_last": windows.actions(-1, 0).repeat(k, 1)}
+def guess_chunks(windows: Windows, lessons: Lessons | None, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
+    """Each floor's actions (S, N, k, A), with its best setting for the errors in each of the scales (S, A).
+
+    With no lessons, each window's come from the other groups among `windows`.
+    """
+    shape = (len(scales), len(windows), k, scales.shape[1])
+    guesses = {"repeat_last": np.broadcast_to(windows.actions(-1, 0), shape)}
     if "position" in windows.readings:
-        guesses["hold_still"] = windows.readings["position"][:, None].repeat(k, 1)
+        guesses["hold_still"] = np.broadcast_to(windows.readings["position"][:, None], shape)
     if lessons is not None:
-        return guesses | _fitted(windows, lessons, k, scale)
+        return guesses | _fitted(windows, lessons, k, scales)
     episodes = np.unique(windows.episodes)
     folds = np.unique(windows.dataset.index["group"][episodes], return_inverse=True)[1] % _FOLDS
     count = folds.max() + 1
@@ -42,37 +45,38 @@ def guess_chunks(windows: Windows, lessons: Lessons | None, k: int, scale: np.nd
         train = episodes[(folds != fold) & ((folds != spare) | (count == 2))]
         rows = np.isin(windows.episodes, episodes[folds == fold])
         own = Lessons(windows.dataset, train, episodes[folds == spare])
-        for name, chunks in _fitted(windows[rows], own, k, scale).items():
-            guesses.setdefault(name, np.empty_like(guesses["repeat_last"]))[rows] = chunks
+        for name, chunks in _fitted(windows[rows], own, k, scales).items():
+            guesses.setdefault(name, np.empty(shape, np.float32))[:, rows] = chunks
     return guesses
 
 
-def _fitted(windows: Windows, lessons: Lessons, k: int, scale: np.ndarray) -> dict[str, np.ndarray]:
-    has_position = "position" in windows.readings
+def _fitted(windows: Windows, lessons: Lessons, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
+    has_position, scale = "position" in windows.readings, scales[0]
     count = _TRAINING_WINDOWS if has_position else _PICTURE_WINDOWS
     train = Windows.spanning(lessons.dataset, lessons.train, k, count, 0)
     if not len(train):
         return {}
     validation = Windows.spanning(lessons.dataset, lessons.validation, k, _VALIDATION_WINDOWS, 0) or train
     sets = train, validation, windows
-    situations = _standardised([each.readings["position"] for each in sets]) if has_position else _looks(sets)
+    situations = standardised([each.readings["position"] for each in sets]) if has_position else _looks(sets)
     bases = [each.readings.get("position", np.zeros((len(each), len(scale))))[:, None] for each in sets]
     pasts = [each.actions(-_PAST_STEPS, 0) for each in sets]
     lasts = [each[:, -1:] for each in pasts]
-    motions = _standardised([np.diff(each, axis=1, append=base) for each, base in zip(pasts, bases, strict=True)])
+    motions = standardised([np.diff(each, axis=1, append=base) for each, base in zip(pasts, bases, strict=True)])
     both = [np.hstack(pair) for pair in zip(situations, motions, strict=True)]
 
     def best(learner: "_Learner", features: list[np.ndarray], origins: list[np.ndarray]) -> np.ndarray:
         """The learner's setting with the least validation error, on offsets from `origins`."""
         targets = [((sets[i].actions(0, k) - origins[i]) / scale).reshape(len(sets[i]), -1) for i in (0, 1)]
         predict = learner(features[0], targets[0])
-        chosen = np.argmin([np.abs(each - targets[1]).mean() for each in predict(features[1])])
-        return origins[2] + predict(features[2])[chosen].reshape(len(windows), k, -1) * scale
+        misses = [np.abs(guess - targets[1]).reshape(-1, len(scale)).mean(0) for guess in predict(features[1])]
+        chosen, guesses = (np.array(misses) @ (scale / scales).T).argmin(0), predict(features[2])
+        return origins[2] + np.stack([guesses[setting].reshape(len(windows), k, -1) for setting in chosen]) * scale
 
     guesses = {
-        "look_up": best(_look_up, situations, bases),
-        "ridge": best(_ridge, situations, bases),
-        "ridge_with_past": best(_ridge, both, lasts),
+        "look_up": best(look_up, situations, bases),
+        "ridge": best(ridge, situations, bases),
+        "ridge_with_past": best(ridge, both, lasts),
     }
     if not has_position:  # Whether actions are places or speeds, no constant has a lower error.
         guesses["usual_action"] = np.broadcast_to(np.median(train.actions(0, 1), 0), guesses["ridge"].shape)
@@ -84,7 +88,7 @@ _Predictor = Callable[[np.ndarray], list[np.ndarray]]
 _Learner = Callable[[np.ndarray, np.ndarray], _Predictor]
 
 
-def _look_up(features: np.ndarray, targets: np.ndarray) -> _Predictor:
+def look_up(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     """The mean, or the median, of the nearest windows' targets."""
 
     def predict(queries: np.ndarray) -> list[np.ndarray]:
@@ -100,7 +104,7 @@ def _look_up(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     return predict
 
 
-def _ridge(features: np.ndarray, targets: np.ndarray) -> _Predictor:
+def ridge(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     """Ridge regression from centred features, at each strength."""
     features, mean = features.astype(np.float64), targets.mean(0)
     variances, axes = np.linalg.eigh(features.T @ features / len(features))
@@ -109,24 +113,23 @@ def _ridge(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     return lambda queries: [queries @ each + mean.astype(np.float32) for each in weights]
 
 
-def _standardised(sets: list[np.ndarray]) -> list[np.ndarray]:
+def standardised(sets: list[np.ndarray]) -> list[np.ndarray]:
     """Rows (N, ...) as (N, F), by the first set's mean and deviation. What is constant there is left out."""
     flat = [each.reshape(len(each), -1).astype(np.float64) for each in sets]
     mean, deviation = flat[0].mean(0), np.where(np.ptp(flat[0], axis=0) > 0, flat[0].std(0), np.inf)
     return [((each - mean) / deviation).astype(np.float32) for each in flat]
 
 
-def _looks(sets: tuple[Windows, ...]) -> list[np.ndarray]:
-    """What stands for a position where the log has none: the main components of thumbnails, and any readings."""
-    thumbnails = []
-    for each in sets:
-        size = (_THUMBNAIL_PX * max(1, len(each.dataset.metadata.cameras)), _THUMBNAIL_PX)
-        small = [resize(each.dataset.frames[each[rows].frame_rows], size) for rows in each.batches()]
-        thumbnails.append(np.concatenate(small).reshape(len(each), -1).astype(np.float32))
+def picture_features(sets: Sequence[Windows]) -> list[np.ndarray]:
+    """Each set's thumbnails (N, F), along the main components of the first set's."""
+    thumbnails = [windows.thumbnails() for windows in sets]
     mean = thumbnails[0].mean(0)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(thumbnails[0].T, bias=True, dtype=np.float32)))
     axes = axes[:, -_PICTURE_FEATURES:] / np.sqrt(max(variances[-_PICTURE_FEATURES:].mean(), 1e-6))
-    readings = _standardised(
-        [np.hstack([np.empty((len(each), 0)), *each.readings.get("inputs", {}).values()]) for each in sets]
-    )
-    return [np.hstack([(each - mean) @ axes, own]) for each, own in zip(thumbnails, readings, strict=True)]
+    return [(rows - mean) @ axes for rows in thumbnails]
+
+
+def _looks(sets: Sequence[Windows]) -> list[np.ndarray]:
+    """What stands for a position where the log has none: the pictures' features, and any readings."""
+    readings = [np.hstack([np.empty((len(rows), 0)), *rows.readings.get("inputs", {}).values()]) for rows in sets]
+    return [np.hstack(pair) for pair in zip(picture_features(sets), standardised(readings), strict=True)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,21 @@ import numpy as np
 from hijp.core.errors import HijpError
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
+from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.mixture import arranged
 from hijp.data.seen import has_trained_on, unseen_episodes
 from hijp.data.statistics import measure_actions
+from hijp.evaluation.joints import measure_joints
 from hijp.evaluation.latent_errors import latent_errors
-from hijp.evaluation.log_floors import Lessons, guess_chunks
+from hijp.evaluation.log_floors import Lessons
 from hijp.evaluation.measures import measure, summarise_errors
 from hijp.evaluation.problems import filled_split, split_episodes
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.evaluation.strip import draw_strip, keep_strip
-from hijp.evaluation.verdict import verdict
+from hijp.evaluation.verdict import is_fit_for_robot, verdict
 from hijp.model.folder import IMPORTED_DATA
+from hijp.model.judgement import Judgement, keep_judgement
 from hijp.model.model import Model
 from hijp.model.store import SHIPPED
 
@@ -60,13 +63,21 @@ def judge_offline(
         raise HijpError(f"The planner {planner} imagines no latents, so it has no strip. Choose another.")
 
     lessons, floors_note = _lessons(model, dataset, episodes, split, train_data)
-    usual = measure_actions(lessons.dataset, lessons.train) if lessons else measure_actions(dataset, episodes)
+    taught = (lessons.dataset, lessons.train) if lessons else (dataset, episodes)
+    usual, joints = measure_actions(*taught), measure_joints(*taught, viewer.speeds)
     scale = np.where(usual["deviation"] > 0, usual["deviation"], 1)
     log.info(f"Judging {len(windows):,} windows of {len(np.unique(windows.episodes)):,} episodes.")
-    measures = measure(viewer, windows, far_steps, guess_chunks(windows, lessons, k, scale), scale)
+    measures = measure(viewer, windows, far_steps, lessons, scale, joints)
     lines = [] if held_out else ["The model trained on these very episodes, so every figure flatters it."]
     if held_out and split == "validation":
         lines.append("It is judged on the validation split, which training also watched, and not on a test split.")
+    lines += verdict(measures, disturb, dataset.joint_positions is not None)
+    judgement = Judgement(lines, is_fit_for_robot(measures))
+    if own_folder and model.spec.task is None and planner == model.default_planner and disturb is None:
+        try:
+            keep_judgement(model, judgement, own_folder)
+        except HijpError as error:  # A model may lie in a folder that cannot be written.
+            log.warning(f"The verdict was not kept with the model, so an export will not state it. {error}")
     findings = {
         "protocol": "offline",
         "split": split,
@@ -74,9 +85,9 @@ def judge_offline(
         "problems": {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin},
         "notice": NOTICE,
         "action_errors": list(_action_errors(viewer, episodes, count, usual["mean"], scale)),
-        "latent_errors": latent_errors(viewer, episodes, count),
+        "latent_errors": latent_errors(viewer, windows[spread(len(windows), count)], far_steps),
         "measures": measures | {"floors_note": floors_note},
-        "verdict": lines + verdict(measures, disturb, dataset.positions is not None),
+        **asdict(judgement),
     }
     if strip and picture:
         strip.write(picture)

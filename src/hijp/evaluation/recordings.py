@@ -1,6 +1,6 @@
 """Windows of a log, and what a model sees and plans at each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -10,17 +10,18 @@ import numpy as np
 from hijp.core.images import resize
 from hijp.core.seeding import stream
 from hijp.data.contact_sheet import spread
-from hijp.data.dataset import Dataset, Pictures
+from hijp.data.dataset import Dataset
 from hijp.evaluation.disturbances import KINDS, Camera, clutter, median_picture
 from hijp.model.model import Model
-from hijp.planning.controller import Plan
+from hijp.planning.controller import Controller, Plan
+from hijp.runtime.hijp_runtime import Pictures
 
-_BATCH_WINDOWS, _BACKGROUND_FRAMES = 64, 15
+_BATCH_WINDOWS, _BACKGROUND_FRAMES, _THUMBNAIL_PX = 64, 15, 16
 
 
 @dataclass(frozen=True)
 class Windows:
-    """N moments of a dataset. Each has a frame, and an action before it."""
+    """N moments of a dataset. Each has a frame."""
 
     dataset: Dataset
     episodes: np.ndarray  # (N,)
@@ -28,7 +29,7 @@ class Windows:
 
     @classmethod
     def spanning(cls, dataset: Dataset, episodes: np.ndarray, span_steps: int, count: int, seed: int) -> "Windows":
-        """Up to `count`, evenly spaced over all those that have another frame `span_steps` later."""
+        """Up to `count`, evenly spaced over all those with an action before them and a frame `span_steps` later."""
         index, stride = dataset.index[episodes], dataset.metadata.frame_stride_steps
         skipped = (index["first_frame_step"] == 0).astype(np.int64)
         counts = np.maximum(index["frames"].astype(np.int64) - skipped - span_steps // stride, 0)
@@ -37,6 +38,22 @@ class Windows:
         rows = np.searchsorted(ends, chosen, side="right")
         frames = chosen - (ends - counts - skipped)[rows]
         return cls(dataset, episodes[rows], index["first_frame_step"][rows].astype(np.int64) + stride * frames)
+
+    @classmethod
+    def of_episode(cls, dataset: Dataset, episode: int) -> "Windows":
+        steps = dataset.episode(episode).frame_steps
+        return cls(dataset, np.full(len(steps), episode), steps)
+
+    @classmethod
+    def first_and_last(cls, dataset: Dataset, episodes: np.ndarray) -> tuple["Windows", "Windows"]:
+        index = dataset.index[episodes]
+        first = cls(dataset, episodes, index["first_frame_step"].astype(np.int64))
+        return first, first.later((index["frames"] - 1) * dataset.metadata.frame_stride_steps)
+
+    def __add__(self, other: "Windows") -> "Windows":
+        return replace(
+            self, episodes=np.append(self.episodes, other.episodes), steps=np.append(self.steps, other.steps)
+        )
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -47,7 +64,7 @@ class Windows:
     def batches(self) -> Iterator[slice]:
         return (slice(first, first + _BATCH_WINDOWS) for first in range(0, len(self), _BATCH_WINDOWS))
 
-    def later(self, steps: int) -> "Windows":
+    def later(self, steps: int | np.ndarray) -> "Windows":
         return replace(self, steps=self.steps + steps)
 
     @property
@@ -63,10 +80,36 @@ class Windows:
     def readings(self) -> dict[str, Any]:
         return self.dataset.readings(self.dataset.state_starts[self.episodes] + self.steps)
 
+    def readings_at(self, targets: np.ndarray, speeds: np.ndarray) -> dict[str, Any]:
+        """The readings of a robot that has gone from here to these targets (N, A), but for those that are speeds."""
+        readings, logged = self.readings, self.dataset.metadata.logged_position
+        if "position" in readings:
+            readings["position"][:, ~speeds] = targets[:, ~speeds]
+        elif logged:
+            readings["inputs"][logged.key][:, np.array(logged.order)[~speeds]] = targets[:, ~speeds]
+        return readings
+
+    def robot(self, speeds: np.ndarray) -> np.ndarray:
+        """What the robot is doing (N, A): its measured position, or for a speed or with none its last action."""
+        last, positions = self.actions(-1, 0)[:, 0], self.dataset.joint_positions
+        rows = self.dataset.state_starts[self.episodes] + self.steps
+        return last if positions is None else np.where(speeds, last, positions[rows])
+
+    def thumbnails(self) -> np.ndarray:
+        """Each clean frame at 16 px a camera, as a row (N, F)."""
+        size = (_THUMBNAIL_PX * max(1, len(self.dataset.metadata.cameras)), _THUMBNAIL_PX)
+        small = [resize(self.dataset.frames[self[rows].frame_rows], size) for rows in self.batches()]
+        return np.concatenate(small).reshape(len(self), -1).astype(np.float32)
+
     def actions(self, first: int, end: int) -> np.ndarray:
         """Recorded actions (N, end − first, A), counted from now. Before the episode, its first action is repeated."""
         steps = np.maximum(self.steps[:, None] + np.arange(first, end), 0)
         return self.dataset.actions[self.dataset.action_starts[self.episodes, None] + steps]
+
+
+def only_row(batch: Any, row: int) -> Any:
+    """One row of pictures or readings, in the same form."""
+    return {name: only_row(part, row) for name, part in batch.items()} if isinstance(batch, Mapping) else batch[row]
 
 
 class Viewer:
@@ -78,24 +121,55 @@ class Viewer:
         self.past_steps = model.spec.past_steps
         self._backgrounds = cache(self._episode_medians)
 
+    @property
+    def speeds(self) -> np.ndarray:
+        """Which action dimensions (A,) the model takes for speeds."""
+        space = self.model.spec.actions
+        return ~np.array(space.held_at_rest or [True] * space.size)
+
     def stored(self, frame_rows: np.ndarray) -> Pictures:
         """Clean pictures, at the model's size."""
         return self._by_camera(self._shrunk(frame_rows))
 
-    def pictures(self, windows: Windows, role: str) -> Pictures:
-        """Each window's picture, at the model's size. A disturbance is drawn for each window, role and camera."""
+    def pictures(self, windows: Windows, role: str, *, steady: bool = False) -> Pictures:
+        """Each window's picture, at the model's size.
+
+        A disturbance is drawn for each window, role and camera. If it is `steady`, an episode's windows share one.
+        """
         cameras = self._shrunk(windows.frame_rows)
         for number, pictures in enumerate(cameras if self.disturb else ()):
             assert self.disturb
             for row, (episode, step) in enumerate(zip(windows.episodes.tolist(), windows.steps.tolist(), strict=True)):
                 background = self._backgrounds(episode)[number] if clutter in KINDS[self.disturb] else pictures[row]
-                pictures[row] = Camera(self.disturb, background, self.seed, episode, step, role, number)(pictures[row])
+                camera = Camera(self.disturb, background, self.seed, episode, 0 if steady else step, role, number)
+                pictures[row] = camera(pictures[row], step if steady else 0)
         return self._by_camera(cameras)
+
+    def typical_goals(self, count: int) -> Pictures:
+        """A batch of the model's typical goal, which it must have."""
+        goal = self.model.typical_goal
+        if isinstance(goal, Mapping):
+            return {camera: np.stack([picture] * count) for camera, picture in goal.items()}
+        assert goal is not None
+        return np.stack([goal] * count)
+
+    def latents(self, windows: Windows) -> np.ndarray:
+        """(N, D) of each window's picture."""
+        parts = [self.model.encode(self.pictures(windows[rows], "observation")) for rows in windows.batches()]
+        return np.concatenate(parts)
+
+    def controller(self, goal: Pictures) -> Controller:
+        return self.model.controller(goal, self.planner, seed=self.seed)
+
+    def propose(
+        self, observation: Pictures, goal: Pictures, readings: Mapping[str, Any], past: np.ndarray | None = None
+    ) -> Plan:
+        """The planner's own proposal."""
+        return self.model.plan(observation, goal, self.planner, past_actions=past, seed=self.seed, **readings)
 
     def plan(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> Plan:
         past = windows.actions(-self.past_steps, 0) if with_past else None
-        observation, goal = self.pictures(windows, "observation"), self.pictures(goals, "goal")
-        return self.model.plan(observation, goal, self.planner, past_actions=past, seed=self.seed, **windows.readings)
+        return self.propose(self.pictures(windows, "observation"), self.pictures(goals, "goal"), windows.readings, past)
 
     def first_chunks(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> np.ndarray:
         """The first chunk (N, k, A) of each plan. A shorter plan holds its last action."""

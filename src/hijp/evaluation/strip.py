@@ -14,7 +14,7 @@ from hijp.core.progress import log
 from hijp.data.contact_sheet import spread
 from hijp.evaluation.recordings import Viewer, Windows
 
-_ROWS, _LIBRARY_FRAMES, _BATCH_FRAMES = 4, 4096, 64
+_ROWS, _LIBRARY_FRAMES, _BATCH_FRAMES = 4, 2048, 64
 _WIDTH_PX, _LABEL_PX, _GAP_PX = 96, 16, 2
 
 

@@ -11,7 +11,7 @@ from hijp.core.files import Count, Positive, checked, document_bytes, read_docum
 from hijp.core.outputs import OutputFile
 from hijp.core.provenance import Amount, Figure, Machine, Training
 
-VERSION = 2
+VERSION = 3
 _Steps = Annotated[int, Field(ge=0, le=1_000_000)]
 
 
@@ -109,13 +109,25 @@ class _Clean(TypedDict):
     error: _Measured
 
 
-class _Measures(TypedDict):
-    windows: Count
-    episodes: Count
-    goal_offsets_steps: tuple[Count, Count]
+_Change = TypedDict("_Change", {"from": str, "value": Figure, "interval": tuple[Figure, Figure] | None})
+
+
+class _Scores(TypedDict):
+    changes: list[_Change]
     errors: dict[str, _Measured]
     joints: _Joints
     clean: NotRequired[dict[str, _Clean]]
+
+
+class _Weighted(_Scores):
+    travel: list[Figure]
+
+
+class _Measures(_Scores):
+    windows: Count
+    episodes: Count
+    goal_offsets_steps: tuple[Count, Count]
+    weighted: NotRequired[_Weighted]
     floors_note: str
 
 
