@@ -1,4 +1,4 @@
-"""A fixed-rate loop that follows a sequence of goal pictures, and stops if it sees something unfamiliar.
+"""A fixed-rate loop that follows a sequence of goal pictures, and says why whenever the robot is held still.
 
 hijp export tworoom --out runs/deployed --runtime
 python examples/control_loop.py runs/deployed
@@ -22,15 +22,14 @@ def follow(model: Any, robot: Any, goals: Sequence[np.ndarray]) -> str:
         controller.set_goal(goal)
         for _ in range(MOST_STEPS_A_GOAL):
             action = controller(robot.picture())  # A real arm also passes position=robot.joints().
-            if controller.unfamiliar:
-                return f"Stopped on the way to goal {number}: the picture is unlike those of training."
-            robot.send(action)
-            due += 1 / RATE_HZ
+            robot.send(action)  # On input that it cannot trust, this keeps the robot still, and the reason is logged.
+            due += 1 / (model.rate_hz or RATE_HZ)
             time.sleep(max(0, due - time.monotonic()))
             if controller.reached:
                 break
         else:
-            return f"Gave up on goal {number}, about {controller.steps_to_go} steps away."
+            why = controller.hold_reason or f"It is about {controller.steps_to_go} steps away."
+            return f"Gave up on goal {number}. {why}"
     return f"Reached all {len(goals)} goals in {controller.steps} steps."
 
 

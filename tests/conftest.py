@@ -2,6 +2,7 @@ import os
 
 # Small networks gain nothing from threads, and one thread keeps results equal between processes.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import onnxruntime before hijp does.
 
 import numpy as np
 import pytest

@@ -104,3 +104,12 @@ def test_disturbed_records_have_tables_of_their_own(tmp_path):
         (tmp_path / f"{kind}.json").write_text(json.dumps(record | {"disturb": kind}))
     text = hijp.table(tmp_path, tables=["success"])
     assert text.count("### Success on Cube") == 3 and "disturbed (light)" in text and "less " not in text
+
+
+@pytest.mark.parametrize(("name", "load"), [("v3/model", hijp.load), ("v4/runtime", hijp_runtime.load)])
+def test_a_version_3_model_and_its_version_4_runtime_take_what_the_robot_logged(name, load):
+    observation, goal = np.full((2, 48, 64, 3), 30, np.uint8)
+    observation[10:16, 20:26] = goal[24:30, 30:36] = (200, 40, 90)
+    controller = load(V1.parent / name).controller(goal)
+    actions = [controller(observation, [10, 7, -179.9]) for _ in range(6)]
+    np.testing.assert_allclose(actions, json.loads((V1.parent / "v3" / "actions.json").read_text()), atol=1e-3)

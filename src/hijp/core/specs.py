@@ -1,12 +1,11 @@
 """What a model knows about its data: its named streams of pictures, readings and actions."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from hijp.core.images import ImageSize, shape_of
+from hijp.core.recording import Crop, LoggedPosition, Wrap
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,13 @@ class ActionSpace:
     """How much each dimension typically changes in one step."""
     held_at_rest: list[bool] = field(default_factory=list)
     """Whether a robot at rest repeats a dimension's last value, as for a position, or gives 0, as for a speed."""
+    step_limit: list[float] = field(default_factory=list)
+    """The most that each dimension changes in the log's ordinary steps."""
+    lead_limit: list[float] = field(default_factory=list)
+    """The furthest that an action ordinarily lies from the measured position. Empty where that is not measured."""
+    rest_low: list[float] = field(default_factory=list)
+    rest_high: list[float] = field(default_factory=list)
+    """The range of that offset while a joint stands still, as it does under its own weight or when it grips."""
 
     @property
     def size(self) -> int:
@@ -47,9 +53,12 @@ class ActionSpace:
         return self.chunk_steps * self.size
 
     def to_chunks(self, actions: np.ndarray) -> np.ndarray:
-        """Actions or offsets (..., k, A) to normalised chunks (..., k·A)."""
-        mean, scale = (np.array(each * self.chunk_steps, np.float32) for each in (self.mean, self.scale))
-        return (actions.reshape(*actions.shape[:-2], -1).astype(np.float32, copy=False) - mean) / scale
+        """Actions or offsets (..., k, A) to normalised chunks (..., k·A). A spike is cut short, to spare the losses."""
+        mean, scale, low, high = (
+            np.float32(own * self.chunk_steps) for own in (self.mean, self.scale, self.low, self.high)
+        )
+        flat = actions.reshape(*actions.shape[:-2], -1).astype(np.float32, copy=False)
+        return (flat.clip(np.minimum(2 * low - high, 0), np.maximum(2 * high - low, 0)) - mean) / scale
 
     def held(self, action: list[float]) -> np.ndarray:
         """The normalised chunk (k·A,) that repeats one action or offset."""
@@ -66,6 +75,10 @@ class Reading:
     low: list[float]
     high: list[float]
     names: list[str] = field(default_factory=list)
+    parked: list[bool] = field(default_factory=list)
+    """Whether a value only jitters within the log's episodes, so that its range says little."""
+    picture_error: list[float] = field(default_factory=list)
+    """How far the encoder's estimate of each value may be off on held-out frames, if it makes one."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,11 @@ class DataSpec:
     inputs: list[Reading] = field(default_factory=list)
     past_steps: int = 0
     """How many of its own last actions the model reads."""
+    rate_hz: float | None = None
+    logged_position: LoggedPosition | None = None
+    wraps: list[Wrap] = field(default_factory=list)
+    crops: dict[str, Crop] = field(default_factory=dict)
+    """These four are the dataset's. With them a controller takes and gives what the robot logged."""
 
     @property
     def picture_shape(self) -> tuple[int, int]:
@@ -108,7 +126,3 @@ class DataSpec:
     @property
     def reading_size(self) -> int:
         return sum(len(each.mean) for each in self.readings)
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "DataSpec":
-        return TypeAdapter(cls).validate_python(fields)

@@ -1,27 +1,66 @@
-"""Statistics of actions and readings, gathered in bounded memory."""
+"""Statistics of actions and readings, gathered in bounded memory. They leave out spikes, such as a bus error's."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hijp.core.errors import HijpError
+from hijp.core.progress import log
 from hijp.core.specs import ActionSpace, DataSpec, Reading, Relative
+from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.kinds import action_kinds, describe_kinds
 
 _MOST_LEVELS, _STEPS_A_LEVEL = 5, 8
-_REST_SAMPLES, _STILLEST_SHARE = 1000, 0.1
+_SAMPLED_EPISODES = 256
+_UNUSUAL_SHARES, _FEWEST_UNUSUAL = (0.0005, 0.005), 4  # Of the log's steps, the largest, which set no limit.
+_SLOWEST_RANGES = 0.01  # The least step limit, as a share of a joint's range.
+
+
+class _Episodes:
+    """Some episodes' rows of one column, with each spike replaced by the values around it.
+
+    A spike is rare, and lies more than a whole range outside the values that last for three steps.
+    """
+
+    def __init__(self, values: np.ndarray, starts: np.ndarray, episodes: np.ndarray) -> None:
+        self._own = [values[starts[episode] : starts[episode + 1]] for episode in episodes]
+        self._sampled = spread(len(episodes), _SAMPLED_EPISODES)
+        rows = np.concatenate([self._own[number] for number in self._sampled])
+        runs = sliding_window_view(rows, min(3, len(rows)), 0)
+        low, high = np.sort([runs.max(2).min(0), runs.min(2).max(0)], 0)
+        margin = np.where(high > low, high - low, max(np.max(high - low), 1))
+        is_rare = ((rows < low - margin) | (rows > high + margin)).mean(0) < 0.01
+        self._low, self._high = np.where(is_rare, [low - margin, high + margin], [[-np.inf], [np.inf]])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self._mended, self._own)
+
+    def sample(self) -> list[np.ndarray]:
+        return [self._mended(self._own[number]) for number in self._sampled]
+
+    def _mended(self, rows: np.ndarray) -> np.ndarray:
+        spikes = (rows < self._low) | (rows > self._high)
+        for column in np.flatnonzero(spikes.any(0) & ~spikes.all(0)) if spikes.any() else ():
+            rows, sound = rows.copy(), np.flatnonzero(~spikes[:, column])
+            rows[:, column] = np.interp(np.arange(len(rows)), sound, rows[sound, column])
+        return rows
 
 
 def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
     """What a model must know of the training split."""
-    metadata, starts = dataset.metadata, dataset.state_starts
+    metadata = dataset.metadata
 
     def reading(name: str, values: np.ndarray, names: list[str]) -> Reading:
-        measured = _measure(values[starts[episode] : starts[episode + 1]] for episode in dataset.splits.train)
+        episodes = _Episodes(values, dataset.state_starts, dataset.splits.train)
+        measured = _measure(episodes)
         scale = np.where(measured["deviation"] > 0, measured["deviation"], 1.0)
         columns = (measured["mean"], scale, measured["minimum"], measured["maximum"])
-        return Reading(name, *(each.tolist() for each in columns), names=names)  # type: ignore[misc]
+        # What only jitters changes about as much in one step as in a whole episode.
+        step, whole = np.mean([(np.abs(np.diff(own, axis=0)).mean(0), own.std(0)) for own in episodes.sample()], 0)
+        return Reading(name, *(own.tolist() for own in columns), names, (step >= whole / 2).tolist())  # type: ignore[call-arg]
 
     inputs = dataset.readings(slice(None)).get("inputs", {})
     return DataSpec(
@@ -33,74 +72,91 @@ def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
         position=None if dataset.positions is None else reading("position", dataset.positions, metadata.action_names),
         inputs=[reading(name, values, metadata.input_names.get(name, [])) for name, values in inputs.items()],
         past_steps=past_steps,
+        rate_hz=metadata.rate_hz,
+        logged_position=metadata.logged_position,
+        wraps=metadata.wraps,
+        crops=metadata.crops,
     )
 
 
 def measure_actions(dataset: Dataset, episodes: np.ndarray) -> dict[str, np.ndarray]:
-    """The `mean`, `deviation`, `minimum` and `maximum` (A,) of these episodes' actions."""
-    return _measure(_actions_of(dataset, episodes))
+    """The `mean`, `deviation`, `minimum` and `maximum` (A,) of these episodes' actions, spikes and all."""
+    starts = dataset.action_starts
+    return _measure(dataset.actions[starts[episode] : starts[episode + 1]] for episode in episodes)
 
 
 def action_space(dataset: Dataset) -> ActionSpace:
-    """The normalisation and bounds that the training split gives. A constant dimension keeps the scale 1."""
-    measured, relative = measure_actions(dataset, dataset.splits.train), None
+    """The normalisation, bounds and limits that the training split gives. A constant dimension keeps the scale 1."""
+    train, k, joints = dataset.splits.train, dataset.metadata.chunk_steps, dataset.joint_positions
+    if None in (kinds := action_kinds(dataset)):
+        raise HijpError(describe_kinds(dataset, kinds))
+    if not dataset.metadata.task:
+        log.info(describe_kinds(dataset, kinds))
+    actions = _Episodes(dataset.actions, dataset.action_starts, train)
+    positions = None if joints is None else _Episodes(joints, dataset.state_starts, train)
+    measured, relative = _measure(actions), None
     if (limit := dataset.metadata.action_limit) is not None:
         measured["minimum"][:], measured["maximum"][:] = -limit, limit
-    if dataset.positions is not None:
-        relative = Relative(
-            measured["minimum"].tolist(), measured["maximum"].tolist(), _fit_following(dataset).tolist()
-        )
-        measured = _measure(offsets.swapaxes(1, 2).reshape(-1, offsets.shape[1]) for offsets, _ in _offsets(dataset))
-    steps = _measure(np.diff(each, axis=0, prepend=each[:1]) for each in _actions_of(dataset, dataset.splits.train))
-    levels = _levels(dataset)
-    return ActionSpace(
+    spans = measured["maximum"] - measured["minimum"]
+    if dataset.positions is not None and positions:
+        if dataset.index["steps"][train].max() < k:
+            raise HijpError(
+                f"No training episode of {dataset.folder} has {k} steps. Use longer ones or a shorter chunk."
+            )
+        follow = _fit_following(_offsets(actions, positions, k))
+        relative = Relative(measured["minimum"].tolist(), measured["maximum"].tolist(), follow.tolist())
+        measured = _measure(own.swapaxes(1, 2).reshape(-1, len(spans)) for own, _ in _offsets(actions, positions, k))
+    steps = _measure(np.diff(own, axis=0, prepend=own[:1]) for own in actions)
+    space = ActionSpace(
         mean=measured["mean"].tolist(),
         scale=np.where(measured["deviation"] > 0, measured["deviation"], 1.0).tolist(),
         low=measured["minimum"].tolist(),
         high=measured["maximum"].tolist(),
-        chunk_steps=dataset.metadata.chunk_steps,
+        chunk_steps=k,
         relative=relative,
         names=dataset.metadata.action_names,
-        levels=levels,
+        levels=_levels(actions, len(spans), dataset.index["steps"][train].sum()),
         step_scale=np.where(steps["deviation"] > 0, steps["deviation"], 1.0).tolist(),
-        held_at_rest=[True] * len(levels) if relative else _held_at_rest(dataset).tolist(),
+        held_at_rest=[kind == "position" for kind in kinds],
     )
+    return _with_limits(space, spans, actions.sample(), positions.sample() if positions else [])
 
 
-def _actions_of(dataset: Dataset, episodes: np.ndarray) -> Iterator[np.ndarray]:
-    starts = dataset.action_starts
-    return (dataset.actions[starts[episode] : starts[episode + 1]] for episode in episodes)
+def _with_limits(
+    space: ActionSpace, spans: np.ndarray, actions: list[np.ndarray], positions: list[np.ndarray]
+) -> ActionSpace:
+    """Add what the guard allows, from some episodes. A dimension with a few values may switch between them at once."""
+    is_switch = np.array([len(values) > 1 for values in space.levels])
+
+    def ordinary(changes: np.ndarray, unusual_steps: float) -> np.ndarray:
+        skipped = min(max(int(unusual_steps), _FEWEST_UNUSUAL), len(changes) // 2)
+        usual = np.sort(np.abs(changes), 0)[-1 - skipped]
+        return np.maximum(usual, np.where(is_switch, spans, _SLOWEST_RANGES * spans))
+
+    changes = np.concatenate([np.diff(own, axis=0, prepend=own[:1]) for own in actions])
+    fewest, most = np.multiply(_UNUSUAL_SHARES, len(changes))
+    step = ordinary(changes, np.clip(len(actions) / 2, fewest, most))  # A gripper may close just once in an episode.
+    if not positions:
+        return replace(space, step_limit=step.tolist())
+    offsets = np.concatenate([sent - where[:-1] for sent, where in zip(actions, positions, strict=True)])
+    padded = (np.pad(where, ((2, 3), (0, 0)), "reflect") for where in positions)
+    motion = np.concatenate([np.ptp(sliding_window_view(where, 7, 0), axis=2) for where in padded])
+    rests = [own[is_still] for own, is_still in zip(offsets.T, (motion <= step / 2).T, strict=True)]
+    low, high = np.transpose([np.quantile(own, [0.005, 0.995]) if len(own) else [0, 0] for own in rests])
+    low, high = np.where(is_switch, [-spans, spans], [low, high]).tolist()
+    lead = np.maximum(ordinary(offsets, most), step)
+    return replace(space, step_limit=step.tolist(), lead_limit=lead.tolist(), rest_low=low, rest_high=high)
 
 
-def _levels(dataset: Dataset) -> list[list[float]]:
+def _levels(episodes: Iterable[np.ndarray], size: int, steps: int) -> list[list[float]]:
     """The values of each action dimension that keeps to a few, as a gripper that is open or shut does."""
-    seen: dict[int, set[float]] = {dimension: set() for dimension in range(dataset.metadata.action_size)}
-    for actions in _actions_of(dataset, dataset.splits.train):
-        seen = {each: values | set(actions[:, each].tolist()) for each, values in seen.items()}
-        if not (seen := {each: values for each, values in seen.items() if len(values) <= _MOST_LEVELS}):
+    seen: dict[int, set[float]] = {dimension: set() for dimension in range(size)}
+    for actions in episodes:
+        seen = {dimension: values | set(actions[:, dimension].tolist()) for dimension, values in seen.items()}
+        if not (seen := {dimension: values for dimension, values in seen.items() if len(values) <= _MOST_LEVELS}):
             break
-    steps = dataset.index["steps"][dataset.splits.train].sum()
-    found = (sorted(seen.get(each, ())) for each in range(dataset.metadata.action_size))
+    found = (sorted(seen.get(dimension, ())) for dimension in range(size))
     return [values if steps >= _STEPS_A_LEVEL * len(values) else [] for values in found]
-
-
-def _held_at_rest(dataset: Dataset) -> np.ndarray:
-    """Whether, in the chunks that change the picture least, each dimension is nearer its earlier value than 0."""
-    metadata, index, rng = dataset.metadata, dataset.index, np.random.default_rng(0)
-    k, hop = metadata.chunk_steps, metadata.chunk_steps // metadata.frame_stride_steps
-    episodes = dataset.splits.train[index["frames"][dataset.splits.train] > 2 * hop]
-    if not len(episodes):
-        return np.ones(metadata.action_size, bool)
-    episodes = rng.choice(episodes, _REST_SAMPLES)
-    frames = rng.integers(hop, index["frames"][episodes] - hop)
-    changes = [
-        np.square(dataset.frames[row + hop].astype(np.int32) - dataset.frames[row]).mean()
-        for row in dataset.frame_starts[episodes] + frames
-    ]
-    rows = dataset.action_starts[episodes] + index["first_frame_step"][episodes] + frames * metadata.frame_stride_steps
-    rows = rows[np.argsort(changes)[: int(_STILLEST_SHARE * _REST_SAMPLES)]] + k // 2
-    still, earlier = dataset.actions[rows], dataset.actions[rows - k]
-    return np.abs(still - earlier).mean(0) < np.abs(still).mean(0) / 2
 
 
 def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
@@ -121,24 +177,17 @@ def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     return {"mean": mean, "deviation": deviation, "minimum": minimum, "maximum": maximum}
 
 
-def _offsets(dataset: Dataset) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each training episode, every chunk's offsets (N, A, k) from its first position, and its move (N, A)."""
-    k = dataset.metadata.chunk_steps
-    long_enough = dataset.splits.train[dataset.index["steps"][dataset.splits.train] >= k]
-    if not len(long_enough):
-        raise HijpError(f"No training episode of {dataset.folder} has {k} steps. Use longer ones or a shorter chunk.")
-    for episode in map(dataset.episode, long_enough):
-        assert episode.positions is not None
-        starts = episode.positions[:-k]
-        yield sliding_window_view(episode.actions, k, 0) - starts[..., None], episode.positions[k:] - starts
+def _offsets(actions: _Episodes, positions: _Episodes, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each episode, every chunk's offsets (N, A, k) from its first position, and its move (N, A)."""
+    for sent, where in zip(actions, positions, strict=True):
+        if len(sent) >= k:
+            yield sliding_window_view(sent, k, 0) - where[:-k, :, None], where[k:] - where[:-k]
 
 
-def _fit_following(dataset: Dataset) -> np.ndarray:
+def _fit_following(chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """`Relative.follow` (k + 1, A), by ridge regression for each dimension."""
-    size, terms = dataset.metadata.action_size, dataset.metadata.chunk_steps + 1
-    gram, products = np.zeros((size, terms, terms)), np.zeros((size, terms, 1))
-    for offsets, moves in _offsets(dataset):
+    gram = products = np.zeros(1)
+    for offsets, moves in chunks:
         inputs = np.concatenate([offsets, np.ones((*moves.shape, 1))], -1).transpose(1, 2, 0)  # (A, k + 1, N)
-        gram += inputs @ inputs.swapaxes(1, 2)
-        products += inputs @ moves.T[..., None]
-    return np.linalg.solve(gram + np.eye(terms) * (1e-4 * gram + 1e-12), products)[..., 0].T
+        gram, products = gram + inputs @ inputs.swapaxes(1, 2), products + inputs @ moves.T[..., None]
+    return np.linalg.solve(gram + np.eye(gram.shape[1]) * (1e-4 * gram + 1e-12), products)[..., 0].T

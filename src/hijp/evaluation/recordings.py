@@ -116,7 +116,8 @@ class Viewer:
     """A model and one of its planners, looking at a dataset through clean or disturbed cameras."""
 
     def __init__(self, model: Model, dataset: Dataset, planner: str, seed: int, disturb: str | None = None) -> None:
-        self.model, self.dataset, self.planner, self.seed, self.disturb = model, dataset, planner, seed, disturb
+        self.dataset, self.planner, self.seed, self.disturb = dataset, planner, seed, disturb
+        self.model = model.for_datasets
         self.chunk_steps = model.spec.actions.chunk_steps
         self.past_steps = model.spec.past_steps
         self._backgrounds = cache(self._episode_medians)
@@ -165,7 +166,9 @@ class Viewer:
         self, observation: Pictures, goal: Pictures, readings: Mapping[str, Any], past: np.ndarray | None = None
     ) -> Plan:
         """The planner's own proposal."""
-        return self.model.plan(observation, goal, self.planner, past_actions=past, seed=self.seed, **readings)
+        return self.model.plan(
+            observation, goal, self.planner, past_actions=past, seed=self.seed, guarded=False, **readings
+        )
 
     def plan(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> Plan:
         past = windows.actions(-self.past_steps, 0) if with_past else None

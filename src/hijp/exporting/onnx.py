@@ -1,8 +1,9 @@
-"""One ONNX graph from pictures to actions."""
+"""One ONNX graph from pictures to actions, with those of the guard's checks that need no memory."""
 
 import json
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from torch import Tensor, nn
 from hijp.core.errors import HijpError, import_extra, look_up
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
+from hijp.core.seeding import stream
+from hijp.exporting.runtime import example_readings
 from hijp.model.engine import OPSET
 from hijp.model.model import Model
 from hijp.planning.base import Query
 from hijp.planning.context import empty_past
-from hijp.runtime.hijp_runtime import WRONG_RANGES, Range
+from hijp.runtime.hijp_runtime import Streams, crop_spans
 
 
 class _Graph(nn.Module):
@@ -25,46 +28,107 @@ class _Graph(nn.Module):
     def __init__(self, model: Model, planner: str) -> None:
         super().__init__()
         self.method = model.method
-        self._decide, self._position = model.engine.decider(model.planners[planner]), model.engine.streams.position
+        self._decide, self._streams = model.engine.decider(model.planners[planner]), model.engine.streams
 
-    def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:
-        spec, batch = self.method.spec, inputs[0].shape[0]
-        cameras = spec.camera_count
-        sides = [[_resize(each, *spec.picture_shape) for each in inputs[at : at + cameras]] for at in (0, cameras)]
-        latents = self.method.encoder(torch.cat([torch.cat(each, 1) for each in sides]))
+    def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        spec, streams, batch = self.method.spec, self._streams, inputs[0].shape[0]
+        count, crops = spec.camera_count, [streams.facts["crops"].get(camera) for camera in spec.cameras or [""]]
+        pictures = [
+            _resize(own, crops[place % count], *spec.picture_shape) for place, own in enumerate(inputs[: 2 * count])
+        ]
+        frames = torch.cat([torch.cat(pictures[:count], 1), torch.cat(pictures[count:], 1)])
+        latents, strangeness = self.method.encoder.look(frames)
+        columns = list(inputs[2 * count :])
+        if spec.actions.relative and spec.logged_position:
+            columns[0] = columns[0][:, spec.logged_position.order]
+        readings = reported = torch.cat(columns, 1) if columns else latents.new_zeros(batch, 0)
+        joints = [] if streams.joints is None else streams.joints.tolist()
+        for wrap in spec.wraps:
+            readings = _turned(readings, [joints[own] for own in wrap.dimensions], torch.tensor(wrap.centre), wrap.turn)
         past = empty_past(latents[:batch], spec.actions.chunk_size, self.method.context_frames)
-        query = Query(latents[:batch], latents[batch:], (), past=past)
-        readings = torch.cat(inputs[2 * cameras :], 1) if spec.readings else latents.new_zeros(batch, 0)
         no_past = latents.new_zeros(batch, spec.past_steps, spec.actions.size), latents.new_zeros(batch, 1)
-        return _refusing(self._decide(query, readings, *no_past)[0]["actions"], readings, self._position)
+        decision = self._decide(Query(latents[:batch], latents[batch:], (), past=past), readings, *no_past)[0]
+        is_blind = strangeness[:batch] > 1
+        holds = is_blind | (strangeness[batch:] > 1)
+        stands = holds | decision["reached"] if "reached" in decision and streams.facts["rests_at_goal"] else holds
+        faults = _reading_faults(streams, readings, latents[:batch], is_blind) + (~decision["actions"].isfinite()).sum()
+        if not joints and not streams.speeds.all():  # No action is known to keep the robot still.
+            faults = faults + holds.sum()
+        actions = _limited(streams, decision["actions"], readings[:, joints] if joints else None, stands)
+        for wrap in spec.wraps:
+            near = reported[:, None, [joints[own] for own in wrap.dimensions]]
+            actions = _turned(
+                actions, wrap.dimensions, torch.tensor(wrap.logged_centre) if wrap.logged_centre else near, wrap.turn
+            )
+        # A graph cannot raise an error, so it takes an index that is out of range.
+        return actions[None].index_select(0, faults[None])[0], holds
 
 
-def _refusing(actions: Tensor, readings: Tensor, position: Range | None) -> Tensor:
-    """A graph cannot raise an error, so on NaN or a position in other units it takes an index that is out of range."""
-    faults = (~torch.cat([actions.flatten(1), readings], 1).isfinite()).sum()
-    if position:
-        low, high, spans = map(torch.from_numpy, (position.low, position.high, position.spans))
-        given = readings[:, : position.size]
-        faults = faults + (torch.maximum(low - given, given - high) > WRONG_RANGES * spans).sum()
-    return actions[None].index_select(0, faults[None])[0]
+def _reading_faults(streams: Streams, readings: Tensor, latents: Tensor, is_blind: Tensor) -> Tensor:
+    """How many readings are out of range or contradict the picture. A graph knows no earlier pose to hold instead."""
+    if not streams.ranges:
+        return torch.tensor(0)
+    limits = streams.limits
+    low, high, mean, scale, weights = map(
+        torch.tensor, (limits.low, limits.high, limits.mean, limits.scale, limits.gap_weights)
+    )
+    faults = (~((low <= readings) & (readings <= high))).sum()
+    if not streams.facts["pictures_readings"]:
+        return faults
+    gaps = (latents[:, -len(mean) :] * scale + mean - readings) * weights
+    return faults + ((gaps.square().sum(1) > 1) & ~is_blind).sum()
 
 
-def _resize(frames: Tensor, rows_px: int, columns_px: int) -> Tensor:
-    """`core.images.resize` for frames (B, H, W, 3) whose size is known only when the graph runs."""
+def _limited(streams: Streams, planned: Tensor, position: Tensor | None, stands: Tensor) -> Tensor:
+    """`Guard.stand` and `Guard.limit` for a whole plan (B, n, A), which the robot is taken to follow."""
+    limits = streams.limits
+    step, lead, offset, speeds = map(torch.tensor, (limits.step, limits.lead, limits.rest_offset, streams.speeds))
+    last = planned[:, 0] if position is None else position + offset
+    planned = torch.where(stands[:, None, None], torch.where(speeds, 0, last)[:, None], planned)
+    if streams.speeds.all():
+        return planned
+    actions = []
+    for action in planned.unbind(1):
+        last = action.clamp(last - step, last + step)
+        if position is not None:
+            last = position = last.clamp(position - lead, position + lead)
+        actions.append(last)
+    return torch.stack(actions, 1)
 
-    def shares(pixels: int, size: int) -> Tensor:
+
+def _turned(values: Tensor, columns: list[int], centre: Tensor, turn: float) -> Tensor:
+    """The runtime's `nearest_turn`, for these columns."""
+    own = values[..., columns]
+    axes = torch.where((own != 0).any(-1, keepdim=True), own, centre)
+    axes = axes / axes.square().sum(-1, keepdim=True).sqrt().clamp(min=1e-30)
+    turns = (((centre - own) * axes).sum(-1, keepdim=True) / turn).round()
+    return values + (turn * turns * axes) @ torch.eye(values.shape[-1])[columns]
+
+
+def _resize(frames: Tensor, crop: Mapping[str, int] | None, rows_px: int, columns_px: int) -> Tensor:
+    """`core.images.resize` for the crop of frames (B, H, W, 3) whose size is known only when the graph runs."""
+
+    def shares(pixels: int, first: int, kept: int, size: int) -> Tensor:
         """(size, pixels): how much of each new pixel each old one covers."""
-        old, new = torch.arange(pixels)[None] * size, torch.arange(size)[:, None] * pixels
-        return (torch.minimum(old + size, new + pixels) - torch.maximum(old, new)).clamp(min=0).float()
+        old, new = (torch.arange(pixels)[None] - first) * size, torch.arange(size)[:, None] * kept
+        return (torch.minimum(old + size, new + kept) - torch.maximum(old, new)).clamp(min=0).float()
 
     _, height, width, _ = frames.shape
-    rows = (shares(height, rows_px) @ frames.float().flatten(2)).unflatten(2, (width, 3))
-    sums = (rows.transpose(2, 3) @ shares(width, columns_px).T).transpose(2, 3)
-    return (sums / (height * width) + 0.5).floor()
+    down, across = crop_spans(crop, height, width) if crop else ((0, height), (0, width))
+    rows = (shares(height, *down, rows_px) @ frames.float().flatten(2)).unflatten(2, (width, 3))
+    sums = (rows.transpose(2, 3) @ shares(width, *across, columns_px).T).transpose(2, 3)
+    return (sums / (down[1] * across[1]) + 0.5).floor()
 
 
-def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, overwrite: bool = False) -> None:
-    """Write a planner of a model on the CPU. Its metadata: `execute_steps`, `planner`, `image_size`, `action_names`."""
+def export_onnx(
+    model: Model,
+    out: str | Path,
+    *,
+    planner: str | None = None,
+    verdict: Sequence[str] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a planner of a model on the CPU. Its metadata is as docs/robot.md describes."""
     planner, spec = planner or model.default_planner, model.spec
     if not getattr(look_up(model.planners, planner, "planner"), "traceable", False):
         choices = ", ".join(name for name, each in model.planners.items() if getattr(each, "traceable", False))
@@ -81,9 +145,10 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
     names = [side + suffix for side in ("observation", "goal") for suffix in suffixes]
     examples = {name: torch.zeros(2, 70 + i, 90 + i, 3, dtype=torch.uint8) for i, name in enumerate(names)}
     axes: dict[str, dict] = {name: {0: batch, 1: free, 2: free} for name in examples}
-    for number, reading in enumerate(spec.readings):
-        name = "position" if spec.actions.relative and not number else f"inputs.{reading.name}"
-        examples[name], axes[name] = torch.zeros(2, len(reading.mean)), {0: batch}
+    position, inputs = example_readings(spec, stream(0, "export check"))
+    readings = {} if position is None else {"position": position}
+    for name, values in (readings | {f"inputs.{name}": own for name, own in inputs.items()}).items():
+        examples[name], axes[name] = torch.zeros(2, len(values)), {0: batch}
     log.info(f"Exporting the planner {planner}, which takes up to a minute.")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists operators of packages that hijp does not use.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -91,7 +156,7 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
             _Graph(model, planner).eval(),
             (tuple(examples.values()),),
             input_names=list(examples),
-            output_names=["actions"],
+            output_names=["actions", "holds"],
             dynamic_shapes=(tuple(axes.values()),),
             opset_version=OPSET,
             dynamo=True,
@@ -103,10 +168,12 @@ def export_onnx(model: Model, out: str | Path, *, planner: str | None = None, ov
         del part.metadata_props[:]  # Stack traces, with paths of the exporting machine.
     blank, plain = np.zeros((*spec.picture_shape, 3), np.uint8), Model(model.method, model.training)
     plain.use_graphs(False)
-    pictures, own = dict.fromkeys(spec.cameras or ["camera"], blank), {each.name: each.low for each in spec.readings}
-    position = own.pop("position") if spec.actions.relative else None
-    execute_steps = plain.plan(pictures, pictures, planner, position=position, inputs=own).execute_steps  # type: ignore[arg-type]
-    facts = {"execute_steps": execute_steps, "planner": planner, "image_size": spec.image_size}
-    facts["action_names"] = json.dumps(spec.actions.names)
+    pictures, logged = dict.fromkeys(spec.cameras or ["camera"], blank), spec.logged_position
+    plan = plain.plan(pictures, pictures, planner, position=position, inputs=inputs, guarded=False)
+    facts = {"execute_steps": plan.execute_steps, "planner": planner, "image_size": spec.image_size}
+    stated = {"action_names": spec.actions.names, "position_names": (logged or spec.actions).names}
+    facts |= {
+        name: json.dumps(value) for name, value in (stated | {"rate_hz": spec.rate_hz, "verdict": verdict}).items()
+    }
     onnx.helper.set_model_props(graph, {name: str(value) for name, value in facts.items()})
     target.write(graph.SerializeToString())

@@ -1,7 +1,10 @@
 """A folder that runs a model's controller without hijp or torch."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,6 +14,7 @@ from hijp.core.files import is_document, write_atomic
 from hijp.core.outputs import Layout, claim_output
 from hijp.core.progress import log, progress
 from hijp.core.seeding import stream
+from hijp.core.specs import DataSpec
 from hijp.exporting.lerobot import LEROBOT_FILES
 from hijp.model.model import Model
 from hijp.runtime import hijp_runtime
@@ -32,7 +36,30 @@ def _written(folder: Path) -> list[str]:
 _RUNTIME = Layout("runtime", _NAMES, _written)
 
 
-def export_runtime(model: Model, out: str | Path, *, planner: str | None = None, overwrite: bool = False) -> None:
+class Unguarded(hijp_runtime.Guard):
+    """Lets every action through, to compare or time a controller's planner alone."""
+
+    def glance(self, *_: Any) -> bool:
+        return False
+
+    def judge(self, *_: Any) -> np.ndarray:
+        return self.holds
+
+    def stand(self, *_: Any) -> None:
+        pass
+
+    def limit(self, planned: np.ndarray) -> np.ndarray:
+        return planned
+
+
+def export_runtime(
+    model: Model,
+    out: str | Path,
+    *,
+    planner: str | None = None,
+    verdict: Sequence[str] | None = None,
+    overwrite: bool = False,
+) -> None:
     """Write a planner of a model on the CPU, and check the folder's controller against the model in torch."""
     planner = planner or model.default_planner
     chosen = look_up(model.planners, planner, "planner")
@@ -52,17 +79,18 @@ def export_runtime(model: Model, out: str | Path, *, planner: str | None = None,
         look, traced = model.engine.look_graph(), model.engine.traced(chosen, 1)
         assert look and traced
         update(1, "writing")
-        for name, graph in {"look": look, **traced.graphs}.items():
-            write_atomic(output.work / f"{name}.onnx", graph.content)
-        write_atomic(output.work / _SOURCE.name, _SOURCE.read_bytes())
+        files = {f"{name}.onnx": graph.content for name, graph in {"look": look, **traced.graphs}.items()}
+        if (goal := model.method.typical_goal) is not None:
+            files[hijp_runtime.GOAL] = cv2.imencode(".png", goal.flip(-1).numpy())[1].tobytes()
         facts = {"format": "hijp-runtime", "version": hijp_runtime.VERSION, "planner": planner, **model.engine.facts}
         facts["execute_steps"] = traced.execute_chunks * model.spec.actions.chunk_steps
-        facts["keeps_schedule"] = "follow" in traced.graphs
-        facts["has_goal"], facts["lerobot"] = model.method.typical_goal is not None, True
-        if (goal := model.method.typical_goal) is not None:
-            write_atomic(output.work / hijp_runtime.GOAL, cv2.imencode(".png", goal.flip(-1).numpy())[1].tobytes())
-        for name, content in LEROBOT_FILES.items():
-            write_atomic(output.work / name, json.dumps(content, indent=1).encode())
+        facts["keeps_schedule"], facts["verdict"] = "follow" in traced.graphs, verdict
+        facts["has_goal"], facts["lerobot"] = goal is not None, True
+        facts["checksums"] = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        for name, content in (files | {_SOURCE.name: _SOURCE.read_bytes()}).items():
+            write_atomic(output.work / name, content)
+        for name, document in LEROBOT_FILES.items():
+            write_atomic(output.work / name, json.dumps(document, indent=1).encode())
         write_atomic(output.work / hijp_runtime.FACTS, json.dumps(facts, indent=1).encode())
         update(2, "checking")
         difference = _largest_difference(model, planner, hijp_runtime.load(output.work))
@@ -76,7 +104,7 @@ def export_runtime(model: Model, out: str | Path, *, planner: str | None = None,
 
 
 def _largest_difference(model: Model, planner: str, exported: hijp_runtime.Model) -> float:
-    """Over some replans, on smooth random pictures of another size and readings within training's range."""
+    """Over some replans, on random pictures of another size and readings within training's range, with no guard."""
     spec, rng, plain = model.spec, stream(0, "export check"), Model(model.method, model.training)
     plain.use_graphs(False)
 
@@ -86,9 +114,20 @@ def _largest_difference(model: Model, planner: str, exported: hijp_runtime.Model
 
     goal, limits, largest = pictures(), spec.actions.relative or spec.actions, 0.0
     controllers = plain.controller(goal, planner), exported.controller(goal)
+    for controller in controllers:
+        controller.guard = Unguarded(model.engine.streams, 1)
     while controllers[0].replans < _CHECKED_REPLANS:
-        inputs = {each.name: rng.uniform(each.low, each.high) for each in spec.readings}
-        observation, position = pictures(), inputs.pop("position") if spec.actions.relative else None
+        observation, (position, inputs) = pictures(), example_readings(spec, rng)
         first, second = (each(observation, position, inputs=inputs) for each in controllers)
         largest = max(largest, (np.abs(first - second) / np.maximum(np.subtract(limits.high, limits.low), 1e-6)).max())
     return largest
+
+
+def example_readings(spec: DataSpec, rng: np.random.Generator) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
+    """A position, as the robot reports it, and inputs within training's range."""
+    values = [rng.uniform(reading.low, reading.high) for reading in spec.readings]
+    position = values.pop(0) if spec.actions.relative else None
+    if position is not None and (logged := spec.logged_position):
+        position, joints = np.zeros(logged.width), position
+        position[logged.order] = joints
+    return position, {reading.name: own for reading, own in zip(spec.inputs, values, strict=True)}

@@ -2,12 +2,13 @@
 
 import io
 import math
+import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,15 +17,18 @@ from torch import Tensor, nn
 from hijp.core.errors import HijpError
 from hijp.core.images import as_frames
 from hijp.methods.base import Method
+from hijp.model.facts import stream_facts
 from hijp.nets.base import FrameEncoder
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.cem import CemPlanner
-from hijp.planning.controller import Traced, stream_facts
+from hijp.planning.controller import Traced
 from hijp.planning.deciding import Decider
 from hijp.runtime.hijp_runtime import Graph, Streams
 
 OPSET = 18
+Made = TypeVar("Made")
 _VALUES_AT_ONCE = 32 * 64 * 64 * 3
+_TRACING = threading.RLock()  # torch's exporter keeps its state in globals.
 
 
 @cache
@@ -36,18 +40,16 @@ class Engine:
     """Graphs are traced on first use. A graph calls no hook, so networks that have one stay in torch."""
 
     def __init__(self, method: Method, fast: bool = True) -> None:
-        self.method, self.device, encoder = method, method.device, method.encoder
-        self.facts = stream_facts(
-            method.spec, judges_frames=encoder.judges_frames, takes_fewer_cameras=encoder.takes_fewer_cameras
-        )
-        self.streams = Streams(self.facts, HijpError, as_frames)
+        self.method, self.device, goal = method, method.device, method.typical_goal
+        self.facts = stream_facts(method)
+        self.streams = Streams(self.facts, HijpError, as_frames, None if goal is None else goal.numpy())
         self._weights, self._networks = [*method.parameters(), *method.buffers()], list(method.children())
         self._version = self._weights_version()
         fast = fast and not self._version[1] and self.device.type == "cpu"
         self.is_fast = fast and method.context_frames == 1 and has_fast_path()
         self._frames_at_once = frames_at_once(method)
         self._made: dict[Any, Any] = {}
-        self._last_goal = np.empty(0), np.empty(0)
+        self._last_goal = np.empty(0), (np.empty(0), np.empty(0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.method, self.is_fast)  # A copy traces its own graphs.
@@ -70,11 +72,11 @@ class Engine:
             latents, strangeness = self.method.encoder.look(torch.from_numpy(frames).to(self.device))
         return latents.cpu().numpy(), strangeness.cpu().numpy()
 
-    def goal_latents(self, frames: np.ndarray) -> np.ndarray:
+    def look_at_goal(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A loop around `Model.plan` gives the same goal again and again."""
         last = self._last_goal
         if not (self.is_fast and np.array_equal(frames, last[0])):
-            self._last_goal = last = frames, self.look(frames)[0]
+            self._last_goal = last = frames, self.look(frames)
         return last[1]
 
     def look_graph(self) -> Graph | None:
@@ -83,31 +85,30 @@ class Engine:
 
         if not (self.is_fast and self.method.encoder.traceable):
             return None
-        if "look" not in self._made:
-            self._made["look"] = self._trace(
-                look, frames=torch.zeros(2, *self.method.spec.frame_shape, dtype=torch.uint8)
-            )
-        return self._made["look"]
+        shape = (2, *self.method.spec.frame_shape)
+        return self._once("look", lambda: self._trace(look, frames=torch.zeros(shape, dtype=torch.uint8)))
 
     def decider(self, planner: Planner) -> Decider:
         """CEM, which cannot be one graph, gets its predictor as one."""
-        method, key = self.method, (id(planner), "decider")
-        if key not in self._made:
+
+        def make() -> tuple[Decider, Planner]:
             own = planner
-            if self.is_fast and isinstance(planner, CemPlanner) and method.encoder.traceable:
+            if self.is_fast and isinstance(planner, CemPlanner) and self.method.encoder.traceable:
                 own = replace(planner, predictor=self._traced_predictor(planner))
-            self._made[key] = (
-                method.decider(own),
-                planner,
-            )  # It keeps the id in use.
-        return self._made[key][0]
+            return self.method.decider(own), planner  # It keeps the id in use.
+
+        return self._once((id(planner), "decider"), make)[0]
 
     def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None:
         if not (self.is_fast and getattr(planner, "traceable", False)):
             return None
-        key = (id(planner), min(wanted_chunks, HORIZON_CHUNKS))
+        chunks = min(wanted_chunks, HORIZON_CHUNKS)
+        return self._once((id(planner), chunks), lambda: self._trace_planner(self.decider(planner), chunks))
+
+    def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:
-            self._made[key] = self._trace_planner(self.decider(planner), key[1])
+            with _TRACING:
+                self._made[key] = self._made.get(key) or make()
         return self._made[key]
 
     def _trace_planner(self, decider: Decider, wanted_chunks: int) -> Traced:

@@ -1,6 +1,9 @@
 """A trained model: what a user plans with."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ from hijp.core.errors import look_up
 from hijp.methods.base import Method
 from hijp.model.engine import Engine, encode_frames
 from hijp.planning.controller import Controller, Plan
-from hijp.runtime.hijp_runtime import Pictures
+from hijp.runtime.hijp_runtime import Goal, Pictures
 
 __all__ = ["Model", "encode_frames"]
 
@@ -47,24 +50,40 @@ class Model:
         frame = self.method.typical_goal
         return None if frame is None else self.engine.streams.by_camera(frame.numpy())
 
+    @cached_property
+    def for_datasets(self) -> "Model":
+        """This model for what a dataset stores: cropped pictures, and unwrapped joints in the actions' order."""
+        spec = self.spec
+        logged = None if spec.actions.relative else spec.logged_position
+        is_in_order = not spec.logged_position or spec.logged_position.order == list(range(spec.logged_position.width))
+        if not (spec.wraps or spec.crops) and (logged or is_in_order):
+            return self
+        method = copy(self.method)
+        method.spec = replace(spec, logged_position=logged, wraps=[], crops={})
+        return Model(method, self.training, self.folder)
+
     def plan(
         self,
         observation: Pictures,
-        goal: Pictures,
+        goal: Goal,
         planner: str | None = None,
         *,
         position: np.ndarray | None = None,
         inputs: Mapping[str, np.ndarray] | None = None,
         past_actions: np.ndarray | None = None,
         seed: int = 0,
+        guarded: bool = True,
     ) -> Plan:
-        """Plan once. `planner` and `seed` are as for `controller`, and the rest as for a controller's call."""
+        """Plan once. `planner` and `seed` are as for `controller`, and the rest as for a controller's call.
+
+        With `guarded=False` it is the planner's own proposal, which is for study and not for a robot.
+        """
         controller = self._controller(goal, planner, seed=seed)
-        return controller.plan(observation, position, inputs=inputs, past_actions=past_actions)
+        return controller.plan(observation, position, inputs=inputs, past_actions=past_actions, guarded=guarded)
 
     def controller(
         self,
-        goal: Pictures,
+        goal: Goal,
         planner: str | None = None,
         *,
         budget_steps: int | None = None,
@@ -74,7 +93,8 @@ class Model:
         """A function to call with the observation at every step, which returns that step's action.
 
         Args:
-            goal: The picture to reach. It may show only some of the cameras. A batch gives a batch controller.
+            goal: The picture to reach, or its file's `Path`. It may leave out cameras.
+                A batch gives a batch controller.
             planner: One of `self.planners`.
             budget_steps: The steps that the episode may take, for planners that read it. The default one does not.
             execute_chunks: Replan after this many chunks, in place of the planner's own number.
@@ -90,6 +110,6 @@ class Model:
         latents = engine.look(engine.streams.frames(cameras))[0]
         return latents if is_batch else latents[0]
 
-    def _controller(self, goal: Pictures, planner: str | None, **options: Any) -> Controller:
+    def _controller(self, goal: Goal, planner: str | None, **options: Any) -> Controller:
         chosen = look_up(self.planners, planner or self.default_planner, "planner")
         return Controller(self.engine, chosen, self.spec, goal, context_frames=self.method.context_frames, **options)

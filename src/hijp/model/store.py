@@ -27,7 +27,7 @@ from hijp.model.model import Model
 from hijp.model.tensors import no_larger_than, read_tensors, require_fit, write_tensors
 from hijp.nets.device import choose_device
 
-VERSION = 2
+VERSION = 3
 SHIPPED = Path(__file__).parents[1] / "shipped"
 _MAX_STEPS = 1000
 _GOAL = "typical_goal"
@@ -136,6 +136,13 @@ def _fault_of(spec: DataSpec) -> str | None:
         and np.less_equal(relative.low, relative.high).all()
     ):
         return "actions.relative does not fit the actions"
+    logged, widths = spec.logged_position, {reading.name: len(reading.mean) for reading in spec.inputs}
+    if logged and not (len(logged.order) == actions.size and (relative or widths.get(logged.key) == logged.width)):
+        return "logged_position does not fit the actions or the inputs"
+    if any(not (relative or logged) or not set(wrap.dimensions) <= set(range(actions.size)) for wrap in spec.wraps):
+        return "a wrap does not fit the position"
+    if min([*actions.step_limit, *actions.lead_limit], default=0) < 0:
+        return "a step limit is negative"
     for stream in filter(None, [stored["actions"], stored.get("position"), *stored.get("inputs", ())]):
         rows = [row for name, row in stream.items() if name in _STATISTICS or (isinstance(row, list) and row)]
         if not stream["mean"] or len(set(map(len, rows))) > 1:

@@ -1,22 +1,21 @@
 """The runtime's controller, extended to every planner: those that sample, keep a budget or remember frames."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.images import as_frames
 from hijp.core.seeding import derive_seed
 from hijp.core.specs import DataSpec
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.context import empty_past, remember
 from hijp.planning.deciding import Decider
 from hijp.runtime import hijp_runtime
-from hijp.runtime.hijp_runtime import Decision, Graph, Pictures, Streams
+from hijp.runtime.hijp_runtime import Decision, Goal, Graph, Guard, Pictures, Streams
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,9 @@ class Plan:
     """(H + 1, D): the observation's latent, then the imagined one after each chunk."""
     transitions: int
     """The predictor calls that this plan took, for one episode."""
+    reached: Any = None
+    hold_reason: Any = None
+    """As a controller's. Where there is a reason, the actions only keep the robot still."""
 
 
 @dataclass(frozen=True)
@@ -51,50 +53,11 @@ class Engine(Protocol):
 
     def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
-    def goal_latents(self, frames: np.ndarray) -> np.ndarray: ...
+    def look_at_goal(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
     def decider(self, planner: Planner) -> Decider: ...
 
     def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None: ...
-
-
-def stream_facts(spec: DataSpec, *, judges_frames: bool = False, takes_fewer_cameras: bool = False) -> dict[str, Any]:
-    """What `Streams` needs, as JSON."""
-    space, readings = spec.actions, [asdict(each) for each in spec.readings]
-    limits = space.relative or space
-    return {
-        "picture_shape": spec.picture_shape,
-        "cameras": spec.cameras,
-        "position": readings.pop(0) if space.relative else None,
-        "inputs": readings,
-        "actions": {"names": space.names, "low": limits.low, "high": limits.high},
-        "past_steps": spec.past_steps,
-        "judges_frames": judges_frames,
-        "takes_fewer_cameras": takes_fewer_cameras,
-    }
-
-
-class _PlainEngine:
-    """For a controller made from an encoding function alone."""
-
-    device = torch.device("cpu")
-
-    def __init__(self, encode: Callable[[np.ndarray], torch.Tensor], spec: DataSpec) -> None:
-        self._encode, self._spec, self.streams = encode, spec, Streams(stream_facts(spec), HijpError, as_frames)
-
-    def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.goal_latents(frames), np.zeros(len(frames))
-
-    def goal_latents(self, frames: np.ndarray) -> np.ndarray:
-        latents = self._encode(frames)
-        self.device = latents.device
-        return latents.detach().cpu().numpy()
-
-    def decider(self, planner: Planner) -> Decider:
-        return Decider(planner, self._spec)
-
-    def traced(self, planner: Planner, wanted_chunks: int) -> None:
-        return None
 
 
 @dataclass
@@ -118,10 +81,10 @@ class Controller(hijp_runtime.Controller):
 
     def __init__(
         self,
-        encode: Engine | Callable[[np.ndarray], torch.Tensor],
+        engine: Engine,
         planner: Planner,
         spec: DataSpec,
-        goal: Pictures,
+        goal: Goal,
         *,
         budget_steps: int | None = None,
         execute_chunks: int | None = None,
@@ -131,17 +94,18 @@ class Controller(hijp_runtime.Controller):
         for name, value in (("budget_steps", budget_steps), ("execute_chunks", execute_chunks)):
             if value is not None:
                 check_range(name, value, 1, 1_000_000)
-        self._engine: Engine = _PlainEngine(encode, spec) if callable(encode) else encode
+        self._engine = engine
         self._planner, self._space, self._context_frames = planner, spec.actions, context_frames
         self._budget_steps, self._execute_chunks, self._seed = budget_steps, execute_chunks, seed
         self._wanted_chunks = execute_chunks or 1
         super().__init__(self._engine.streams, {}, 0, goal)
 
     def reset(self) -> None:
-        super().reset()
-        self._memory = _Memory(empty_past(self._tensor(self._goals), self._space.chunk_size, self._context_frames))
-        self.transitions = 0
-        """Predictor calls so far, summed over the batch, as `replans` are."""
+        with self._lock:
+            super().reset()
+            self._memory = _Memory(empty_past(self._tensor(self._goals), self._space.chunk_size, self._context_frames))
+            self.transitions = 0
+            """Predictor calls so far, summed over the batch, as `replans` are."""
 
     def plan(
         self,
@@ -150,45 +114,75 @@ class Controller(hijp_runtime.Controller):
         *,
         inputs: Mapping[str, np.ndarray] | None = None,
         past_actions: np.ndarray | None = None,
+        guarded: bool = True,
     ) -> Plan:
-        """Plan from this picture, without executing anything."""
-        pictures, is_batch = self._observed(observation)
-        streams, count = self._streams, len(self._goals)
-        readings = streams.readings(position, inputs, count)[0]
-        past = self._remembered() if past_actions is None else streams.past_actions(past_actions, count)
-        latents, transitions = self._encode(streams.frames(pictures))[0], self.transitions
+        """Plan from this picture, without executing anything. Unless it is `guarded`, the plan is not for a robot."""
+        with self._lock:
+            pictures, is_batch = self._observed(observation)
+            streams, count, transitions = self._streams, len(self._goals), self.transitions
+            reported = streams.readings(position, inputs, count)
+            readings, frames = streams.unwrapped(reported), streams.frames(pictures)
+            past = self._remembered() if past_actions is None else streams.past_actions(past_actions, readings)
+            guard, (latents, strangeness) = Guard(streams, count), self._encode(frames)
+            if guarded:
+                guard.last, guard.strange_goals = past[:, -1] if past.size else guard.last, self._strange_goals
+                guard.glance(pictures, readings)
+                guard.judge(frames, latents, strangeness, readings)
+            decision, execute_steps = self._decide_aside(latents, readings, past)
+            self.replans += count
+            actions = self._checked(decision.actions)
+            if guarded:
+                guard.stand(decision.reached)
+                actions = np.stack([_as_if_followed(guard, planned) for planned in actions.swapaxes(0, 1)], 1)
+            actions = streams.wrapped(actions, reported[:, None, streams.joints]) if streams.wraps else actions
+            rows: Any = slice(None) if is_batch else 0
+            imagined, reached = (None if own is None else own[rows] for own in (decision.latents, decision.reached))
+            transitions = (self.transitions - transitions) // count
+            return Plan(actions[rows], execute_steps, imagined, transitions, reached, guard.reasons[rows])
+
+    def keep(self, rows: np.ndarray) -> None:
+        with self._lock:
+            super().keep(rows)
+            self._goal_hashes = self._goal_hashes[rows]
+            self._memory = _Memory(
+                *(None if own is None else own[torch.from_numpy(rows)] for own in vars(self._memory).values())
+            )
+
+    def _decide_aside(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray) -> tuple[Decision, int]:
+        """A whole plan and the steps to execute of it, with the controller left as it was."""
         kept = self._decision, self._memory, self._execute_steps, self._wanted_chunks
         self._decision, self._wanted_chunks = None, HORIZON_CHUNKS
         try:
-            decision, execute_steps = self._decide(latents, readings, *self._padded(past)), self._execute_steps
+            return self._decide(latents, readings, *self._padded(past)), self._execute_steps
         finally:
             self._decision, self._memory, self._execute_steps, self._wanted_chunks = kept
-        self.replans += count
-        rows = slice(None) if is_batch else 0
-        imagined = None if decision.latents is None else decision.latents[rows]
-        return Plan(
-            self._checked(decision.actions)[rows], execute_steps, imagined, (self.transitions - transitions) // count
-        )
 
-    def keep(self, rows: np.ndarray) -> None:
-        super().keep(rows)
-        self._goal_hashes = self._goal_hashes[rows]
-        self._memory = _Memory(
-            *(None if each is None else each[torch.from_numpy(rows)] for each in vars(self._memory).values())
-        )
-
-    def _encode_goals(self, frames: np.ndarray) -> np.ndarray:
-        self._goal_hashes = np.array([zlib.crc32(each) for each in frames])
-        return self._engine.goal_latents(frames)
+    def _encode_goals(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._goal_hashes = np.array([zlib.crc32(frame) for frame in frames])
+        return self._engine.look_at_goal(frames)
 
     def _encode(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._engine.look(frames)
 
-    def _glance(self, pictures: Sequence[np.ndarray]) -> None:
-        if self._memory.past is not None and self.steps % self._space.chunk_steps == 0:
-            self._memory.observe(self._tensor(self._look(pictures)))
-        else:
-            super()._glance(pictures)
+    @property
+    def _wants_latents(self) -> bool:
+        return self._memory.past is not None and self.steps % self._space.chunk_steps == 0
+
+    def _look(self, frames: np.ndarray, readings: np.ndarray, replans: bool) -> np.ndarray:
+        latents = super()._look(frames, readings, replans)
+        if self._wants_latents and not replans:
+            self._memory.observe(self._tensor(latents))
+        return latents
+
+    def _drop_plans(self, rows: np.ndarray, moved: np.ndarray) -> None:
+        super()._drop_plans(rows, moved)
+        if (past := self._memory.past) is not None:
+            self._memory.past = past * self._tensor(~rows)[:, None, None]
+
+    def _revise(self, latents: np.ndarray, readings: np.ndarray, resumed: np.ndarray) -> None:
+        memory = self._memory
+        super()._revise(latents, readings, resumed)
+        self._memory = memory
 
     def _decide(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray, known: np.ndarray) -> Decision:
         if (traced := self._traced()) is None:
@@ -240,3 +234,9 @@ class Controller(hijp_runtime.Controller):
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._engine.device)
+
+
+def _as_if_followed(guard: Guard, planned: np.ndarray) -> np.ndarray:
+    """The limited action (B, A), which the robot is then taken to have reached."""
+    action = guard.position = guard.limit(planned)
+    return action

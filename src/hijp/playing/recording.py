@@ -32,7 +32,7 @@ class Wish(Choices):
 
 class RecordingStage:
     def __init__(self, model: Model, data: str | Path, seed: int) -> None:
-        self._model, self._seed = model, seed
+        self._model, self._seed = (model := model.for_datasets), seed
         self._dataset = dataset = open_for(model, data)
         split, episodes, held_out = judged_episodes(model, dataset, "test")
         self._episodes = episodes[spread(len(episodes), MAX_EPISODES)]

@@ -21,7 +21,7 @@ _WINDOWS, _WINDOW_FRAMES, _LIBRARY_FRAMES, _SIDE_PX = 8, 16, 10_000, 128
 
 class Probes:
     def __init__(self, model: Model, dataset: Dataset) -> None:
-        self._model, self._dataset = model, dataset
+        self._model, self._dataset = model.for_datasets, dataset
         self._pictures = Viewer(model, dataset, model.default_planner, 0).stored
         self._sampler = WindowSampler(dataset, dataset.splits.train, model.spec.actions)
         rows = self._sampler.rows(stream(0, "report"), 4 * _WINDOWS, _WINDOW_FRAMES)
@@ -47,7 +47,9 @@ class Probes:
         ahead = min(HORIZON_CHUNKS, int(rows.lengths.min()) - 1)
         starts, goals = rows.frames[:, 0], rows.frames[:, ahead]
         own, noted = watched(model, model.default_planner)
-        plan = own.plan(self._pictures(starts), self._pictures(goals), **self._dataset.readings(rows.states[:, 0]))
+        plan = own.plan(
+            self._pictures(starts), self._pictures(goals), guarded=False, **self._dataset.readings(rows.states[:, 0])
+        )
         assert plan.latents is not None
         query, chunks = noted[0].query, torch.from_numpy(self._sampler.chunks(rows, ahead))
         logged = follow(model.method.dynamics, query.latent, query.past, chunks)[-1][:, None, : query.goal.shape[1]]

@@ -14,6 +14,7 @@ from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
+from hijp.model.facts import with_picture_errors
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
 from hijp.training.batches import Batch, Batches, episodes_used
@@ -75,6 +76,7 @@ class Run:
         except Stopped:
             log.warning(f"Stopped early, and saved step {self.tally.steps_done:,}. Repeat the command to resume.")
         if self.conduct.team.writes:
+            self.method.spec = with_picture_errors(self.method.eval(), self.dataset)
             self._save_model()
             for stage in self.stages if self.tally.steps_done == self.steps else ():
                 if stage.is_on_latents:
