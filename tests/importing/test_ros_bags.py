@@ -212,11 +212,12 @@ def test_other_cameras_give_their_newest_picture(load):
 def test_later_bags_are_read_once_and_give_the_same_pictures(load, monkeypatch):
     take = bags.arm() + bags.camera("/wrist", rate_hz=10, phase_s=0.01)
     take[20:22] = [("/camera", take[21][1], take[21][2]), ("/camera", take[21][1] + 1, take[20][2])]
+    take[-5][2].encoding = "bgr8"
     read, messages = [], Bag.messages
     monkeypatch.setattr(Bag, "messages", lambda bag, *topics: read.append(bag.path.name) or messages(bag, *topics))
     dataset = load(take, take, take, camera="/camera,/wrist", frame_stride_steps=2)
     assert read.count("take_2") == 1
-    np.testing.assert_array_equal(dataset.episode(2).frames, dataset.episode(0).frames)
+    np.testing.assert_array_equal(*np.reshape(dataset.frames, (3, -1))[::2])
     assert numbers_of(dataset.episode(2).frames) == list(range(1, 40, 2))
 
 

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import IO, Any
 
+import cv2
 import numpy as np
 
 from hijp.core.errors import HijpError
@@ -23,8 +25,11 @@ class ShrunkPictures:
             self.starts[bag] = self._file.seek(0, os.SEEK_END)
         if bag not in self.starts:
             return
+        is_bgr = getattr(message, "encoding", "") == "bgr8"  # Its channels are cheaper to swap once it is small.
         try:
-            self._last = self._shrink(to_rgb(message).astype(np.uint8, casting="safe", copy=False))
+            picture = to_rgb(replace(message, encoding="rgb8") if is_bgr else message)
+            small = self._shrink(picture.astype(np.uint8, casting="safe", copy=False))
+            self._last = cv2.cvtColor(small, cv2.COLOR_BGR2RGB) if is_bgr else small
             self._last.tofile(self._file)
         except (HijpError, TypeError, OSError):  # A broken picture, one of 16 bits, or a full disk.
             self._file.truncate(self.starts.pop(bag))
