@@ -52,11 +52,13 @@ def measured(log, speed_of, disturb=None, past_steps=0, held=True, within=0, fea
     def plan(observation, goal, planner, *, seed, position=None, past_actions=None, **options):
         speed = speed_of(level(goal) - level(observation), past_actions).reshape(len(goal), 1, -1)
         start = level(observation)[:, None] if position is None else position
-        return SimpleNamespace(actions=start[:, None] + speed * np.arange(1, K + 1)[:, None], execute_steps=K)
+        reached = None if within is None else np.abs(level(goal) - level(observation)) <= within
+        actions = start[:, None] + speed * np.arange(1, K + 1)[:, None]
+        return SimpleNamespace(actions=actions, execute_steps=K, reached=reached)
 
     size = log.metadata.action_size
     model = SimpleNamespace(
-        spec=SimpleNamespace(image_size=16, past_steps=past_steps, actions=SimpleNamespace(chunk_steps=K)),
+        spec=SimpleNamespace(task=None, image_size=16, past_steps=past_steps, actions=SimpleNamespace(chunk_steps=K)),
         plan=plan,
         encode=lambda pictures: level(pictures)[:, None],
         controller=lambda goal, planner, seed: Watcher(goal, within, fears),
@@ -112,7 +114,12 @@ def test_a_jump_from_the_start_alone_is_found(log):
 
 
 def test_a_creep_that_one_chunk_would_hide_is_no_rest(log):
-    measures, words = measured(log, lambda distance, past: np.where(distance == 0, 0.1, seeker(distance, past)))
+    def creeper(distance, past):
+        return np.where(distance == 0, 0.1, seeker(distance, past))
+
+    assert "Stop the robot yourself" in measured(log, creeper, within=-1)[1]
+    measures, words = measured(log, creeper)
+    assert "keeps the robot still in the 40 where" in words and "yourself" not in words
     assert measures["rest"]["distance"] == pytest.approx(0.1 * 10 * K, abs=1e-3)
     assert "does not rest" in words and "a[0] drifts by 4 within 40 steps" in words
 

@@ -37,6 +37,7 @@ def rest(viewer: Viewer, windows: Windows, joints: Joints) -> dict[str, Any]:
 
     The robot follows its targets, except between its position and its last logged command, where gravity or a
     grasped object keeps it. A model that reads past actions is tried as it arrives, and afresh.
+    `held` counts the places where the controller says `reached`, and so keeps the robot still whatever is planned.
     """
     dataset, k = viewer.dataset, viewer.chunk_steps
     rate_hz = dataset.metadata.rate_hz
@@ -57,6 +58,8 @@ def rest(viewer: Viewer, windows: Windows, joints: Joints) -> dict[str, Any]:
             readings = places.readings_at(at_rest + motion[-1], joints.speeds)
         drifts.append(np.abs(motion[:steps]).max(0))
     found = _against_limits(np.max(drifts, 0), joints.rest_limits, joints.names)
+    reached = None if viewer.model.spec.task else viewer.propose(pictures, goals, places.readings).reached
+    found["held"] = 0 if reached is None else int(reached.sum())
     return found | {"steps": steps, "seconds": steps / rate_hz if rate_hz else None}
 
 

@@ -56,7 +56,7 @@ def _replay(viewer: Viewer, episode: int, goal: Pictures) -> _Replay:
         controller = viewer.controller(goal)
         for (picture, readings), steps in zip(_observations(viewer, frames), shown_steps, strict=True):
             controller(picture, **readings)
-            replay.hold_reasons.append(getattr(controller, "hold_reason", None))
+            replay.hold_reasons.append(controller.hold_reason)
             reached = controller.reached
             for _ in range(steps - 1):
                 controller(picture, **readings)

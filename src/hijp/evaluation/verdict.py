@@ -129,9 +129,11 @@ def _rest(measures: Measures, has_position: bool) -> str:
     motion = "drifts by" if rest["joint"] in positions else "gets a speed of"
     evidence = f"{rest['joint']} {motion} {rest['distance']:.3g} within {time}, where {rest['limit']:.3g} is allowed"
     if rest["beyond"]:
+        held = f" The guard keeps the robot still in the {rest['held']} where `reached` comes." if rest["held"] else ""
+        remedy = " Stop the robot yourself once it is there." if rest["held"] < rest["cases"] else ""
         return (
             f"Its planner does not rest at its goal, in {rest['beyond']} of {rest['cases']} places. At worst, "
-            f"{evidence}. Stop the robot yourself once it is there."
+            f"{evidence}.{held}{remedy}"
         )
     if positions and not has_position:  # With no reading of the robot, a steady speed would look just the same.
         return (
