@@ -138,8 +138,3 @@ def test_lists_that_cannot_train_are_refused(logs, tmp_path):
         with pytest.raises(hijp.HijpError, match=message):
             train(data, tmp_path / "run")
     assert not (tmp_path / "run").exists()
-
-
-def test_another_rate_gets_a_warning(tmp_path, caplog):
-    open_datasets([write(tmp_path / str(fps), [fps], **USUAL, origin={"fps": fps}) for fps in (30, 50)])
-    assert "differ in their steps a second (30 in" in caplog.text

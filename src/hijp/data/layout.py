@@ -63,6 +63,8 @@ class Metadata:
     """By camera. The stored pictures are already cropped."""
     speeds: list[bool] | None = None
     """Whether each action dimension is a speed and not a position, if the user has said so."""
+    units_confirmed: bool = False
+    """A user sets this by hand to lift a mistaken refusal of the dataset's units."""
 
     def __post_init__(self) -> None:
         self.image_size = parse_size(self.image_size)

@@ -1,13 +1,19 @@
 """Matching a dataset's streams, by name, with those of another dataset or of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
+
+import numpy as np
 
 from hijp.core.errors import HijpError
+from hijp.core.recording import Crop
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
 from hijp.data.layout import METADATA, Metadata
+
+_RATE_RATIO, _CROP_SHARE = 1.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,10 @@ def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
     require("chunk length", own.chunk_steps, wanted.chunk_steps, "Import both with the same --chunk-steps")
     has_position = ("present" if each.position_size else "absent" for each in (own, wanted))
     require("position", next(has_position), next(has_position), "Import both with the same --position-key")
+    if own.rate_hz and wanted.rate_hz and not 1 / _RATE_RATIO <= own.rate_hz / wanted.rate_hz <= _RATE_RATIO:
+        require("steps a second", own.rate_hz, wanted.rate_hz, "A model runs at one rate, so use logs of that rate")
+    if own.speeds and wanted.speeds:
+        require("speeds", [own.speeds[joint] for joint in joints], wanted.speeds, "Import both with the same --speeds")
     places("inputs", list(own.inputs), list(wanted.inputs), "--input-key")
     firsts, inputs = dict(zip(own.inputs, accumulate(own.inputs.values(), initial=0), strict=False)), []
     for key, width in wanted.inputs.items():
@@ -74,10 +84,31 @@ def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
     return Order(cameras, joints, inputs)
 
 
-def with_names_of(wanted: Metadata, own: Metadata) -> Metadata:
-    """`wanted`, with the names that it lacks taken from a dataset that matches it."""
+def check_crops(dataset: Dataset, crops: Mapping[str, Crop], whose: str) -> None:
+    """Refuse a dataset that keeps other parts of the cameras' pictures, since a controller crops in only one way."""
+
+    def shares(crop: Crop | None) -> np.ndarray:
+        if crop is None:
+            return np.array([0, 0, 1, 1])
+        return np.divide([crop.left, crop.top, crop.width, crop.height], [crop.whole_width, crop.whole_height] * 2)
+
+    for camera in dataset.metadata.crops | dict(crops):
+        if np.abs(shares(dataset.metadata.crops.get(camera)) - shares(crops.get(camera))).max() > _CROP_SHARE:
+            raise HijpError(
+                f"{dataset.folder} differs from {whose} in its crop of {camera}. Import both with the same --crop."
+            )
+
+
+def completed_by(wanted: Metadata, own: Metadata, order: Order) -> Metadata:
+    """`wanted`, with the names and other facts that it lacks taken from a dataset that matches it in this order."""
+    wraps = [replace(wrap, dimensions=list(map(order.joints.index, wrap.dimensions))) for wrap in own.wraps]
+    wrapped = {dimension for wrap in wanted.wraps for dimension in wrap.dimensions}
     return replace(
         wanted,
+        rate_hz=wanted.rate_hz or own.rate_hz,
+        speeds=wanted.speeds or (own.speeds and [own.speeds[joint] for joint in order.joints]),
+        wraps=wanted.wraps + [wrap for wrap in wraps if wrapped.isdisjoint(wrap.dimensions)],
+        crops=own.crops,
         cameras=wanted.cameras or own.cameras,
         action_names=wanted.action_names or own.action_names,
         input_names=wanted.input_names
@@ -98,4 +129,11 @@ def streams_of(spec: DataSpec, rest: Metadata) -> Metadata:
         position_size=spec.actions.size if spec.actions.relative else 0,
         inputs={each.name: len(each.mean) for each in spec.inputs},
         input_names={each.name: each.names for each in spec.inputs},
+        **conventions_of(spec),
     )
+
+
+def conventions_of(spec: DataSpec) -> dict[str, Any]:
+    """The fields of `Metadata` that a model imposes on a dataset. Crops and speeds are left for the dataset to give."""
+    imposed = {"rate_hz": spec.rate_hz, "wraps": spec.wraps, "logged_position": spec.logged_position}
+    return imposed | {"crops": {}, "speeds": None}

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.progress import log
+from hijp.core.recording import Wrap, nearest_turn
+from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.layout import Metadata
-from hijp.data.matching import Order, match, with_names_of
+from hijp.data.matching import Order, check_crops, completed_by, match
 from hijp.data.splits import Splits
+from hijp.data.units import check_units
 
 MAX_DATASETS = 64
 
@@ -27,36 +29,47 @@ def open_datasets(paths: Sequence[str | Path]) -> Dataset:
     for part in parts if len(parts) > 1 else ():
         if (twin := known.setdefault(part.fingerprint, part)) is not part:
             raise HijpError(f"{twin.folder} and {part.folder} hold the same episodes. Give only one of them.")
-    rates = {each.folder: rate for each in parts if isinstance(rate := each.metadata.origin.get("fps"), int | float)}
-    if rates and max(rates.values()) > 1.05 * min(rates.values()):
-        listed = ", ".join(f"{rate:g} in {folder}" for folder, rate in rates.items())
-        log.warning(f"The datasets differ in their steps a second ({listed}), but a model runs at one rate.")
+        check_crops(part, parts[0].metadata.crops, str(parts[0].folder))
     return arranged(parts, parts[0].metadata, str(parts[0].folder))
 
 
-def arranged(parts: Sequence[Dataset], wanted: Metadata, whose: str) -> Dataset:
-    """Datasets with the streams of `wanted`, in its order. `whose` names it in messages."""
-    orders = []
+def arranged(parts: Sequence[Dataset], wanted: Metadata, whose: str, model: DataSpec | None = None) -> Dataset:
+    """Datasets with the streams of `wanted`, in its order and on its turns. `whose` names it in messages.
+
+    They are refused unless they have the same units as each other, and as the `model`.
+    """
+    orders, described = [], whose
     for part in parts:
-        orders.append(match(part, wanted, whose))
-        if (named := with_names_of(wanted, part.metadata)) != wanted:
-            wanted, whose = named, f"{whose} and {part.folder}"
-    return parts[0] if len(parts) == 1 and orders[0].changes_nothing else Mixture(parts, orders, wanted)
+        orders.append(match(part, wanted, described))
+        if (completed := completed_by(wanted, part.metadata, orders[-1])) != wanted:
+            wanted, described = completed, f"{described} and {part.folder}"
+    first = parts[0].metadata
+    if orders[0].changes_nothing:
+        wanted = replace(wanted, logged_position=first.logged_position or wanted.logged_position)
+    if len(parts) == 1 and orders[0].changes_nothing and first.wraps == wanted.wraps:
+        dataset, sources = parts[0], np.zeros(len(parts[0]), int)
+    else:
+        dataset = mixture = Mixture(parts, orders, wanted)
+        sources = mixture.sources
+    if model or len(parts) > 1:
+        check_units(dataset, sources, {whose: model} if model else {})
+    return dataset
 
 
 class Mixture(Dataset):
     """Frames stay in their files, and numbers are joined in memory.
 
     The parts' episodes are dealt out evenly, so that a stage that takes only the first ones draws on every part.
+    `sources` gives the number of each episode's part.
     """
 
     def __init__(self, parts: Sequence[Dataset], orders: Sequence[Order], wanted: Metadata) -> None:
         self._parts, self.folder, self.metadata = tuple(parts), parts[0].folder, _joined(parts, wanted)
         dealt = np.argsort(np.concatenate([np.arange(len(each)) / len(each) for each in parts]), kind="stable")
-        self._dealt, self._sources = dealt, np.repeat(np.arange(len(parts)), list(map(len, parts)))[dealt]
+        self._dealt, self.sources = dealt, np.repeat(np.arange(len(parts)), list(map(len, parts)))[dealt]
         numbers = self._by_episode([np.arange(len(each)) for each in parts])
         strides = np.array([each.metadata.frame_stride_steps for each in parts])
-        skips = (self.metadata.frame_stride_steps // strides)[self._sources]
+        skips = (self.metadata.frame_stride_steps // strides)[self.sources]
         self.index = self._by_episode([each.index for each in parts])
         self.index["frames"] = -(-self.index["frames"] // skips)
         self._count_rows()
@@ -65,7 +78,7 @@ class Mixture(Dataset):
             return np.concatenate(
                 [
                     getattr(parts[i], name)[slice(*getattr(parts[i], starts)[number : number + 2]), columns[i]]
-                    for i, number in zip(self._sources, numbers, strict=True)
+                    for i, number in zip(self.sources, numbers, strict=True)
                 ]
             )
 
@@ -74,8 +87,10 @@ class Mixture(Dataset):
         self.positions = joined("positions", "state_starts", joints) if own.position_size else None
         self.inputs = joined("inputs", "state_starts", [each.inputs for each in orders]) if own.inputs else None
         self.states = joined("states", "state_starts", [slice(None)] * len(parts)) if own.state_size else None
+        for wrap in own.wraps:
+            self._turn_to_centre(wrap)
         firsts = self._by_episode([each.frame_starts[:-1] for each in parts])
-        self._frames = _JoinedFrames(self, [each.cameras for each in orders], self._sources, firsts, skips)
+        self._frames = _JoinedFrames(self, [each.cameras for each in orders], self.sources, firsts, skips)
         self.frames = self._frames
 
     @property
@@ -102,6 +117,18 @@ class Mixture(Dataset):
         """A dataset keeps its own when it is only rearranged."""
         own = [each.fingerprint for each in self.parts]
         return own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest()[:16]
+
+    def _turn_to_centre(self, wrap: Wrap) -> None:
+        """Move each episode's angle by whole turns, so that the same pose has the same numbers in every part."""
+        for episode in range(len(self)):
+            columns = [self.actions[slice(*self.action_starts[episode : episode + 2])]]
+            if self.positions is not None:
+                columns.append(self.positions[slice(*self.state_starts[episode : episode + 2])])
+            mean = columns[-1][:, wrap.dimensions].mean(0)
+            shift = nearest_turn(mean, wrap.centre, wrap.turn) - mean
+            for rows in columns if shift.any() else ():
+                angles = rows[:, wrap.dimensions]
+                rows[:, wrap.dimensions] = nearest_turn(angles, angles + shift, wrap.turn)
 
     def _by_episode(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(columns)[self._dealt]

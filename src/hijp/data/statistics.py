@@ -54,13 +54,7 @@ def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
     metadata = dataset.metadata
 
     def reading(name: str, values: np.ndarray, names: list[str]) -> Reading:
-        episodes = _Episodes(values, dataset.state_starts, dataset.splits.train)
-        measured = _measure(episodes)
-        scale = np.where(measured["deviation"] > 0, measured["deviation"], 1.0)
-        columns = (measured["mean"], scale, measured["minimum"], measured["maximum"])
-        # What only jitters changes about as much in one step as in a whole episode.
-        step, whole = np.mean([(np.abs(np.diff(own, axis=0)).mean(0), own.std(0)) for own in episodes.sample()], 0)
-        return Reading(name, *(own.tolist() for own in columns), names, (step >= whole / 2).tolist())  # type: ignore[call-arg]
+        return measure_reading(name, names, values, dataset.state_starts, dataset.splits.train)
 
     inputs = dataset.readings(slice(None)).get("inputs", {})
     return DataSpec(
@@ -77,6 +71,20 @@ def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
         wraps=metadata.wraps,
         crops=metadata.crops,
     )
+
+
+def measure_reading(
+    name: str, names: list[str], values: np.ndarray, starts: np.ndarray, numbers: np.ndarray
+) -> Reading:
+    """A column's statistics in the episodes with these numbers. `starts` gives each episode's first row."""
+    episodes = _Episodes(values, starts, numbers)
+    measured = _measure(episodes)
+    scale = np.where(measured["deviation"] > 0, measured["deviation"], 1.0)
+    columns = (measured["mean"], scale, measured["minimum"], measured["maximum"])
+    # What only jitters changes about as much in one step as in a whole episode.
+    changes = [(np.abs(np.diff(own, axis=0)).sum(0) / max(len(own) - 1, 1), own.std(0)) for own in episodes.sample()]
+    step, whole = np.mean(changes, 0)
+    return Reading(name, *(own.tolist() for own in columns), names, (step >= whole / 2).tolist())  # type: ignore[call-arg]
 
 
 def measure_actions(dataset: Dataset, episodes: np.ndarray) -> dict[str, np.ndarray]:

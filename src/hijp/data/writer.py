@@ -26,7 +26,7 @@ from hijp.data.dataset import Dataset, Pictures
 from hijp.data.layout import ARRAYS, DATASET, EPISODE_ROW, METADATA, Metadata, array_layouts, array_path
 
 _COMMIT_SECONDS = 3.0
-_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes", "left_out", "speeds")
+_LEARNT_FIELDS = (*WIDTH_FIELDS, "episodes", "complete", "notes", "left_out", "speeds", "units_confirmed")
 
 
 class DatasetWriter:

@@ -13,6 +13,7 @@ from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
 from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset, open_dataset
+from hijp.data.matching import check_crops, conventions_of
 from hijp.data.mixture import arranged
 from hijp.data.seen import has_trained_on, unseen_episodes
 from hijp.data.statistics import measure_actions
@@ -114,7 +115,11 @@ def open_for(model: Model, data: str | Path) -> Dataset:
         )
     own = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
     names = {each.name: each.names for each in model.spec.inputs if own.inputs.get(each.name) == len(each.mean)}
-    return arranged([dataset], replace(own, action_names=space.names, input_names=names), "the model")
+    wanted = replace(own, action_names=space.names, input_names=names, **conventions_of(model.spec))
+    if has_trained_on(model.training, dataset):
+        return arranged([dataset], wanted, "the model")
+    check_crops(dataset, model.spec.crops, "the model")
+    return arranged([dataset], wanted, "the model", model.spec)
 
 
 def judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:

@@ -94,7 +94,9 @@ def load_model(path: str | Path, device: str = "auto", method: str | None = None
     """Open a shipped model by name, or the folder that training wrote. `method` replaces the stored name."""
     folder, target = model_folder(path), choose_device(device)
     body, described = read_description(folder), folder / METADATA
-    spec = checked(DataSpec, body["data"], described)
+    fps = body["training"]["dataset"]["origin"].get("fps")  # Versions 1 and 2 kept a log's rate only here.
+    rate_hz = fps if type(fps) in (int, float) and fps > 0 and not body["data"].get("task") else None
+    spec = checked(DataSpec, {"rate_hz": rate_hz} | body["data"], described)
     if fault := _fault_of(spec):
         raise damaged(described, fault)
     if method is None and not is_trusted(body["method"], "method"):

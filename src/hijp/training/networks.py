@@ -24,7 +24,7 @@ _GOAL_EPISODES = 64
 
 def as_start_expects(dataset: Dataset, start: Model) -> Dataset:
     """The dataset with its streams in the order of the model's, which must have the same ones by name."""
-    return arranged(dataset.parts, streams_of(start.spec, dataset.metadata), "the --init model")
+    return arranged(dataset.parts, streams_of(start.spec, dataset.metadata), "the --init model", start.spec)
 
 
 def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, start: Model | None = None) -> Method:
