@@ -1,42 +1,113 @@
-"""The time that LeRobot policies take for an action, in one run on one thread, with their processors.
+"""The time of a replan in hijp's runtime against that of LeRobot's ACT, in one run on one thread.
 
-.venv-lerobot/bin/python benchmarks/lerobot_policies.py POLICY [POLICY ...]
+.venv-lerobot/bin/python benchmarks/lerobot_policies.py EXPORT [EXPORT ...]
+
+An EXPORT is a folder that `hijp export --runtime` wrote. Its controller gets a 640 × 480 picture for each camera, so
+its time includes the resizing and the guard. ACT has LeRobot's defaults, random weights and as many cameras. It gets
+tensors that are already at the model's picture size, and none of LeRobot's processors is counted.
 """
 
+import itertools
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
+import cv2
 import numpy as np
 import torch
-from hijp_rigs.aloha.env import AlohaLite
-from lerobot.configs import PreTrainedConfig
-from lerobot.envs import preprocess_observation
-from lerobot.policies import get_policy_class, make_pre_post_processors
-from lerobot.utils.import_utils import register_third_party_plugins
+from lerobot.configs import FeatureType, PolicyFeature
+from lerobot.policies.act.configuration_act import ACTConfig
+from lerobot.policies.act.modeling_act import ACTPolicy
 
-ROUNDS, STEPS = 7, 100
+from hijp.runtime import hijp_runtime
+
+CAMERA_SHAPE = (480, 640)
+ROUNDS, PLANS = 9, 7
+
+
+def observations(model: hijp_runtime.Model, count: int = 4) -> list[dict[str, np.ndarray]]:
+    """The typical goal as its cameras would give it, with a little noise so that no camera seems frozen."""
+    cameras, goal = model.facts["cameras"] or ["camera"], model.typical_goal
+    rng, wholes = np.random.default_rng(0), {}
+    for camera in cameras:
+        wholes[camera] = whole = np.full((*CAMERA_SHAPE, 3), 128, np.uint8)
+        crop = model.facts["crops"].get(camera)
+        (top, height), (left, width) = (
+            hijp_runtime.crop_spans(crop, *CAMERA_SHAPE) if crop else zip((0, 0), CAMERA_SHAPE, strict=True)
+        )
+        if goal is not None:
+            small = goal[camera] if len(cameras) > 1 else goal
+            whole[top : top + height, left : left + width] = cv2.resize(
+                small, (width, height), interpolation=cv2.INTER_NEAREST_EXACT
+            )
+    return [
+        {camera: cv2.add(whole, rng.integers(3, size=whole.shape, dtype=np.uint8)) for camera, whole in wholes.items()}
+        for _ in range(count)
+    ]
+
+
+def hijp_timer(model: hijp_runtime.Model) -> Callable[[], float]:
+    """A function that runs the controller up to its next replan, and returns that call's seconds."""
+    facts, pictures = model.facts, itertools.cycle(observations(model))
+    controller = model.controller(next(pictures))
+    inputs = {reading["name"]: reading["mean"] for reading in facts["inputs"]}
+    position = None
+    if facts["position"]:
+        column = facts["logged_position"] or {"width": len(facts["position"]["mean"]), "order": slice(None)}
+        position = np.zeros(column["width"])
+        position[column["order"]] = facts["position"]["mean"]
+    controller(
+        next(pictures), position, inputs=inputs, past_actions=[facts["actions"]["low"]] if model.needs_start else None
+    )
+
+    def seconds() -> float:
+        replans = controller.replans
+        while controller.replans == replans:
+            observation, start = next(pictures), time.process_time()
+            controller(observation, position, inputs=inputs)
+        return time.process_time() - start
+
+    return seconds
+
+
+def act_timer(facts: dict[str, Any]) -> Callable[[], float]:
+    """A function that has ACT plan one chunk, and returns its seconds."""
+    picture, joints = (3, *facts["picture_shape"]), (len(facts["actions"]["low"]),)
+    cameras = [f"observation.images.{index}" for index in range(len(facts["cameras"]) or 1)]
+    features = dict.fromkeys(cameras, PolicyFeature(FeatureType.VISUAL, picture))
+    features["observation.state"] = PolicyFeature(FeatureType.STATE, joints)
+    actions = {"action": PolicyFeature(FeatureType.ACTION, joints)}
+    policy = ACTPolicy(
+        ACTConfig(input_features=features, output_features=actions, device="cpu", pretrained_backbone_weights=None)
+    )
+    batch = {name: torch.randn(1, *feature.shape) for name, feature in features.items()}
+
+    @torch.inference_mode()
+    def seconds() -> float:
+        start = time.process_time()
+        policy.predict_action_chunk(batch)
+        return time.process_time() - start
+
+    return seconds
 
 
 def main(folders: list[str]) -> None:
-    register_third_party_plugins()
     torch.set_num_threads(1)
-    seen, loaded = preprocess_observation(AlohaLite("transfer-cube").reset(0)[0]), []
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
     for folder in folders:
-        config = PreTrainedConfig.from_pretrained(folder)
-        policy = get_policy_class(config.type).from_pretrained(folder, config=config)
-        loaded.append((policy, *make_pre_post_processors(config, folder)))
-    times_ms = np.empty((len(folders), ROUNDS, STEPS))
-    for turn, which, step in np.ndindex(ROUNDS, len(folders), STEPS):
-        policy, before, after = loaded[which]
-        if not step:
-            policy.reset()
-        start = time.process_time()
-        with torch.inference_mode():
-            after(policy.select_action(before(dict(seen))))
-        times_ms[which, turn, step] = 1000 * (time.process_time() - start)
-    for folder, own in zip(folders, times_ms, strict=True):
-        print(f"{folder}: {np.median(own.mean(1)):.2f} ms an action, {np.median(own[:, 0]):.1f} ms when it plans")
+        model = hijp_runtime.load(folder)
+        timers = hijp_timer(model), act_timer(model.facts)
+        rounds_ms = 1000 * np.median([[[timer() for _ in range(PLANS)] for timer in timers] for _ in range(ROUNDS)], 2)
+        (hijp_ms, act_ms), ratios = np.median(rounds_ms, 0), rounds_ms[:, 1] / rounds_ms[:, 0]
+        height, width = model.facts["picture_shape"]
+        print(
+            f"{folder}: a replan on {len(model.facts['cameras']) or 1} × 640 × 480 pictures takes {hijp_ms:.2f} ms, "
+            f"and ACT's at {width} × {height} takes {act_ms:.1f} ms. That is {np.median(ratios):.1f} times less "
+            f"({ratios.min():.1f} to {ratios.max():.1f} over {ROUNDS} rounds)."
+        )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:] or sys.exit(__doc__))
