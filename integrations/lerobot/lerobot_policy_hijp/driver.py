@@ -1,8 +1,10 @@
 """hijp's controller on LeRobot's batches. It needs no part of LeRobot."""
 
-from collections.abc import Mapping
+import logging
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import hijp_runtime
@@ -10,58 +12,140 @@ import numpy as np
 import torch
 from torch import Tensor
 
-STATE = "observation.state"
+from lerobot_policy_hijp.joints import STATE, Places, match
+
+IMAGES, GOALS = "observation.images.", "observation.images.goal."
+
+_RATE_TOLERANCE = 0.05
+_log = logging.getLogger("hijp")
+
+
+class Robot(NamedTuple):
+    """What LeRobot's control loop knows before it connects to the robot."""
+
+    rate_hz: float
+    reading_names: Mapping[str, Sequence[str]]
+    action_names: Sequence[str]
+    camera_channels: Mapping[str, int]
 
 
 class Driver:
-    """Steers every episode of a batch to one goal: the `goal` files by camera, or else the model's own."""
+    """Steers each episode of a batch to the `goal` files, else to its observation's goal, else to the typical goal."""
 
-    def __init__(self, folder: Path, goal: Mapping[str, Path]) -> None:
-        self._model = hijp_runtime.load(folder)
-        self.facts = self._model.facts
-        self._goal = {name: _read_picture(path) for name, path in goal.items()} or self._model.typical_goal
-        if self._goal is None:
-            raise ValueError(f"{folder} holds no goal. Pass --policy.goal, or train and export it again.")
-        # The first call on a robot is then as quick as any, and a wrong goal is refused before the robot moves.
-        self.controller, self._count = self._controller(1), 1
+    def __init__(self, folder: Path, goal: Mapping[str, Path], joints_by_order: bool = False) -> None:
+        self._model, self._by_order = hijp_runtime.load(folder), joints_by_order
+        self._chosen_goal = {camera: hijp_runtime.read_picture(path) for camera, path in goal.items()}
+        self._goal = self._chosen_goal or self._model.typical_goal
+        self._places = Places()
+        self._reasons: list[str | None] = []
+        # A wrong goal is refused now, before the robot is connected.
+        self.controller = None if self._goal is None else self._model.controller(self._goal)
+        if self.controller and self.controller.hold_reason:
+            raise ValueError(f"{self.controller.hold_reason} Pass another --policy.goal.")
+
+    def fit(self, robot: Robot) -> None:
+        """Match the robot's joints to the log's by name, and refuse a robot that the model cannot drive."""
+        self._check_rate(robot.rate_hz)
+        self._own_goal()
+        for camera in self._cameras(robot.camera_channels):
+            _check_colour(camera, _stream(robot.camera_channels, camera))
+        for name in [*self._model.input_names, *([STATE] if self._model.facts["position"] else [])]:
+            _stream(robot.reading_names, name)
+        self._places = match(self._model, robot.reading_names, robot.action_names, self._by_order)
 
     def reset(self) -> None:
-        self.controller.reset()
+        self._reasons = []
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the next call is an episode's first."""
+        return not self._reasons
 
     def __call__(self, batch: Mapping[str, Any]) -> Tensor:
         """Actions (B, A), from pictures (B, 3, H, W) in 0 to 1 and readings (B, R) by their names in the dataset."""
-        pictures = {name: _as_levels(_stream(batch, name)) for name in self.facts["cameras"] or _only_camera(batch)}
-        if (count := len(next(iter(pictures.values())))) != self._count:
-            self.controller, self._count = self._controller(count), count
-        position = _stream(batch, STATE).numpy() if self.facts["position"] else None
-        inputs = {each["name"]: _stream(batch, each["name"]).numpy() for each in self.facts["inputs"]}
-        return torch.from_numpy(self.controller(pictures, position, inputs=inputs))
+        is_first, places = self.is_starting, self._places
+        pictures = {name: _as_levels(name, _stream(batch, name), is_first) for name in self._cameras(batch)}
+        position = _numbers(batch, STATE, places.position) if self._model.facts["position"] else None
+        inputs = {name: _numbers(batch, name, places.inputs.get(name)) for name in self._model.input_names}
+        start = _numbers(batch, STATE, places.start)[:, None] if is_first and places.start else None
+        if is_first:
+            self.controller = self._model.controller(self._goals(batch, pictures))
+        assert self.controller
+        actions = self.controller(pictures, position, inputs=inputs, past_actions=start)
+        self._report(self.controller.hold_reason)
+        return torch.from_numpy(actions[:, places.actions or slice(None)])
 
-    def _controller(self, count: int) -> hijp_runtime.Controller:
-        if isinstance(self._goal, np.ndarray):
-            return self._model.controller(self._goal[None].repeat(count, 0))
-        return self._model.controller({name: each[None].repeat(count, 0) for name, each in self._goal.items()})
+    def _check_rate(self, rate_hz: float) -> None:
+        if (logged_hz := self._model.rate_hz) is None:
+            _log.warning(f"This export states no rate. Make sure that its log was recorded at --fps={rate_hz:g}.")
+        elif not math.isclose(rate_hz, logged_hz, rel_tol=_RATE_TOLERANCE):
+            raise ValueError(
+                f"The control rate is {rate_hz:g} Hz, but the model's log was recorded at {logged_hz:.4g} Hz, "
+                f"so the robot would move at the wrong speed. Pass --fps={logged_hz:.4g}."
+            )
+
+    def _cameras(self, streams: Mapping[str, Any]) -> list[str]:
+        if self._model.facts["cameras"]:
+            return self._model.facts["cameras"]
+        names = [name for name in streams if name.startswith("observation.image") and not name.startswith(GOALS)]
+        if len(names) != 1:
+            raise ValueError(f"The model reads one unnamed camera, but there are {len(names)}. Keep just one.")
+        return names
+
+    def _goals(self, batch: Mapping[str, Any], pictures: Mapping[str, np.ndarray]) -> hijp_runtime.Pictures:
+        """The goals (B, H, W, 3) of the episodes that start with this batch."""
+        keys = {camera: GOALS + camera.removeprefix(IMAGES) for camera in pictures}
+        if not self._chosen_goal and any(key in batch for key in keys.values()):
+            return {camera: _as_levels(key, batch[key], True) for camera, key in keys.items() if key in batch}
+        goal, count = self._own_goal(), len(next(iter(pictures.values())))
+        if isinstance(goal, np.ndarray):
+            return goal[None].repeat(count, 0)
+        return {camera: picture[None].repeat(count, 0) for camera, picture in goal.items()}
+
+    def _own_goal(self) -> hijp_runtime.Pictures:
+        if self._goal is None:
+            raise ValueError("This export holds no goal. Pass --policy.goal, or train and export the model again.")
+        return self._goal
+
+    def _report(self, reasons: list[str | None]) -> None:
+        """Log each change of a reason's first sentence, since the rest may quote a reading that changes every step.
+
+        They are logged as errors, because LeRobot's interactive mode mutes warnings.
+        """
+        for episode, (old, new) in enumerate(zip(self._reasons or [None] * len(reasons), reasons, strict=True)):
+            guard_logged_it = old is None and len(reasons) == 1
+            if (old and old.split(". ")[0]) != (new and new.split(". ")[0]) and not guard_logged_it:
+                where = f"Episode {episode} of the batch: " if len(reasons) > 1 else ""
+                _log.error(where + (f"Holding still. {new}" if new else "The input is good again. Carrying on."))
+        self._reasons = reasons
 
 
-def _stream(batch: Mapping[str, Any], name: str) -> Tensor:
-    if name not in batch:
-        given = ", ".join(each for each in batch if each.startswith("observation."))
+def _stream(streams: Mapping[str, Any], name: str) -> Any:
+    if name not in streams:
+        given = ", ".join(key for key in streams if key.startswith("observation.")) or "nothing"
         raise ValueError(f"The model reads {name}, but the observation holds {given}. Map one to it with --rename_map.")
-    return batch[name].cpu()
+    return streams[name]
 
 
-def _only_camera(batch: Mapping[str, Any]) -> list[str]:
-    if len(names := [each for each in batch if each.startswith("observation.image")]) != 1:
-        raise ValueError(f"The model reads one unnamed camera, but the observation holds {len(names)}. Keep just one.")
-    return names
+def _numbers(batch: Mapping[str, Any], name: str, places: list[int] | None) -> np.ndarray:
+    return _stream(batch, name).cpu().numpy()[..., places or slice(None)]
 
 
-def _as_levels(pictures: Tensor) -> np.ndarray:
-    """(B, H, W, 3) uint8. OpenCV scales and rounds in one pass, which matters at 480 × 640."""
-    return np.stack([cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in each]) for each in pictures.numpy()])
+def _check_colour(camera: str, channels: int) -> None:
+    if channels != 3:
+        raise ValueError(
+            f"{camera} is a depth camera or a grey one: its pictures do not have 3 channels, but {channels}. "
+            "Import and train with colour cameras alone."
+        )
 
 
-def _read_picture(path: Path) -> np.ndarray:
-    if not Path(path).is_file() or (picture := cv2.imread(str(path))) is None:
-        raise ValueError(f"Cannot read the goal {path}. Give a PNG or JPEG file.")
-    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+def _as_levels(camera: str, pictures: Tensor, may_refuse: bool) -> np.ndarray:
+    """(B, H, W, 3) uint8. In mid-run, what is no colour picture becomes a black one, on which the guard holds."""
+    count, channels, height, width = pictures.shape
+    if may_refuse:
+        _check_colour(camera, channels)
+    elif channels != 3 or not pictures.numel():
+        return np.zeros((count, max(height, 1), max(width, 1), 3), np.uint8)
+    # OpenCV scales and rounds in one pass, which matters at 480 × 640.
+    planes = pictures.cpu().numpy()
+    return np.stack([cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in picture]) for picture in planes])

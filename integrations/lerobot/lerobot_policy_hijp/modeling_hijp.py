@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-import numpy as np
-from lerobot.configs import FeatureType, PolicyFeature, PreTrainedConfig
+from lerobot.configs import PreTrainedConfig
 from lerobot.policies import PreTrainedPolicy
 from torch import Tensor
 
 from lerobot_policy_hijp.configuration_hijp import TRAIN_ELSEWHERE, HijpConfig
 from lerobot_policy_hijp.driver import Driver
+from lerobot_policy_hijp.rollout import fit_before_connecting
 
 
 class HijpPolicy(PreTrainedPolicy):
-    """`driver.controller` has `reached`, `steps_to_go` and `unfamiliar`."""
+    """`driver.controller` has `reached`, `steps_to_go` and `hold_reason`."""
 
     config_class = HijpConfig
     name = "hijp"
@@ -22,9 +22,8 @@ class HijpPolicy(PreTrainedPolicy):
         super().__init__(config)
         if not config.pretrained_path:
             raise ValueError(f"{TRAIN_ELSEWHERE} Pass that folder as --policy.path.")
-        self.driver = Driver(Path(config.pretrained_path), config.goal)
-        picture = PolicyFeature(FeatureType.VISUAL, (3, *self.driver.facts["picture_shape"]))
-        config.input_features = dict.fromkeys(self.driver.facts["cameras"], picture)
+        self.driver = Driver(Path(config.pretrained_path), config.goal, config.joints_by_order)
+        fit_before_connecting()
 
     @classmethod
     def from_pretrained(cls, pretrained_name_or_path: str | Path, *, config: Any = None, **_: Any) -> Self:
@@ -36,10 +35,7 @@ class HijpPolicy(PreTrainedPolicy):
         self.driver.reset()
 
     def select_action(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
-        action = self.driver(batch)
-        if self.config.stop_if_unfamiliar and np.any(self.driver.controller.unfamiliar):
-            raise RuntimeError("A picture or a reading is unlike those of training. Check the cameras and the scene.")
-        return action
+        return self.driver(batch)
 
     def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> NoReturn:
         raise NotImplementedError("A hijp controller replans by itself at any step. Use --inference.type=sync.")
