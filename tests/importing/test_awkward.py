@@ -113,9 +113,11 @@ def test_a_joint_that_wraps_is_unwrapped(run, tmp_path, made, turn, low):
         joints = np.stack([angles, 0.01 * steps, 3.0 * (-1) ** (steps // 5)], axis=1)  # The last is a gripper.
         episode["action"], episode["state"] = joints[1:], joints[:-1]
     source = logs.diffusion_policy(tmp_path, made)
-    assert "dimensions [0] jump by a full turn" in run(source).metadata.notes[0]
-    dataset = run(source, position_key="state", overwrite=True)
-    assert len(dataset.metadata.notes) == 1 and "Joint 0 wraps" in dataset.metadata.notes[0]
+    assert "A model learns that as a move" in run(source, position_key="none").metadata.notes[0]
+    dataset = run(source, overwrite=True)
+    assert len(dataset.metadata.notes) == 2 and "angle in dimension 0 wraps" in dataset.metadata.notes[1]
+    (wrap,) = dataset.metadata.wraps
+    assert (wrap.dimensions, wrap.turn, wrap.logged_centre) == ([0], turn, [turn * (low + 0.5)])
     assert np.ptp(dataset.positions[:, 0]) < 0.3 * turn
     for number, way in enumerate((1, -1, 1)):
         episode = dataset.episode(number)
@@ -211,6 +213,6 @@ def test_inspect_finds_a_frozen_camera_an_idle_start_and_random_actions(tmp_path
                 actions[:40], top[:40], wrist[:40] = actions[0], top[0], wrist[0]
             writer.add_episode({"top": top, "wrist": wrist}, actions, group=group)
     summary = hijp.inspect(tmp_path)
-    frozen, idle = summary["warnings"]
+    frozen, idle = summary["warnings"][-2:]
     assert "picture of wrist" in frozen and "episode 4" in frozen and "40 steps in episode 6" in idle
     np.testing.assert_allclose(summary["actions"]["autocorrelation"], [1, 0], atol=0.15)

@@ -70,6 +70,13 @@ def test_picture_layouts(store, tmp_path):
     assert_holds(hijp.import_dataset(source, tmp_path / "out", image_size=16), made)
 
 
+@pytest.mark.parametrize(("repeats", "size"), [(1, (32, 48)), (4, 96)])
+def test_pictures_are_not_enlarged_by_default(tmp_path, repeats, size):
+    (made,) = logs.episodes([2])
+    made["pixels"] = made["pixels"].repeat(repeats, 1).repeat(repeats, 2)
+    assert hijp.import_dataset(logs.swm_hdf5(tmp_path, [made]), tmp_path / "out").metadata.image_size == size
+
+
 def test_a_wide_frame_is_squashed_and_not_cropped(tmp_path):
     made = logs.episodes([2])
     made[0]["pixels"][:, :, :3] = 255
@@ -78,7 +85,7 @@ def test_a_wide_frame_is_squashed_and_not_cropped(tmp_path):
 
 
 @pytest.mark.parametrize(("write", "kind"), [(logs.swm_hdf5, logs.h5py.Dataset), (logs.diffusion_policy, zarr.Array)])
-def test_each_chunk_is_read_once(write, kind, tmp_path, monkeypatch):
+def test_each_chunk_of_pictures_is_read_once(write, kind, tmp_path, monkeypatch):
     made, reads, read = logs.episodes(), Counter(), kind.__getitem__
     source = write(tmp_path, made)
 
@@ -90,7 +97,8 @@ def test_each_chunk_is_read_once(write, kind, tmp_path, monkeypatch):
     monkeypatch.setattr(arrays, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(kind, "__getitem__", counting)
     assert_holds(hijp.import_dataset(source, tmp_path / "out", image_size=16), made)
-    assert len(reads) >= 9 and set(reads.values()) == {1}
+    assert len(reads) >= 9 and max(reads.values()) == 2  # A sample of the numbers is read beforehand.
+    assert {count for (name, _), count in reads.items() if name.endswith(("pixels", "img"))} == {1}
 
 
 def test_a_shared_video_is_read_in_one_pass_or_from_any_point(tmp_path):
@@ -131,6 +139,8 @@ def mock_hub(tmp_path, monkeypatch):
         response = SimpleNamespace(headers={}, request=None)
         if repo_id == "someone/gated":
             raise errors.GatedRepoError("403 Client Error.\n\nYou are not in the list.", response=response)
+        if repo_id == "someone/busy" and revision == "v3.0":
+            raise errors.LocalEntryNotFoundError("Not cached") from errors.HfHubHTTPError("503", response=response)
         if revision not in ("v2.1", "main"):
             raise errors.RevisionNotFoundError("404", response=response)
         assert revision == "v2.1"
@@ -151,17 +161,20 @@ def mock_hub(tmp_path, monkeypatch):
 
 
 def test_hub_downloads_only_what_is_chosen(mock_hub):
-    assert_holds(hijp.import_dataset("someone/robot", "out", image_size=16, episodes=[1]), logs.episodes()[1:2], 4)
+    assert_holds(hijp.import_dataset("hf:someone/robot", "out", image_size=16, episodes=[1]), logs.episodes()[1:2], 4)
     assert [name.rpartition("/")[2] for name in mock_hub] == ["episode_000001.parquet", "episode_000001.mp4"]
-    with pytest.raises(HijpError, match="someone/else is not a local path, and fetching it"):
-        hijp.import_dataset("someone/else", "other")
+    with pytest.raises(HijpError, match="Fetching someone/else from the Hugging Face Hub failed"):
+        hijp.import_dataset("hf:someone/else", "other")
     with pytest.raises(HijpError, match=r"gated dataset\. Ask for access.*not in the list"):
-        hijp.import_dataset("someone/gated", "other")
+        hijp.import_dataset("hf:someone/gated", "other")
+    with pytest.raises(HijpError, match="HfHubHTTPError: 503"):
+        hijp.import_dataset("hf:someone/busy", "other")
+    with pytest.raises(HijpError, match=r"does not exist.*hf:OWNER/NAME"):
+        hijp.import_dataset("someone/robot", "other")
 
 
 def test_a_mistyped_local_path_is_not_a_hub_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "data").mkdir()
-    assert recognises("lerobot/pusht")
+    assert recognises("hf:lerobot/pusht")
     assert not any(map(recognises, ["data/pusht", "data", "logs/robot.h5", "a/b/c", "../pusht", tmp_path / "x"]))
     assert hub.hub_id("hf:data/pusht") == hub.hub_id(PureWindowsPath("hf:data/pusht")) == "data/pusht"

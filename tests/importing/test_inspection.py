@@ -15,7 +15,7 @@ def test_lengths_statistics_and_sheet(tmp_path):
     source = logs.swm_hdf5(tmp_path, made)
     with pytest.raises(HijpError, match="Run `hijp import"):
         hijp.inspect(source)
-    folder = hijp.import_dataset(source, tmp_path / "out").folder
+    folder = hijp.import_dataset(source, tmp_path / "out", image_size=32).folder
     summary = hijp.inspect(folder, sheet=sheet)
     assert summary["episode_steps"] == {"minimum": 6, "median": 8, "mean": 25 / 3, "maximum": 11}
     actions = np.concatenate([episode["action"][:-1] for episode in made])

@@ -9,6 +9,7 @@ from hijp import HijpError
 from hijp.cli.main import main
 from hijp.core.groups import group_of
 from hijp.core.progress import log
+from hijp.core.recording import LoggedPosition
 
 
 @pytest.fixture
@@ -73,13 +74,14 @@ def test_a_last_action_of_nan_stays_out_of_the_group(run):
 
 def test_absolute_positions(run):
     made = logs.episodes()
-    assert "further from state[0:3] than from their own mean" in run(made, position_key="state[:3]").metadata.notes[0]
-    for episode in made:
-        episode["action"] = episode["state"][:, :3] + 0.1 * episode["action"]
-    hinted = run(made)
-    assert hinted.positions is None and "--position-key 'state[0:3]'" in hinted.metadata.notes[0]
+    assert "state[0:3] does not follow the actions" in run(made, position_key="state[:3]").metadata.notes[0]
     with pytest.raises(HijpError, match="The position state has 4 dimensions, but the actions have 3"):
         run(made, position_key="state")
+    for episode in made:
+        episode["action"] = episode["state"][:, :3] + 0.1 * episode["action"]
+        episode["state"] = np.roll(episode["state"], 1, axis=0)
+    assert run(made).metadata.logged_position == LoggedPosition("state", 4, [0, 1, 2], [])
+    assert run(made, position_key="none").positions is None
     dataset = run(made, position_key="state[0:3]")
     np.testing.assert_array_equal(dataset.episode(2).positions, made[2]["state"][:, :3])
     np.testing.assert_array_equal(dataset.episode(2).actions, made[2]["action"][:-1])

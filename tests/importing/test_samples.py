@@ -67,7 +67,7 @@ def test_a_demonstration_is_imported_as_it_is_collected(tmp_path):
 
 def test_minari(tmp_path):
     dataset = hijp.import_dataset(path := logs.sample("minari/pusht/pixels-v0"), tmp_path / "plain")
-    assert "--position-key infos/pos_agent" in dataset.metadata.notes[0]
+    assert dataset.metadata.logged_position.key == "infos/pos_agent"
     with logs.h5py.File(path / "data/main_data.hdf5") as file:
         for number in range(3):
             np.testing.assert_array_equal(
@@ -80,11 +80,11 @@ def test_minari(tmp_path):
 
 def test_lerobot(tmp_path):
     dataset = hijp.import_dataset(path := logs.sample("lerobot_g1"), tmp_path)
-    missing, hint = dataset.metadata.notes
-    assert "98 of 100 episodes are missing (0,3-99)" in missing and "--position-key observation.state" in hint
+    found, missing = dataset.metadata.notes
+    assert "98 of 100 episodes are missing (0,3-99)" in missing and "targets for observation.state" in found
     assert (dataset.index["steps"].tolist(), dataset.metadata.chunk_steps) == ([392, 342], 15)
     table = logs.pq.read_table(path / "data/chunk-000/episode_000002.parquet")
     np.testing.assert_array_equal(dataset.episode(1).actions, table["action"].to_pylist()[:-1])
     with logs.av.open(str(next(path.rglob("episode_000002.mp4")))) as container:
         for stored, frame in zip(dataset.episode(1).frames[:30], container.decode(video=0), strict=False):
-            np.testing.assert_allclose(stored, resize(frame.to_ndarray(format="rgb24")[None], 64)[0], atol=1)
+            np.testing.assert_allclose(stored, resize(frame.to_ndarray(format="rgb24")[None], 96)[0], atol=1)

@@ -42,4 +42,5 @@ def test_positions_follow_the_order_of_the_actions_joints(tmp_path, nest):
     dataset = hijp.import_dataset(path.parents[1], tmp_path / "out", position_key="state")
     np.testing.assert_array_equal(dataset.episode(1).positions, made[1]["action"])
     warnings = " ".join(hijp.inspect(dataset.folder)["warnings"])
-    assert "in this order too: wrist, base, elbow" in warnings and "[2] (elbow) never change" in warnings
+    assert dataset.metadata.logged_position.order == [2, 0, 1]
+    assert "its values 2, 0, 1, by name" in warnings and "[2] (elbow) never change" in warnings

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from importing import logs
 
@@ -32,6 +32,7 @@ def test_pauses_dropped_ticks_and_faster_cameras(fps, frames_a_row, rowless, unf
     filmed = np.arange(60 * frames_a_row) / frames_a_row
     filmed = filmed[~np.isin(np.floor(filmed + 0.5), list(unfilmed)) & ~np.isin(np.ceil(filmed - 0.5), list(unfilmed))]
     rows_s = np.float32((ticks + jitter * np.sin(7 * ticks)) / fps).astype(float)
+    assume(len(filmed) != len(ticks) or np.ptp(np.diff(filmed)) > 0.1 or not unfilmed)
     if unfilmed - rowless:
         with pytest.raises(EpisodeFault, match="timestamp"):
             match_frames(filmed / fps, rows_s, "top")
@@ -48,10 +49,11 @@ def test_any_times_give_a_nearest_frame_or_one_fault(frames_s, rows_s):
         assert "timestamp" in str(fault)
     else:
         nearest = np.abs(frames_s - rows_s[:, None]).argmin(axis=1)
-        assert np.abs(frames_s[nearest] - rows_s).max() < np.median(np.diff(rows_s)) / 2
         if len(frames_s) == len(rows_s):
-            assert numbers.tolist() == list(range(len(rows_s))) and np.abs(numbers - nearest).max() <= 1
+            assert numbers.tolist() == list(range(len(rows_s)))
+            assert np.ptp(np.diff(frames_s)) < 1e-9 or np.abs(numbers - nearest).max() <= 1
         else:
+            assert np.abs(frames_s[nearest] - rows_s).max() < np.median(np.diff(rows_s)) / 2
             np.testing.assert_allclose(
                 np.abs(frames_s[numbers] - rows_s), np.abs(frames_s[nearest] - rows_s), atol=1e-9
             )
@@ -101,6 +103,41 @@ def test_a_stale_listing(tmp_path, changes, kept, message):
     dataset = hijp.import_dataset(robot, tmp_path / "out", image_size=(32, 48), skip_faulty=True)
     assert dataset.source_numbers.tolist() == kept and message in dataset.metadata.notes[0]
     np.testing.assert_allclose(dataset.frames, logs.joined([made[each] for each in kept])["pixels"], atol=4)
+
+
+def retime(robot, rate_hz):
+    for path in robot.glob("data/*/*.parquet"):
+        table = logs.pq.read_table(path)
+        times = logs.pa.array(table["frame_index"].to_numpy() / rate_hz)
+        logs.pq.write_table(table.set_column(table.column_names.index("timestamp"), "timestamp", times), path)
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "span_s", "episodes", "said"),
+    [
+        (10, lambda rows: (rows - 1) / 10, [0, 1, 2], "time of an episode's last frame"),
+        (10, lambda rows: (rows - 1) / 10, [0, 2], "time of an episode's last frame"),
+        (8, lambda rows: rows / 10, [0, 1, 2], "clock drifts"),
+        (8, lambda rows: (rows - 1) / 10, [0, 1, 2], "clock drifts"),
+        (8, lambda rows: (rows - 1) / 8, [0, 1, 2], "clock drifts"),
+        (12, lambda rows: rows / 12, [0, 1, 2], "clock drifts"),
+    ],
+)
+def test_inclusive_ends_and_drifting_clocks(tmp_path, rate_hz, span_s, episodes, said):
+    robot, starts_s = logs.lerobot_v3(tmp_path, made := logs.episodes()), (0, 1.2, 1.9)
+    retime(robot, rate_hz)
+    relist(robot, {n: {"video/to_timestamp": starts_s[n] + span_s(logs.LENGTHS[n])} for n in range(3)})
+    logs.pq.write_table(logs.pq.read_table(robot / LISTING).take(episodes), robot / LISTING)
+    dataset = hijp.import_dataset(robot, tmp_path / "out", image_size=(32, 48))
+    np.testing.assert_allclose(dataset.frames, logs.joined([made[n] for n in episodes])["pixels"], atol=4)
+    assert said in " ".join(dataset.metadata.notes) and dataset.metadata.rate_hz == rate_hz
+
+
+def test_an_inclusive_end_does_not_borrow_the_next_episodes_frame(tmp_path):
+    relist(robot := logs.lerobot_v3(tmp_path, logs.episodes()), {0: {"video/to_timestamp": 1.1}})
+    relist(robot, {1: {"video/from_timestamp": 1.1, "video/to_timestamp": 1.8}})
+    with pytest.raises(hijp.HijpError, match=r"In episode 0.*has 11 frames, not 12"):
+        hijp.import_dataset(robot, tmp_path / "out")
 
 
 def test_a_real_robots_video_may_end_a_little_early(tmp_path):

@@ -92,6 +92,8 @@ def _form(name: str, hint: Any, positional: bool) -> _Form:
     if mapping := kinds.get(Mapping) or kinds.get(dict):
         if Path in kinds:
             return _Form(UseAppendAction[tuple[str, ...]], "[CAMERA=]FILE", _pictures)
+        if str in kinds:
+            return _Form(UseAppendAction[tuple[list[str], ...]], "[NAME=]VALUE", _joined)
         numeric = np.ndarray in _kinds(get_args(mapping)[1])
         metavar = "NAME=1,2,3" if numeric else "NAME=VALUE"
         return _Form(UseAppendAction[tuple[list[str], ...]], metavar, _named_numbers if numeric else _named_texts)
@@ -129,6 +131,10 @@ def _pictures(words: Sequence[str], flag: str) -> str | dict[str, str]:
     if all("=" not in word or Path(word).exists() for word in words):
         return words[-1]
     return _named_texts([words], flag, "one FILE or CAMERA=FILE pairs")
+
+
+def _joined(groups: Iterable[Sequence[str]], flag: str) -> str:
+    return " ".join(itertools.chain(*groups))
 
 
 def _named_texts(groups: Iterable[Sequence[str]], flag: str, form: str = "NAME=VALUE") -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from hijp.core.errors import HijpError
 
 
@@ -38,13 +36,6 @@ class Wrap:
         sizes = {len(self.dimensions), len(self.centre), len(self.logged_centre or self.centre)}
         if sizes not in ({1}, {3}) or self.turn <= 0:
             raise HijpError(f"The wrap of dimensions {self.dimensions} needs a positive turn and a centre for each.")
-
-
-def nearest_turn(values: np.ndarray, centre: np.ndarray | list[float], turn: float) -> np.ndarray:
-    """The same angles (..., 1) or rotation vectors (..., 3), moved by whole turns to lie nearest to `centre`."""
-    axes = np.where(values.any(axis=-1, keepdims=True), values, centre)
-    axes = axes / np.maximum(np.linalg.norm(axes, axis=-1, keepdims=True), 1e-30)
-    return values + turn * axes * np.rint(((centre - values) * axes).sum(axis=-1, keepdims=True) / turn)
 
 
 @dataclass(frozen=True)

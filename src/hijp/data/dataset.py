@@ -163,7 +163,9 @@ class Dataset:
         with suppress(ValueError):  # A writer's caller may put anything in the origin.
             if isinstance(spelt := self.metadata.origin.get("episodes"), str):
                 listed = list(islice(parse_numbers(spelt), len(self) + len(self.metadata.left_out) + 1))
-                return np.setdiff1d(listed, self.metadata.left_out, assume_unique=True).reshape(len(self))
+                for episode in self.metadata.left_out:  # One that was split into takes is listed for each.
+                    listed.remove(episode)
+                return np.array(listed).reshape(len(self))
         return np.arange(len(self))
 
     @cached_property

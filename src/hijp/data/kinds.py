@@ -61,15 +61,16 @@ def _moments(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     episodes = rng.choice(usable, _SAMPLES) if len(usable) else usable
     frames = rng.integers(index["frames"][episodes] - 1)
     changes = []
-    for row in dataset.frame_starts[episodes] + frames:
+    rows, places = np.unique(dataset.frame_starts[episodes] + frames, return_inverse=True)
+    for row in rows:
         before, after = dataset.frames[row : row + 2][:, ::skip, ::skip].astype(np.float32)
         changes.append(np.linalg.norm(np.maximum(np.abs(after - before) - _NOISE_LEVELS, 0)))
     steps = index["first_frame_step"][episodes] + frames * stride
     during = dataset.actions[(dataset.action_starts[episodes] + steps)[:, None] + np.arange(stride)].mean(1)
     around = np.clip(steps[:, None] + np.arange(-2, stride + 2), 0, index["steps"][episodes, None] - 1)
     if (positions := dataset.joint_positions) is not None:
-        return np.array(changes), during, positions[dataset.state_starts[episodes, None] + around]
-    return np.array(changes), during, dataset.actions[dataset.action_starts[episodes, None] + around]
+        return np.array(changes)[places], during, positions[dataset.state_starts[episodes, None] + around]
+    return np.array(changes)[places], during, dataset.actions[dataset.action_starts[episodes, None] + around]
 
 
 def _kinds_in(

@@ -1,17 +1,21 @@
-"""Telling what kind of actions a source holds: discrete ones, or absolute positions."""
+"""Checking that a source's actions are continuous, and that they are all of its commands."""
 
-from collections import defaultdict
-from contextlib import suppress
+import re
+import shlex
 
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.importing.keys import Read, Selection, select
-from hijp.importing.source import Source
+from hijp.importing.keys import Selection, number_columns
+from hijp.importing.sample import Pairs, Sample
 
-_TRACKED_EPISODES = 8
-_CLOSE_SHARE = 0.25
 _MOST_CHOICES = 64
+_COMMAND = re.compile(r"(?i)(?<![a-z])(action|command|cmd)s?(?![a-z])")
+_RESTATED = re.compile(
+    r"(?i)(?<![a-z])(eef?|tcp|effector|cartesian|pose|abs|absolute|rel|relative|delta|dict|raw|original|normali[sz]ed|"
+    r"prev|previous|last|next|pad|mask|index|id|time|timestamps?|annotation|token|latent|policy)(?![a-z])"
+)
+"""Words in the names of columns that hold the same commands in another form, or remarks on them."""
 
 
 class Discreteness:
@@ -42,48 +46,28 @@ class Discreteness:
         return []
 
 
-class Tracking:
-    """Measures, on the first episodes, how closely columns of the actions' size follow the actions."""
+def check_other_commands(sample: Sample) -> None:
+    """Refuse to drop a column of commands that the actions do not hold, such as a base's beside the arms'."""
+    source, actions = sample.source, sample.actions
+    columns = [column for column in number_columns(source, but=actions) if _COMMAND.search(column.text)]
+    others = [column.text for column, pairs in sample.beside_actions(columns).items() if _says_more(pairs)]
+    if restated := [key for key in others if _RESTATED.search(key)]:
+        source.note(
+            f"The commands are taken from {actions.text}. These columns seem to be other forms of them, and are not "
+            f"used: {', '.join(restated)}. Pass --action-key to choose."
+        )
+    if more := [key for key in others if key not in restated]:
+        raise HijpError(
+            f"{source.path} has commands beside {actions.text}, which vary and are not part of it: {', '.join(more)}. "
+            f"To learn them too, pass --action-key {shlex.quote(','.join([actions.text, *more]))}. To leave them out, "
+            f"pass --action-key {shlex.quote(actions.text)}."
+        )
 
-    def __init__(self, source: Source, actions: Selection, positions: Selection | None) -> None:
-        self._source, self._positions = source, positions
-        own = {key for key, _ in actions.parts}
-        self._candidates = [positions] if positions else []
-        for key, column in source.columns.items() if positions is None else ():
-            if column.kind == "numbers" and column.width >= actions.width and key not in own and "action" not in key:
-                with suppress(HijpError):
-                    self._candidates.append(select(source, f"{key}[0:{actions.width}]", "--position-key"))
-        self._candidates.sort(key=lambda each: "[" in each.text)
-        self._actions: list[np.ndarray] = []
-        self._squared_gaps: dict[str, float] = defaultdict(float)
 
-    def add(self, actions: np.ndarray, read: Read) -> None:
-        """Take an episode's actions (T, A)."""
-        if len(self._actions) == _TRACKED_EPISODES:
-            return
-        self._actions.append(actions)
-        for candidate in self._candidates:
-            try:
-                gaps = candidate.take(self._source, read, len(actions) + 1)[:-1].astype(np.float64) - actions
-                self._squared_gaps[candidate.text] += np.square(gaps).sum()
-            except HijpError:  # A column that nobody asked for must not stop the import.
-                self._squared_gaps[candidate.text] = np.nan
-
-    def finish(self, wraps: bool) -> list[str]:
-        """A warning if there is a position column that was not named, or if the one named does not fit."""
-        actions = np.concatenate(self._actions, dtype=np.float64)
-        spread = np.square(actions - actions.mean(axis=0)).sum()
-        if self._positions:
-            if wraps or self._squared_gaps[self._positions.text] <= spread:
-                return []
-            return [
-                f"The actions are further from {self._positions.text} than from their own mean. "
-                "Check that they are absolute positions, in the same units and order."
-            ]
-        if not (close := {text: gap for text, gap in self._squared_gaps.items() if gap < _CLOSE_SHARE * spread}):
-            return []
-        best = min(close, key=close.__getitem__)
-        return [
-            f"The actions look like absolute positions, since {best} follows them closely. To learn them relative to "
-            f"it, import with --position-key {repr(best) if '[' in best else best}."
-        ]
+def _says_more(pairs: Pairs) -> bool:
+    """Whether a column varies in a way that no linear map of the actions gives."""
+    actions, values = (np.concatenate(episodes) for episodes in zip(*pairs, strict=True))
+    actions, values = actions - actions.mean(axis=0), values - values[0]
+    values -= values.mean(axis=0)
+    unexplained = values - actions @ np.linalg.lstsq(actions, values, rcond=1e-6)[0]
+    return bool((unexplained.std(axis=0) > 0.05 * values.std(axis=0)).any())

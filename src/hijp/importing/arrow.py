@@ -30,6 +30,16 @@ def to_numpy(column: Any, key: str) -> np.ndarray:
     return to_numpy(values.values[int(offsets[0]) : int(offsets[-1])], key).reshape(rows, -1 if rows else 0)
 
 
+def lacks_footer(path: Path) -> bool:
+    """Whether a Parquet file is there, but its writer never closed it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4)
+        file.seek(max(path.stat().st_size - 4, 4))
+        return start in (b"", b"PAR1") and file.read() != b"PAR1"
+
+
 class ParquetTable:
     """One Parquet file. It keeps the columns of numbers that were asked for, and streams those of pictures."""
 
@@ -61,16 +71,13 @@ class ParquetTable:
             self._pictures[key] = enumerate(
                 each and each["bytes"] for batch in batches for each in batch[key].to_pylist()
             )
-        self._next_rows.pop(key, None)  # Until the last row is reached, so that a failure starts the file anew.
-        for row, content in self._pictures[key]:
-            if row == rows[-1]:
-                self._next_rows[key] = row + 1
-            if row in rows:
-                if not content:
-                    raise EpisodeFault(f"row {row} of {self.path} has no embedded picture for {key}")
-                yield np.array([content], object)
-            if row == rows[-1]:
-                return
+        for wanted in rows:
+            self._next_rows.pop(key, None)  # Until the row is reached, so that a failure starts the file anew.
+            content = next(content for row, content in self._pictures[key] if row == wanted)
+            self._next_rows[key] = wanted + 1
+            if not content:
+                raise EpisodeFault(f"row {wanted} of {self.path} has no embedded picture for {key}")
+            yield np.array([content], object)
 
     def close(self) -> None:
         self._file.close()

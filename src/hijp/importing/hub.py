@@ -6,27 +6,27 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePath
 
+import numpy as np
+
 from hijp.core.errors import HijpError, import_extra
 from hijp.core.progress import log, progress
 from hijp.importing.formats.lerobot import LeRobot
 
-_ID = re.compile(r"(hf:)?(\w[\w.-]*)/(\w[\w.-]*)")
+_ID = re.compile(r"hf:(?:/+datasets/)?(\w[\w.-]*/\w[\w.-]*)/?")
 _VERSION_TAGS = ("v3.0", "v2.1", "v2.0")
-_FILE_SUFFIXES = (".h5", ".hdf5", ".npz", ".zip", ".zarr", ".lance")
 
 
 def hub_id(source: str | PurePath) -> str | None:
-    """The `owner/name` that `source` spells, unless it reads as a local path. The prefix `hf:` settles that."""
-    if not (match := _ID.fullmatch(source if isinstance(source, str) else source.as_posix())):
-        return None
-    prefix, owner, name = match.groups()
-    return f"{owner}/{name}" if prefix or not (Path(owner).exists() or name.endswith(_FILE_SUFFIXES)) else None
+    """The `owner/name` in `hf:owner/name`. Anything else may be a mistyped path, and is never sent to the Hub."""
+    match = _ID.fullmatch(source if isinstance(source, str) else source.as_posix())
+    return match[1] if match else None
 
 
 class HubLeRobot(LeRobot):
     """A snapshot that holds the metadata, and gets the files of the chosen episodes and camera when they are known."""
 
     repository: str
+    _failure: HijpError | None = None
 
     @staticmethod
     def download_metadata(repository: str) -> Path:
@@ -35,9 +35,14 @@ class HubLeRobot(LeRobot):
         fetch = partial(hub.snapshot_download, repository, repo_type="dataset", allow_patterns="meta/*")
         with _fetching(repository):
             for tag in _VERSION_TAGS:
-                with suppress(errors.RevisionNotFoundError, errors.LocalEntryNotFoundError):  # The second is offline.
+                try:
                     folder = Path(fetch(revision=tag))
                     break
+                except errors.RevisionNotFoundError:
+                    continue
+                except errors.LocalEntryNotFoundError as error:  # Only the Hub can say that a tag does not exist.
+                    if not isinstance(error.__cause__, errors.OfflineModeIsEnabled):
+                        raise
             else:
                 folder = Path(fetch(revision="main"))
         if not LeRobot.resembles(folder):
@@ -47,17 +52,33 @@ class HubLeRobot(LeRobot):
             )
         return folder
 
+    def values(self, episode: int, key: str) -> np.ndarray:
+        for name in self.files(episode, ()):  # A few tables are read before the episodes are obtained.
+            self._download(name)
+        return super().values(episode, key)
+
     def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
-        hub, errors = (import_extra(name, "import") for name in ("huggingface_hub", "huggingface_hub.errors"))
         files = dict.fromkeys(name for episode in episodes for name in self.files(episode, cameras))
         if wanted := [name for name in files if not (self.path / name).exists()]:
             log.info(f"Downloading {len(wanted):,} files of {self.repository} to {self.path}.")
-        with _fetching(self.repository), progress("downloading", len(wanted)) as update:
+        with progress("downloading", len(wanted)) as update:
             for done, name in enumerate(wanted, 1):
-                with suppress(errors.RemoteEntryNotFoundError):  # Its episodes are reported as missing.
-                    hub.hf_hub_download(self.repository, name, repo_type="dataset", revision=self.path.name)
+                self._download(name)
                 update(done)
         return super().obtain(episodes, cameras)
+
+    def _download(self, name: str) -> None:
+        """The episodes of a file that the Hub lacks are reported as missing."""
+        hub, errors = (import_extra(name, "import") for name in ("huggingface_hub", "huggingface_hub.errors"))
+        if self._failure:  # Whoever passed over it must not ask again for every episode.
+            raise self._failure
+        try:
+            with _fetching(self.repository), suppress(errors.RemoteEntryNotFoundError):
+                if not (self.path / name).exists():
+                    hub.hf_hub_download(self.repository, name, repo_type="dataset", revision=self.path.name)
+        except HijpError as error:
+            self._failure = error
+            raise
 
 
 @contextmanager
@@ -70,8 +91,9 @@ def _fetching(repository: str) -> Iterator[None]:
             f"run `hf auth login`. The Hub says: {' '.join(str(error).split())}"
         ) from error
     except Exception as error:
+        cause = error.__cause__ or error
         raise HijpError(
-            f"{repository} is not a local path, and fetching it from the Hugging Face Hub failed "
-            f"({type(error).__name__}: {' '.join(str(error).split())[:300]}). Check the name and the connection, "
-            "and run `hf auth login` if it is private."
+            f"Fetching {repository} from the Hugging Face Hub failed ({type(cause).__name__}: "
+            f"{' '.join(str(cause).split())[:300]}). Check the name and the connection, and run `hf auth login` if it "
+            "is private. To use what is already downloaded, set HF_HUB_OFFLINE=1."
         ) from error

@@ -1,6 +1,5 @@
 """Choosing the episodes, and which columns hold the pictures, the actions, the states and the positions."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +41,10 @@ class Selection:
     def width(self) -> int:
         return sum(len(dimensions) for _, dimensions in self.parts)
 
+    def describe(self, dimensions: Iterable[int]) -> str:
+        """For a message: these dimensions' names, or else their numbers."""
+        return ", ".join(self.names[place] if self.names else f"dimension {place}" for place in dimensions)
+
     def take(self, source: Source, read: Read, rows: int) -> np.ndarray:
         """One episode's values (rows, width)."""
         pieces = []
@@ -82,21 +85,6 @@ def choose_inputs(source: Source, given: str | Sequence[str] | None) -> dict[str
     return {each.text: each for each in (select(source, text, "--input-key") for text in texts)}
 
 
-def in_order_of(actions: Selection, positions: Selection) -> Selection:
-    """The positions of the actions' joints in the actions' order, where their names tell."""
-    dimensions = [(key, range(each, each + 1)) for key, part in positions.parts for each in part]
-    for wanted, found in ((actions.names, positions.names), (_stems(actions.names), _stems(positions.names))):
-        if wanted and wanted != found and len(set(wanted)) == len(wanted) and all(found.count(n) == 1 for n in wanted):
-            return Selection(tuple(dimensions[found.index(name)] for name in wanted), positions.text, actions.names)
-    return positions
-
-
-def _stems(names: tuple[str, ...]) -> tuple[str, ...]:
-    """The names without what they all begin and end with, as `.pos` or `target_`."""
-    start, end = (len(os.path.commonprefix([name[::way] for name in names])) for way in (1, -1))  # noqa: RUF071
-    return tuple(name[start : len(name) - end] for name in names)
-
-
 def _split(source: Source, given: str | Sequence[str]) -> list[str]:
     if isinstance(given, str) and given not in source.columns:
         return [part.strip() for part in given.split(",")]
@@ -121,7 +109,7 @@ def choose_cameras(source: Source, given: str | Sequence[str] | None) -> list[st
         )
     if names := source.default_cameras if given is None else _split(source, given):
         return list(dict.fromkeys(find_column(source, name, "--camera", ("pictures",)) for name in names))
-    likely = [key for key in cameras if not re.search(r"(?i)goal|depth|^next_", key)] or cameras
+    likely = live_cameras(source) or cameras
     if "pixels" in likely or len(likely) == 1:
         return ["pixels"] if "pixels" in likely else likely
     raise HijpError(
@@ -129,10 +117,25 @@ def choose_cameras(source: Source, given: str | Sequence[str] | None) -> list[st
     )
 
 
+def live_cameras(source: Source) -> list[str]:
+    """The columns of pictures, but for goals, depth and the next step's."""
+    pictures = (key for key, column in source.columns.items() if column.kind == "pictures" and not column.is_depth)
+    return [key for key in pictures if not re.search(r"(?i)goal|depth|^next_", key)]
+
+
 def choose_episodes(source: Source, episodes: str | Iterable[int] | None) -> list[int]:
-    """The numbers asked for, in order and once each. By default, all that the source lists."""
-    if episodes is None:
-        return list(source.lengths)
+    """The numbers asked for, in order and once each, or all. Discarded takes are left out, unless all are such."""
+    chosen = list(source.lengths) if episodes is None else _asked_for(source, episodes)
+    if not (kept := [episode for episode in chosen if episode not in source.discarded]):
+        if episodes is None and chosen:
+            raise HijpError(f"{source.path} marks every episode as discarded. To import some, name them in --episodes.")
+        return chosen
+    if discarded := sorted(source.discarded.intersection(chosen)):
+        source.note(f"Episodes that the log marks as discarded were left out ({len(discarded):,}): {brief(discarded)}.")
+    return kept
+
+
+def _asked_for(source: Source, episodes: str | Iterable[int]) -> list[int]:
     if isinstance(episodes, str) and episodes in source.subsets:
         episodes = source.subsets[episodes]
     chosen = set()
@@ -159,9 +162,17 @@ def choose_actions(source: Source, text: str | None) -> Selection:
 
 def usual_states(source: Source) -> list[Selection]:
     """The columns that commonly hold states, as far as this source has them, the likeliest first."""
-    columns = source.columns.items()
-    numbers = {key for key, column in columns if column.kind == "numbers" and 0 < column.width <= _MOST_DIMENSIONS}
+    numbers = {column.text for column in number_columns(source)}
     return [select(source, text, "--state-key") for text in _STATE_KEYS if numbers.issuperset(text.split(","))]
+
+
+def number_columns(source: Source, but: Selection | None = None) -> list[Selection]:
+    """Each column of numbers that can be imported, whole."""
+    return [
+        Selection(((key, range(column.width)),), key, column.names)
+        for key, column in source.columns.items()
+        if column.kind == "numbers" and 0 < column.width <= _MOST_DIMENSIONS and not (but and key in dict(but.parts))
+    ]
 
 
 def listed(source: Source, kinds: Collection[str]) -> str:

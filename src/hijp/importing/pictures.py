@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from hijp.core.errors import HijpError, import_extra
-from hijp.core.images import upright_values
+from hijp.core.images import resize, upright_values
 from hijp.data.contact_sheet import spread
 from hijp.importing.source import EpisodeFault, Source, reading
 
@@ -24,6 +24,7 @@ _FORMATS = {
 }
 _JPEG_XL = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 _SAMPLED_EPISODES, _COMPARED_FRAMES = 16, 8
+_THUMBNAIL_PX = 32
 _WHITES = (255, 1023, 4095, 16383, 65535)
 
 
@@ -59,13 +60,21 @@ class Camera:
             if first.dtype != np.uint8:
                 self._white = self._find_white(first[..., self._channels])
 
-    def frames(self, episode: int, stride_steps: int = 1) -> Iterator[np.ndarray]:
-        """Every `stride_steps`-th frame (H, W, 3) of an episode, from its first."""
+    def frames(self, episode: int, rows: range | None = None) -> Iterator[np.ndarray]:
+        """The frames (H, W, 3) of an episode, or of these rows of it."""
+        rows = range(self.source.lengths[episode]) if rows is None else rows
         with reading(self.source.path):
-            for row in islice(chain.from_iterable(self.source.blocks(episode, self.key)), 0, None, stride_steps):
+            for row in self.source.pictures(episode, self.key, rows):
                 picture = self._values(row)[..., self._channels]
                 picture = picture if picture.dtype == np.uint8 else self._to_bytes(picture)
                 yield np.ascontiguousarray(picture.repeat(3, -1) if picture.shape[-1] == 1 else picture)
+
+    def thumbnails(self, episode: int, rows: range) -> Iterator[np.ndarray]:
+        """Small frames for comparing, in which sensor noise averages out. They end early at a faulty picture."""
+        with suppress(HijpError):
+            shrunk = self.source.shrunk(episode, self.key)
+            for frame in islice(shrunk, rows.start, rows.stop, rows.step) if shrunk else self.frames(episode, rows):
+                yield resize(frame[None], _THUMBNAIL_PX)[0].astype(np.int16)
 
     def _values(self, row: Any) -> np.ndarray:
         """(H, W, C) in the stored dtype. The frames of a stack follow one another along C."""

@@ -50,7 +50,7 @@ def open_source(source: str | Path) -> Iterator[Source]:
 def _open(path: Path, resources: ExitStack) -> Source:
     if not path.exists():
         if (repository := hub_id(path)) is None:
-            raise HijpError(f"{path} does not exist. Check the path, or write a Hub id as hf:OWNER/NAME.")
+            raise HijpError(f"{path} does not exist. Check the path. For a dataset on the Hub, write hf:OWNER/NAME.")
         with reading(folder := HubLeRobot.download_metadata(repository)):
             snapshot = HubLeRobot(folder, resources)
         snapshot.repository = repository

@@ -7,8 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -45,6 +46,8 @@ class Column:
     names: tuple[str, ...] = ()
     """One for each number of a row, such as its joint's, where the log has them."""
     is_video: bool = False
+    is_depth: bool = False
+    """Whether the log marks it as a depth map."""
 
     @property
     def width(self) -> int:
@@ -77,6 +80,8 @@ class Source(ABC):
         """The streams of a file that hijp exported."""
         self.subsets: dict[str, list[int]] = {}
         """The episodes of each subset that the log names."""
+        self.discarded: set[int] = set()
+        """The episodes that the log marks as thrown away."""
         self.places = [path]
         """The files and folders that hold the log."""
         self._open(resources)
@@ -97,6 +102,10 @@ class Source(ABC):
     @abstractmethod
     def count_rows(self, episode: int, key: str) -> int:
         """How many rows `blocks` will give, without decoding them."""
+
+    def pictures(self, episode: int, key: str, rows: range) -> Iterator[Any]:
+        """These rows of a column of pictures, one at a time and as stored."""
+        return islice(chain.from_iterable(self.blocks(episode, key)), rows.start, rows.stop, rows.step)
 
     def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:  # noqa: B027
         """Learn which columns will be imported, in case that changes `lengths`."""
@@ -128,6 +137,11 @@ class Source(ABC):
             if size > MAX_EPISODE_VALUES:
                 raise EpisodeFault(f"{key} has {size:,} values, over the limit of {MAX_EPISODE_VALUES:,} an episode")
             return np.concatenate(blocks) if blocks else np.empty((0, self.columns[key].width))
+
+    @property
+    def is_exported(self) -> bool:
+        """Whether hijp wrote it from a dataset, which needs no second mending."""
+        return "hijp_group" in self.columns
 
     def note(self, text: str) -> None:
         if text not in self.notes:

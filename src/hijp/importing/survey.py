@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import IO
 
 import numpy as np
@@ -12,46 +13,50 @@ import numpy as np
 from hijp.core.errors import HijpError
 from hijp.core.progress import progress
 from hijp.data.numbering import brief
-from hijp.importing.action_checks import Discreteness, Tracking
+from hijp.importing.action_checks import Discreteness
 from hijp.importing.conventions import Convention
 from hijp.importing.grouping import Grouping
 from hijp.importing.keys import Read, Selection
-from hijp.importing.source import EpisodeFault, Parts, Source, fault_in, reading
+from hijp.importing.motion import measure
+from hijp.importing.roles import Roles
+from hijp.importing.sample import MOST_COMPARED_DIMENSIONS
+from hijp.importing.source import EpisodeFault, Source, fault_in, reading
 from hijp.importing.timestamps import step_s
-from hijp.importing.wrapping import Wrapping
 
 _AUGMENTED = "hijp_augmented"
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Which columns are what. States that nobody asked for are kept only if they are sound."""
-
-    cameras: list[str]
-    actions: Selection
-    states: Selection | None
-    positions: Selection | None
-    inputs: dict[str, Selection]
-    states_required: bool
-
-    @property
-    def readings(self) -> Parts:
-        """The numbers that need a row after the last action."""
-        selections = (self.states if self.states_required else None, self.positions, *self.inputs.values())
-        return [part for selection in selections if selection for part in selection.parts]
+_SKIP_STEPS, _BREAK_STEPS, _BREAK_S = 1.75, 10, 2.0
+"""Rows further apart than the first have skipped a step, and further than both of the others are of different takes."""
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """All of an episode but its frames."""
+    """All of these rows of an episode but their frames."""
 
     episode: int
+    rows: range  # T + 1 of them
     actions: np.ndarray  # (T, A)
     states: np.ndarray | None  # (T + 1, S)
     positions: np.ndarray | None  # (T + 1, A)
     inputs: dict[str, np.ndarray]  # Each (T + 1, width)
     group: int
     augmented: bool
+
+    def part(self, rows: range) -> "Numbers":
+        """Of a whole episode."""
+        own = slice(rows.start, rows.stop)
+        states, positions = (None if values is None else values[own] for values in (self.states, self.positions))
+        actions, inputs = self.actions[rows.start : rows.stop - 1], {key: one[own] for key, one in self.inputs.items()}
+        return replace(self, rows=rows, actions=actions, states=states, positions=positions, inputs=inputs)
+
+    @property
+    def moving(self) -> dict[str, np.ndarray]:
+        """What shows the robot's motion, each (T + 1, D): the actions, and its positions or else the states."""
+        moving = {"actions": np.vstack([self.actions, self.actions[-1:]])}
+        if self.positions is not None:
+            return moving | {"positions": self.positions}
+        if self.states is not None and self.states.shape[1] <= MOST_COMPARED_DIMENSIONS:
+            return moving | {"states": self.states}
+        return moving
 
 
 class Survey:
@@ -67,11 +72,16 @@ class Survey:
         self.keeps_states = roles.states is not None
         self._convention, self._grouping, self._spool = convention, grouping, spool
         self._discreteness = Discreteness(roles.actions)
-        self._tracking = None if convention else Tracking(source, roles.actions, roles.positions)
-        self.wrapping = Wrapping(roles.actions)
+        self.measured: dict[Selection, dict[int, np.ndarray]] = defaultdict(dict)
+        """By column and episode, what `Motion` takes."""
+        self.gaps: dict[int, np.ndarray] = {}
+        """How far (A,) each episode's positions usually lie from its actions."""
+        self.rates_hz: dict[int, float] = {}
+        self.breaks: dict[int, list[int]] = {}
+        """The rows at which an episode's clock starts anew."""
         self._paused: list[int] = []
-        self._augmented: list[bool] = []
-        self._offsets = [0]
+        self._augmented: set[int] = set()
+        self._offsets: dict[int, int] = {}
 
     def run(self, episodes: Sequence[int], skip_faulty: bool) -> None:
         faults: dict[int, str] = {}
@@ -92,49 +102,68 @@ class Survey:
                 others = f" Of {len(episodes):,}, {len(faults):,} are faulty: {brief(faults)}." * (len(faults) > 1)
                 remedy = ", or pass --skip-faulty to import the rest" if self.episodes else ""
                 raise HijpError(f"Cannot import {self.source.path}. {first}{others} Repair the data{remedy}.")
-            self._note(f"Faulty episodes were left out ({len(faults):,}): {brief(faults)}. {first}")
+            self.note(f"Faulty episodes were left out ({len(faults):,}): {brief(faults)}. {first}")
         if not self.episodes:
             raise HijpError(f"No episode chosen from {self.source.path} has two frames. Import longer episodes.")
         if stepless:
-            self._note(f"Episodes of under two frames were left out ({len(stepless):,}): {brief(stepless)}.")
+            self.note(f"Episodes of under two frames were left out ({len(stepless):,}): {brief(stepless)}.")
         if self._paused:
-            self._note(
+            self.note(
                 f"The timestamps skip steps in {len(self._paused):,} episodes: {brief(self._paused)}. Each row has its "
                 "own frame, but a model takes such a pause for one step."
             )
-        self._groups, group_notes = self._grouping.finish()
-        self._note(*self._discreteness.finish(), *group_notes)
-        if self._tracking:
-            self._note(*self.wrapping.notes(), *self._tracking.finish(bool(self.wrapping.turns)))
+        groups, group_notes = self._grouping.finish()
+        self._groups = dict(zip(self.episodes, groups, strict=True))
+        self.note(*self._discreteness.finish(), *group_notes)
 
-    def numbers(self, first: int) -> Iterator[Numbers]:
-        """The sound episodes, from the `first`-th on."""
-        self._spool.seek(self._offsets[first])
-        for place in range(first, len(self.episodes)):
-            actions, states, positions = (np.load(self._spool) for _ in range(3))
-            if self.roles.positions:
-                self.wrapping.unwrap(actions, positions)
-            yield Numbers(
-                episode=self.episodes[place],
-                actions=actions,
-                states=states if self.keeps_states else None,
-                positions=positions if self.roles.positions else None,
-                inputs={name: np.load(self._spool) for name in self.roles.inputs},
-                group=self._groups[place],
-                augmented=self._augmented[place],
+    def leave_out(self, changes: dict[int, str], skip_faulty: bool, allow_changes: bool) -> None:
+        """Deal with the episodes that are unlike the rest, each for its own cause."""
+        if not changes:
+            return
+        first = f"In episode {min(changes)}, {changes[min(changes)]}."
+        found = f"{len(changes):,} of {len(self.episodes):,} episodes are unlike the rest: {brief(sorted(changes))}."
+        if allow_changes:
+            self.note(f"{found} {first} They are imported as they are.")
+        elif skip_faulty and len(changes) < len(self.episodes):
+            self.note(f"{found} {first} They were left out.")
+            self.episodes = [episode for episode in self.episodes if episode not in changes]
+        else:
+            raise HijpError(
+                f"Cannot import {self.source.path}. {found} {first} Pass --skip-faulty to import the rest, "
+                "--episodes to choose, or --allow-changes if the log is meant to be so."
             )
 
-    def bytes_from(self, first: int) -> int:
-        """About what the numbers of these episodes take up."""
-        return self._offsets[-1] - self._offsets[first]
+    @cached_property
+    def usual_rate_hz(self) -> float | None:
+        """By the rows' own timestamps."""
+        return float(np.quantile(list(self.rates_hz.values()), 0.5, method="lower")) if self.rates_hz else None
+
+    def numbers(self, episode: int) -> Numbers:
+        """A sound episode, as it was logged."""
+        self._spool.seek(self._offsets[episode])
+        actions, states, positions = (np.load(self._spool) for _ in range(3))
+        return Numbers(
+            episode=episode,
+            rows=range(len(actions) + 1),
+            actions=actions,
+            states=states if self.keeps_states else None,
+            positions=positions if self.roles.position else None,
+            inputs={name: np.load(self._spool) for name in self.roles.inputs},
+            group=self._groups[episode],
+            augmented=episode in self._augmented,
+        )
+
+    def bytes_from(self, episode: int) -> int:
+        """About what the numbers of this episode and the later ones take up."""
+        return self._spool.seek(0, os.SEEK_END) - self._offsets[episode]
 
     def _add(self, episode: int, read: Read) -> None:
         source, roles, rows = self.source, self.roles, self.source.lengths[episode]
         logged = roles.actions.take(source, read, rows - (not source.has_last_action))
         actions = _finite(logged[: rows - 1], np.float32, roles.actions)
         positions = np.empty(0)
-        if roles.positions:
-            positions = _finite(roles.positions.take(source, read, rows), np.float32, roles.positions)
+        if joints := roles.position and roles.position.joints:
+            positions = _finite(joints.take(source, read, rows), np.float32, joints)
         inputs = [_finite(each.take(source, read, rows), np.float32, each) for each in roles.inputs.values()]
         with reading(source.path):
             for camera in roles.cameras:
@@ -144,20 +173,34 @@ class Survey:
         self._grouping.add(episode, read, logged, states[0] if len(states) else None)
 
         self._discreteness.add(logged[: rows - 1])
-        if self._tracking:
-            self._tracking.add(actions, read)
-            self.wrapping.add(actions, positions if roles.positions else None)
-        if times_s is not None and np.diff(times_s).max() > 1.75 * step_s(times_s) > 0:
-            self._paused.append(episode)
+        if times_s is not None and np.isfinite(times_s).all() and step_s(times_s) > 0:
+            self._add_times(episode, np.diff(times_s), step_s(times_s))
         if self._convention:
             states, actions, notes = self._convention.convert(states, actions)
-            self._note(*notes, None if self.episodes else self._convention.doubt(states, actions))
+            self.note(*notes, None if self.episodes else self._convention.doubt(states, actions))
+        else:
+            read_inputs = zip(roles.inputs.values(), inputs, strict=True)
+            columns = {column: own for column, own in read_inputs if column.width <= MOST_COMPARED_DIMENSIONS}
+            if joints:
+                columns[joints], self.gaps[episode] = positions, np.median(np.abs(actions - positions[:-1]), axis=0)
+            for column, values in (columns | {roles.actions: actions}).items():
+                self.measured[column][episode] = measure(values)
+        self._offsets[episode] = self._spool.seek(0, os.SEEK_END)
         for array in (actions, states, positions, *inputs):
             self.digest.update(array.tobytes())
             np.save(self._spool, array)
-        self._offsets.append(self._spool.seek(0, os.SEEK_END))
-        self._augmented.append(_AUGMENTED in source.columns and bool(read(_AUGMENTED).any()))
+        if _AUGMENTED in source.columns and read(_AUGMENTED).any():
+            self._augmented.add(episode)
         self.episodes.append(episode)
+
+    def _add_times(self, episode: int, steps_s: np.ndarray, usual_s: float) -> None:
+        is_break = (steps_s < -usual_s) | (steps_s > max(_BREAK_STEPS * usual_s, _BREAK_S))
+        is_skip = steps_s > _SKIP_STEPS * usual_s
+        if is_break.any():
+            self.breaks[episode] = (np.flatnonzero(is_break) + 1).tolist()
+        if (is_skip & ~is_break).any():
+            self._paused.append(episode)
+        self.rates_hz[episode] = float(1 / np.abs(steps_s[~is_break & ~is_skip]).mean())
 
     def _states(self, episode: int, read: Read) -> np.ndarray:
         if (states := self.roles.states) is None:
@@ -168,11 +211,11 @@ class Survey:
             if self.roles.states_required:
                 raise
             if self.keeps_states:
-                self._note(f"States, which training does not use, are left out. In episode {episode}: {fault}")
+                self.note(f"States, which training does not use, are left out. In episode {episode}: {fault}")
             self.keeps_states = False
             return np.empty(0)
 
-    def _note(self, *texts: str | None) -> None:
+    def note(self, *texts: str | None) -> None:
         self.notes += [text for text in texts if text and text not in self.notes]
 
 

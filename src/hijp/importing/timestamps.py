@@ -14,9 +14,11 @@ def step_s(rows_s: np.ndarray) -> float:
 
 
 def match_frames(frames_s: np.ndarray, rows_s: np.ndarray, camera: str) -> np.ndarray:
-    """For each of two or more rows, the number of the frame nearest to it in time. `frames_s` must rise."""
+    """For each of two or more rows, the number of its own frame or the nearest in time. `frames_s` must rise."""
     if not np.isfinite(rows_s).all() or (np.diff(rows_s) <= 0).any():
         raise EpisodeFault("its timestamps do not rise from row to row")
+    if len(frames_s) == len(rows_s) and np.ptp(np.diff(frames_s)) <= 0.1 * step_s(frames_s):
+        return np.arange(len(rows_s))  # One frame was saved with each row, and the video's clock only counts them.
     nearest = np.searchsorted((frames_s[1:] + frames_s[:-1]) / 2, rows_s)
     gaps_s = np.abs(frames_s[nearest] - rows_s) if len(frames_s) else np.full(len(rows_s), np.inf)
     if len(far := np.flatnonzero(gaps_s > _TOLERANCE_STEPS * step_s(rows_s))):
@@ -29,7 +31,7 @@ def match_frames(frames_s: np.ndarray, rows_s: np.ndarray, camera: str) -> np.nd
         raise EpisodeFault(f"{cause} within half a step of row {far[0]}'s timestamp, {rows_s[far[0]]:.3f} s")
     if len(frames_s) != len(rows_s):
         return nearest
-    counted = np.arange(len(rows_s))  # One frame was saved with each row, whose clock may jitter but must not drift.
+    counted = np.arange(len(rows_s))  # Each frame has its own time, which may jitter but must not drift.
     if (drift := np.abs(nearest - counted).max()) > 1:
         raise EpisodeFault(f"{camera} has a frame for each row, but their timestamps drift {drift} frames apart")
     return counted

@@ -1,5 +1,6 @@
 """Reading chosen frames from video files."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from hijp.core.errors import HijpError
 from hijp.core.hardware import usable_cores
 from hijp.core.images import MAX_PICTURE_PIXELS
 from hijp.importing.source import EpisodeFault, reading
@@ -26,6 +28,11 @@ class Video:
             self._stream.thread_type, self._stream.thread_count = "AUTO", min(usable_cores(), 16)
             if self._stream.width * self._stream.height > MAX_PICTURE_PIXELS:
                 raise EpisodeFault(f"the frames of {path} are over the limit of 8,192 × 8,192 pixels")
+            if re.match(r"gray(9|1\d|f)", kind := self._stream.pix_fmt or ""):
+                raise HijpError(
+                    f"{path} is a depth video or the like ({kind}), and a controller takes only 8-bit pictures. "
+                    "Choose a colour --camera."
+                )
             shown = (each for each in self._container.demux(self._stream) if each.size and not each.is_discard)
             packets = sorted((each.pts, each.is_keyframe) for each in shown if each.pts is not None)
             self._stamps, is_key = np.array(packets, np.int64).reshape(-1, 2).T

@@ -1,7 +1,7 @@
 """Writing the frames of surveyed episodes, and checking that those written earlier are still the source's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -15,10 +15,12 @@ from hijp.data.compression import as_stored
 from hijp.data.dataset import Dataset, Pictures
 from hijp.data.layout import SOURCE_STAMP, Metadata
 from hijp.data.writer import DatasetWriter
+from hijp.importing.cropping import cropped
 from hijp.importing.pictures import Camera
 from hijp.importing.shrinking import shrink
 from hijp.importing.source import EpisodeFault, fault_in
-from hijp.importing.survey import Numbers, Survey
+from hijp.importing.survey import Numbers
+from hijp.importing.takes import Takes
 from hijp.tasks.base import Task
 
 _BATCH_FRAMES = 32
@@ -26,47 +28,45 @@ _VIDEO_LEVELS = {"none": 3, "png": 3, "jpeg": 16}
 """How far a stored pixel may differ between two builds of a video decoder."""
 
 
-def check_earlier_frames(survey: Survey, writer: DatasetWriter, cameras: list[Camera], overwrite: bool) -> None:
+def check_earlier_frames(takes: Takes, writer: DatasetWriter, overwrite: bool) -> None:
     """Compare the frames already written with the source's, unless its files are untouched since then."""
-    path, stamp = writer.work / SOURCE_STAMP, survey.source.stamp(writer.folder)
+    path, stamp = writer.work / SOURCE_STAMP, takes.source.stamp(writer.folder)
     if path.is_file() and path.read_bytes() == stamp:
         return
-    if (changed := _first_changed(survey, writer, cameras)) is not None:
+    if (changed := _first_changed(takes, writer)) is not None:
         if not overwrite:
             raise HijpError(
                 f"{writer.folder} was imported from other pictures: those of episode {changed} differ from the ones "
-                f"in {survey.source.path}. Choose another --out, or pass --overwrite."
+                f"in {takes.source.path}. Choose another --out, or pass --overwrite."
             )
         writer.clear()
     write_atomic(path, stamp)
 
 
-def _first_changed(survey: Survey, writer: DatasetWriter, cameras: list[Camera]) -> int | None:
+def _first_changed(takes: Takes, writer: DatasetWriter) -> int | None:
     metadata, row = writer.metadata, 0
     stored, done = Dataset(writer.work, metadata).frames, len(writer) + len(metadata.left_out)
-    levels = _VIDEO_LEVELS[metadata.compression] * any(camera.is_video for camera in cameras)
+    levels = _VIDEO_LEVELS[metadata.compression] * any(camera.is_video for camera in takes.cameras)
     with progress("comparing", done) as update:
-        for place, numbers in enumerate(islice(survey.numbers(0), done), 1):
-            batches = map(_stacked, _batches(cameras, numbers, metadata))
-            if numbers.episode in metadata.left_out:
-                with suppress(EpisodeFault):
-                    sum(map(len, batches))
-                    return numbers.episode  # It has been repaired.
-                continue
+        for place, numbers in enumerate(islice(takes.numbers(), done), 1):
+            first, is_same = row, True
             try:
-                for batch in batches:
-                    earlier, row = stored[row : row + len(batch)].astype(np.int16), row + len(batch)
-                    if np.abs(earlier - as_stored(batch, metadata.compression)).max() > levels:
-                        return numbers.episode
+                for batch in map(_stacked, _batches(takes.cameras, numbers, metadata)):
+                    row += len(batch)
+                    if is_same := is_same and row <= len(stored):
+                        earlier = stored[row - len(batch) : row].astype(np.int16)
+                        is_same = np.abs(earlier - as_stored(batch, metadata.compression)).max() <= levels
             except EpisodeFault:
+                row, is_same = first, numbers.episode in metadata.left_out
+            if not is_same:
                 return numbers.episode
             update(place)
     return None
 
 
-def write_episodes(survey: Survey, writer: DatasetWriter, pictures: list[Camera] | Task, skip_faulty: bool) -> None:
+def write_episodes(takes: Takes, writer: DatasetWriter, pictures: Sequence[Camera] | Task, skip_faulty: bool) -> None:
     """Write those that the dataset still lacks."""
-    source, metadata, total = survey.source, writer.metadata, len(survey.episodes)
+    source, survey, metadata, total = takes.source, takes.survey, writer.metadata, len(takes.episodes)
     for note in (*source.notes, *survey.notes):
         writer.note(note)
         log.warning(note)
@@ -74,13 +74,13 @@ def write_episodes(survey: Survey, writer: DatasetWriter, pictures: list[Camera]
         log.info(f"{writer.folder} already holds {first:,} of its {total:,} episodes.")
     if first == total:
         return
-    frames = sum(-(-source.lengths[episode] // metadata.frame_stride_steps) for episode in survey.episodes[first:])
+    frames = sum(len(rows[:: metadata.frame_stride_steps]) for rows in takes.rows[first:])
     frame_bytes = math.prod(metadata.frame_shape)
     if metadata.compression != "none":
         with suppress(EpisodeFault):
-            sample = _stacked(next(_batches(pictures, next(survey.numbers(first)), metadata)))
+            sample = _stacked(next(_batches(pictures, next(takes.numbers(first)), metadata)))
             frame_bytes = writer.stored_bytes(sample) // len(sample)
-    needed_bytes = frames * frame_bytes + survey.bytes_from(first)
+    needed_bytes = frames * frame_bytes + survey.bytes_from(takes.episodes[first])
     log.info(
         f"Importing {total - first:,} episodes of {source.name}, with {frames:,} frames from "
         f"{', '.join(metadata.cameras) or 'their states'} and chunks of {metadata.chunk_steps} steps. "
@@ -88,7 +88,7 @@ def write_episodes(survey: Survey, writer: DatasetWriter, pictures: list[Camera]
     )
     writer.require_space(needed_bytes)
     with progress("importing", total, first) as update:
-        for done, numbers in enumerate(survey.numbers(first), first + 1):
+        for done, numbers in enumerate(takes.numbers(first), first + 1):
             try:
                 writer.add_episode(
                     _batches(pictures, numbers, metadata),
@@ -110,23 +110,24 @@ def write_episodes(survey: Survey, writer: DatasetWriter, pictures: list[Camera]
             update(done)
 
 
-def _batches(pictures: list[Camera] | Task, numbers: Numbers, metadata: Metadata) -> Iterator[Pictures]:
+def _batches(pictures: Sequence[Camera] | Task, numbers: Numbers, metadata: Metadata) -> Iterator[Pictures]:
     """An episode's pictures, a few at a time, so that its length does not matter to memory."""
     stride, size = metadata.frame_stride_steps, metadata.image_size
     starts = range(0, len(numbers.actions) + 1, stride * _BATCH_FRAMES)
-    if not isinstance(pictures, list):
+    if isinstance(pictures, Task):
         assert numbers.states is not None
         yield from (pictures.render(numbers.states[start::stride][:_BATCH_FRAMES]) for start in starts)
         return
 
-    def small_frames(camera: Camera) -> Iterator[np.ndarray]:
+    def small_frames(camera: Camera, rows: range) -> Iterator[np.ndarray]:
         if (shrunk := camera.source.shrunk(numbers.episode, camera.key)) is not None:
-            return islice(shrunk, 0, None, stride)
-        frames = camera.frames(numbers.episode, stride)
+            return (resize(frame[None], size)[0] for frame in islice(shrunk, rows.start, rows.stop, rows.step))
+        crop = metadata.crops.get(camera.key)
+        frames = (cropped(frame, crop, camera.key) for frame in camera.frames(numbers.episode, rows))
         small = (shrink(frame, size) if camera.is_video else resize(frame[None], size)[0] for frame in frames)
         return (frame.copy() for frame in small)  # A view would keep a whole block of the source in memory.
 
-    views = {camera.key: small_frames(camera) for camera in pictures}
+    views = {camera.key: small_frames(camera, numbers.rows[::stride]) for camera in pictures}
     try:
         yield from ({key: np.stack([*islice(frames, _BATCH_FRAMES)]) for key, frames in views.items()} for _ in starts)
     except HijpError as error:  # Told apart from a failure to write, which no skipping mends.

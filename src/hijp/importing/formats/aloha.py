@@ -35,7 +35,13 @@ class Aloha(GroupedSource):
             if not self.columns and "action" in file and "observations" in file:
                 arrays = arrays_under(file).items()
                 self.columns = {key: describe(array, key) for key, array in arrays if key != "compress_len"}
-                self.encodes_bgr = bool(file.attrs.get("compress", False))
+                self.encodes_bgr = bool(file.attrs.get("compress", False)) or "compress_len" in file
+                is_encoded = any(column.kind == "pictures" and not column.shape for column in self.columns.values())
+                if is_encoded and not self.encodes_bgr:
+                    self.note(
+                        "The pictures are compressed, but not by ALOHA's own tools, so their channels are taken as "
+                        "they decode. Check with `hijp inspect --sheet` that red and blue are not exchanged."
+                    )
         if not self.columns:
             raise faults[0] if faults else OtherFormat
 

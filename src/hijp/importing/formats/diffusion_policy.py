@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +61,7 @@ class DiffusionPolicy(FlatSource):
         return missing
 
     def _end_with(self, episode: int, video: Video) -> None:
-        if (rows_s := self.times_s(episode)) is not None and len(rows_s) > 1 and len(video.times_s):
+        if (rows_s := self.times_s(episode)) is not None and len(rows_s) > 1 and 0 < len(video.times_s) != len(rows_s):
             unfilmed = int((rows_s > video.times_s[-1] + 0.4 * step_s(rows_s)).sum())
             if 0 < unfilmed <= _MOST_UNFILMED_ROWS:
                 self.lengths[episode] -= unfilmed
@@ -71,11 +73,11 @@ class DiffusionPolicy(FlatSource):
         stamps = self.values(episode, "timestamp")[:, 0].astype(np.float64)
         return stamps - stamps[:1]
 
-    def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
+    def pictures(self, episode: int, key: str, rows: range) -> Iterator[Any]:
         if not self.columns[key].is_video:
-            return super().blocks(episode, key)
+            return super().pictures(episode, key, rows)
         video, numbers = self._frames_of(episode, key)
-        return video.frames(numbers)
+        return chain.from_iterable(video.frames(numbers[rows]))
 
     def count_rows(self, episode: int, key: str) -> int:
         return len(self._frames_of(episode, key)[1]) if self.columns[key].is_video else super().count_rows(episode, key)
