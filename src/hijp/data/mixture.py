@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError, check_range
-from hijp.core.recording import Wrap, nearest_turn
+from hijp.core.recording import Wrap
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.layout import Metadata
 from hijp.data.matching import Order, check_crops, completed_by, match
 from hijp.data.splits import Splits
 from hijp.data.units import check_units
+from hijp.runtime.hijp_runtime import nearest_turn
 
 MAX_DATASETS = 64
 
