@@ -7,26 +7,28 @@ without it, and the rest are the same either way. A log's model is shown the hel
 """
 
 import argparse
+import tempfile
+import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from runpy import run_path
 from typing import Any, ClassVar
 from unittest.mock import patch
 
 import cv2
 import numpy as np
 import torch
-from timing import in_turns
 
 import hijp
 from hijp.core.hardware import describe_machine
 from hijp.evaluation.evaluate import choose_problems, run_batch, task_of
-from hijp.exporting.runtime import Unguarded
+from hijp.exporting.runtime import Unguarded, export_runtime
 from hijp.runtime import hijp_runtime
 
 Step = tuple[Any, dict[str, Any]]
 """A controller's observation and readings."""
-TIMED_STEPS = 100
+TIMED_STEPS, TIMED_TURNS = 100, 31
 
 
 class Noting(hijp_runtime.Guard):
@@ -87,17 +89,30 @@ def holds(model: hijp.Model, dataset: hijp.Dataset, episodes: np.ndarray) -> Non
         print(f"  {times}: {reason}")
 
 
-def timing(model: hijp.Model, goal: Any, steps: list[Step]) -> None:
-    def episode(guard: type[hijp_runtime.Guard]) -> None:
+def timing(model: hijp.Model, goal: Any, steps: list[Step], against: str | None = None) -> None:
+    """Time the exported controller, one with no checks, and an earlier runtime's. They take turns at the same steps."""
+
+    def episode(controller: Any, is_bare: bool = False) -> np.ndarray:
         controller.reset()
-        controller.guard = guard(model.engine.streams, 1)
+        if is_bare:
+            controller.guard = Unguarded(model.engine.streams, 1)
+        times = [time.perf_counter()]
         for pictures, readings in steps:
             controller(pictures, **readings)
+            times.append(time.perf_counter())
+        return np.diff(times)
 
-    controller = model.controller(goal)
-    seconds = in_turns({guard: partial(episode, guard) for guard in (hijp_runtime.Guard, Unguarded)})
-    guarded, bare = (1e3 * own / len(steps) for own in seconds.values())
-    print(f"An action takes {guarded:.3f} ms with the guard and {bare:.3f} ms without: {guarded / bare - 1:+.0%}.")
+    with tempfile.TemporaryDirectory() as folder:
+        export_runtime(model, folder)
+        exported = hijp_runtime.load(folder)
+    works = {"the guard": partial(episode, exported.controller(goal))}
+    works["no checks at all"] = partial(episode, exported.controller(goal), is_bare=True)
+    if against:
+        works[against] = partial(episode, run_path(against)["Model"](exported.facts, exported._graphs).controller(goal))
+    turns = [[work() for work in works.values()] for _ in range(TIMED_TURNS)]
+    seconds = np.quantile(turns, 0.25, axis=0).mean(1)  # Of each step, so that other programs' interruptions drop out.
+    for name, own in zip(works, seconds, strict=True):
+        print(f"An action with {name}: {1e3 * own:.3f} ms. The guard's time over this: {seconds[0] / own:.2f}")
 
 
 def main() -> None:
@@ -107,6 +122,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=200, help="a tier's problems, or 0 for the timing alone")
     parser.add_argument("--tiers", nargs="+", default=["default"])
     parser.add_argument("--split", default="test", choices=["test", "validation"])
+    parser.add_argument("--against", help="an earlier release's hijp_runtime.py, to time on the same graphs")
     arguments = parser.parse_args()
     torch.set_num_threads(1), cv2.setNumThreads(1)
     model = hijp.load(arguments.model, "cpu").for_datasets
@@ -122,7 +138,7 @@ def main() -> None:
             successes(model, arguments.tiers, arguments.episodes, arguments.split)
         task = task_of(model)
         steps = [(frame, {}) for frame in task.render(task.rollout(np.random.default_rng(0))[0][:TIMED_STEPS])]
-    timing(model, steps[-1][0], steps[:TIMED_STEPS])
+    timing(model, steps[-1][0], steps[:TIMED_STEPS], arguments.against)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,8 +30,8 @@ FACTS, GOAL = "runtime.json", "goal.png"
 # Shares of a reading's range in training: how far outside it is unfamiliar, and is in other units; and a plain move.
 _ODD_RANGES, _WRONG_RANGES, _MOVED_RANGES = 0.5, 10.0, 0.05
 _FIRST_RANGES = 1.0  # How far outside an episode's first position may lie, since holding would send the robot there.
-# A picture's change in one step that calls for a look: as a multiple of its usual one, and as a root mean square.
-_SUDDEN_RATIO, _SUDDEN_LEVELS = 2.5, 20.0
+# A picture's change in one step calls for a look if it is large, or if it is sudden beside the usual one and not small.
+_SUDDEN_RATIO, _SMALL_LEVELS, _LARGE_LEVELS = 2.5, 4.0, 20.0
 _DOUBTING_STEPS = 5  # For which a jump in the position must last, if the picture neither shows nor denies it.
 _TELLING_GAP = 0.1  # By which the picture must fit one position better than another, where 1 is a contradiction.
 _SPEED_WORDS = {"vel", "velocity", "speed", "throttle", "steer", "steering", "twist", "vx", "vy", "vz", "delta"}
@@ -71,6 +72,11 @@ def _as_batch(picture: Any, name: str) -> np.ndarray:
     if picture.ndim not in (3, 4) or picture.shape[-1] != 3 or picture.size == 0 or picture.dtype != np.uint8:
         raise ValueError(f"The {name} is {picture.dtype} {picture.shape}. Pass uint8 RGB (H, W, 3) or (B, H, W, 3).")
     return picture[None] if picture.ndim == 3 else picture
+
+
+def _all(values: np.ndarray) -> bool:
+    """Several times quicker than `values.all()` on a small array."""
+    return np.count_nonzero(values) == values.size
 
 
 class Range:
@@ -330,7 +336,8 @@ class Limits:
         self.gap_weights = moves / np.maximum(0.75 * self.scale, 2 * errors) / np.sqrt(max(moves.sum(), 1))
         """Readings contradict the picture if their gaps from its estimate, so weighted, have a norm above 1."""
 
-        self.step, self.lead = np.where(speeds, np.inf, [actions["step_limit"], actions["lead_limit"]]).astype("f")
+        self.step, self.lead = np.where(speeds, np.inf, [[actions["step_limit"]], [actions["lead_limit"]]]).astype("f")
+        """(1, A), since NumPy is quickest on arrays of one shape."""
         self.rest_low, self.rest_high = np.array([actions["rest_low"], actions["rest_high"]], np.float32)
         self.rest_offset = np.clip(0, self.rest_low, self.rest_high)
         self.jump = 2 * self.lead + _MOVED_RANGES * streams.actions.spans
@@ -339,7 +346,7 @@ class Limits:
         """How far a joint must travel, or a speed add up, before the pictures should show it."""
         if streams.joints is not None and (is_seen := (errors < self.scale)[streams.joints]).any():
             self.plain_move[~is_seen & ~speeds] = np.inf
-        self.frozen_steps = max(10, 2 * facts["chunk_steps"], 0.5 * (facts["rate_hz"] or 0))
+        self.frozen_steps = max(10, facts["chunk_steps"], 0.5 * (facts["rate_hz"] or 0))
 
 
 class Guard:
@@ -355,17 +362,18 @@ class Guard:
         """The last measured position that could be trusted."""
         self.last = self.position.copy()
         """The last action sent."""
-        self.holds, self.distrusts, self.strange_goals, self._stands, self._sudden = np.zeros((5, count), bool)
+        self.holds, self.distrusts, self.strange_goals, self._stands = np.zeros((4, count), bool)
         self._faults = np.full(count, None, object)
         self._target, self._travel = np.zeros((2, *self.position.shape), np.float32)
-        self._usual_changes, self._doubts = np.zeros((2, count))
+        self._place = self._travel
+        self._usual_changes, self._sudden, self._doubts = [0.0] * count, [False] * count, np.zeros(count)
         cameras = max(len(streams.cameras), 1)
         self._frames, self._samples = np.zeros((count, cameras, 1), np.uint8), list[np.ndarray]()
         self._blind_steps = np.zeros((count, cameras))
         self._seen_at = np.zeros((count, cameras, streams.actions.size), np.float32)
         self._steps = self._judged_at = 0
-        self._any_holds = self._any_stands = False
-        self._only_speeds = streams.speeds.all()
+        self._any_holds = self._any_stands = self._any_repeats = self._all_changed = False
+        self._only_speeds, self._any_speeds = streams.speeds.all(), streams.speeds.any()
 
     @property
     def reasons(self) -> list[str | None]:
@@ -383,13 +391,15 @@ class Guard:
             return True
         if not readings.size:
             return False
-        if not ((limits.low <= readings) & (readings <= limits.high)).all():
-            return True
-        if streams.joints is not None:
-            position = readings.take(streams.joints, 1)
-            if not (np.abs(position - self.position) <= limits.jump).all():
+        if streams.joints is None or readings.shape != self.position.shape:  # A joint cannot leave its range quickly.
+            if not _all((limits.low <= readings) & (readings <= limits.high)):
                 return True
-            self.position = position
+            if streams.joints is None:
+                return False
+        position = readings.take(streams.joints, 1)
+        if not _all(np.abs(position - self.position) <= limits.jump):
+            return True
+        self.position = position
         return False
 
     def judge(
@@ -397,7 +407,11 @@ class Guard:
     ) -> np.ndarray:
         """Decide which episodes hold. Returns those (B,) whose robot has been put somewhere else."""
         streams, limits = self._streams, self._limits
-        strange, frozen = ~(strangeness <= 1), self._frozen_cameras(frames)
+        frozen = self._frozen_cameras(frames)
+        is_plain = not (self._any_holds or self._any_repeats or readings.size or np.count_nonzero(self.strange_goals))
+        if is_plain and _all(strangeness <= 1):
+            return self.holds
+        strange = ~(strangeness <= 1)
         holds = blind = strange | frozen.any(1)
         contradicts = moved = np.zeros(len(frames), bool)
         outside, pictured = np.zeros(readings.shape, bool), None
@@ -428,7 +442,7 @@ class Guard:
         """
         streams, limits = self._streams, self._limits
         stands = self.holds | reached if reached is not None and streams.facts["rests_at_goal"] else self.holds
-        self._any_stands = bool(stands.any())
+        self._any_stands = bool(np.count_nonzero(stands))
         if self._any_stands and (starts := stands & ~self._stands).any():
             resting = self.position + np.clip(self.last - self.position, limits.rest_low, limits.rest_high)
             target = np.where(self.distrusts[:, None] | np.isnan(resting), self.last, resting)
@@ -453,12 +467,17 @@ class Guard:
         if self._any_stands:
             self._target = action.copy()
         self.last, self._steps = action, self._steps + 1
-        self._travel += action
+        if self._any_speeds:
+            self._travel = self._travel + action
         return action
 
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true."""
         self._samples = [camera[rows] for camera in self._samples]
+        self._usual_changes, self._sudden = (
+            list(compress(self._usual_changes, rows)),
+            list(compress(self._sudden, rows)),
+        )
         vars(self).update({name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)})
 
     def _refuse_nonsense(self, readings: np.ndarray) -> None:
@@ -471,18 +490,19 @@ class Guard:
             known.refuse_nonsense(readings[:, columns], streams.error, allowed[columns])
 
     def _has_changed_suddenly(self, pictures: Sequence[np.ndarray]) -> bool:
-        """Compare each picture, or about 16 rows of a large one, with that of the step before."""
-        before = self._samples
-        self._samples = [batch[:, :: 1 if batch.shape[1] <= 128 else batch.shape[1] // 16].copy() for batch in pictures]
-        is_notable = False
-        for row, usual in enumerate(self._usual_changes.tolist()):
+        """Compare about 16 rows of each picture with those of the step before."""
+        before, is_notable, self._all_changed = self._samples, False, self._steps > 0
+        self._samples = [batch[:, :: batch.shape[1] // 16 or 1].copy() for batch in pictures]
+        for row, usual in enumerate(self._usual_changes):
             change = 0.0
             for now, then in zip(self._samples, before, strict=False):
-                levels = cv2.norm(now[row], then[row]) if now.shape == then.shape else np.inf
-                change = max(change, levels / (now.size / len(now)) ** 0.5)
-            self._sudden[row] = is_sudden = change > _SUDDEN_RATIO * usual
-            self._usual_changes[row] = max(0.98 * usual, 0 if self._any_holds else min(change, _SUDDEN_LEVELS))
-            is_notable = is_notable or is_sudden or change > _SUDDEN_LEVELS
+                # The root mean square of the difference, which OpenCV gives soonest in decibels.
+                levels = 255 * 0.1 ** (cv2.PSNR(now[row], then[row]) / 20) if now.shape == then.shape else 255
+                change = max(change, levels)
+                self._all_changed &= levels > 1e-6
+            self._sudden[row] = is_sudden = change > _SUDDEN_RATIO * usual + 1e-6
+            self._usual_changes[row] = max(0.98 * usual, 0 if self._any_holds else min(change, _LARGE_LEVELS))
+            is_notable |= change > (_SMALL_LEVELS if is_sudden else _LARGE_LEVELS)
         return is_notable
 
     def _frozen_cameras(self, frames: np.ndarray) -> np.ndarray:
@@ -491,17 +511,22 @@ class Guard:
         A slow camera repeats pictures briefly, and a simulator does so while its robot stands still.
         """
         frames = frames.reshape(*self._blind_steps.shape, -1)
-        repeats, steps = (frames == self._frames).all(2), self._steps - self._judged_at
-        self._frames, self._judged_at = frames, self._steps
+        repeats = np.zeros(frames.shape[:2], bool) if self._all_changed else (frames == self._frames).all(2)
+        steps, self._frames, self._judged_at = self._steps - self._judged_at, frames, self._steps
         place = self.last if self._streams.joints is None else self.position
-        place = np.where(self._streams.speeds, self._travel, place)[:, None]
-        if not repeats.any():
-            self._seen_at[:], self._blind_steps[:] = place, 0
+        if self._any_speeds:
+            place = self._travel if self._only_speeds else np.where(self._streams.speeds, self._travel, place)
+        before, self._place, repeated = self._place, place, self._any_repeats
+        self._any_repeats = bool(np.count_nonzero(repeats))
+        if not self._any_repeats:
             return repeats
+        if not repeated:
+            self._seen_at[:], self._blind_steps[:] = before[:, None], 0
+        place = place[:, None]
         self._seen_at = np.where(repeats[..., None] & ~np.isnan(self._seen_at), self._seen_at, place)
         has_moved = (np.abs(place - self._seen_at) > self._limits.plain_move).any(2)
         self._blind_steps = np.where(repeats, self._blind_steps + steps * has_moved, 0)
-        return self._blind_steps > self._limits.frozen_steps
+        return self._blind_steps >= self._limits.frozen_steps
 
     def _locate(
         self, position: np.ndarray, is_wrong: np.ndarray, pictured: np.ndarray | None, blind: np.ndarray
@@ -517,7 +542,7 @@ class Guard:
             self.position = np.where(is_wrong[:, None], self.position, position)
             return jumped
         self._doubts = (self._doubts + 1) * (jumped & ~is_wrong)
-        is_shown = self._sudden | (self._doubts > _DOUBTING_STEPS)
+        is_shown = (self._doubts > _DOUBTING_STEPS) | self._sudden
         if pictured is not None:
             gaps = np.where(is_wrong[:, None], 0, pictured[:, joints] - [self.position, position])
             old, new = np.square(gaps * limits.gap_weights[joints]).sum(2)
@@ -726,7 +751,7 @@ class Controller:
         """Have the guard judge the input, and plan for the episodes that are due or may move again. Gives latents."""
         guard, (latents, strangeness) = self.guard, self._encode(frames)
         moved = guard.judge(frames, latents, strangeness, readings)
-        if has_dropped := (dropped := self._dropped | moved | guard.holds).any():
+        if has_dropped := np.count_nonzero(dropped := self._dropped | moved | guard.holds):
             self._drop_plans(dropped, moved)
             readings = np.fmin(np.fmax(readings, self._streams.limits.low), self._streams.limits.high)
         if replans and not self._untaken.size:
