@@ -221,6 +221,32 @@ def test_later_bags_are_read_once_and_give_the_same_pictures(load, monkeypatch):
     assert numbers_of(dataset.episode(2).frames) == list(range(1, 40, 2))
 
 
+def test_a_camera_may_change_its_size(load):
+    takes = [bags.arm() for _ in range(4)]
+    for _, _, picture in takes[1][20:40] + takes[2][:40]:
+        picture.height, picture.width, picture.step = 8, 32, 96
+    dataset = load(*takes, image_size=None)
+    for episode in range(4):
+        assert_is_the_arm(dataset, episode)
+
+
+def test_a_camera_that_is_not_imported_may_be_absent_and_tells_of_a_swap(load):
+    def take(own, other):
+        views = bags.camera(own), bags.camera(other)
+        for _, _, picture in views[1]:
+            picture.data = 255 - picture.data
+        return [*views[0], *views[1], *bags.states(), *bags.commands()]
+
+    usual = take("/camera", "/wrist")
+    with pytest.raises(HijpError, match="episode 3, the cameras /camera and /wrist are swapped"):
+        load(usual, usual, usual, take("/wrist", "/camera"), bags.arm(), camera="/camera")
+
+
+def test_the_position_is_found_unasked(load):
+    dataset = load(bags.arm(), bags.arm(), position_key=None)
+    assert_is_the_arm(dataset, 1)
+
+
 def test_stamps_that_are_not_used_get_a_note(load):
     dataset = load(bags.camera() + bags.states(stamp=lambda t: bags.at(t - 30)) + bags.commands())
     assert_is_the_arm(dataset)
@@ -237,7 +263,7 @@ def test_the_rate_of_a_slow_simulation_is_that_of_its_own_clock(load):
 
 
 def test_a_bag_at_another_rate_is_a_fault(load):
-    with pytest.raises(HijpError, match=r"take_1 has 10\.0 pictures a second, where the others have 20"):
+    with pytest.raises(HijpError, match="episode 1, the rate differs: it has 10 rows a second, where most have 20"):
         load(bags.arm(), bags.camera(rate_hz=10) + bags.states() + bags.commands(), bags.arm(1))
 
 
@@ -245,7 +271,7 @@ def test_candidates_are_listed_and_depth_is_refused(load):
     depth = bags.sampled("/far", lambda t: bags.image(bags.at(t), np.ones((16, 16), np.uint16), "16UC1"), rate_hz=10)
     with pytest.raises(HijpError, match=r"--action-key.*/joint_commands \(3\), /joint_states \(3\)"):
         load(bags.arm() + depth, action_key=None)
-    with pytest.raises(HijpError, match=r"/far holds depth \(16UC1\).*: /camera"):
+    with pytest.raises(HijpError, match=r"/far holds depth.*: /camera"):
         load(camera="/far")
     assert_is_the_arm(load())
 
@@ -329,7 +355,7 @@ def test_the_humanoid_imports_as_from_lerobot(load, tmp_path):
         for episode, storage in zip(episodes, ("MCAP", "SQLITE3", "MCAP"), strict=True):
             bags.write(tmp_path / f"bags/episode_{episode}", humanoid_messages(source, episode), storage)
     theirs = hijp.import_dataset(path, tmp_path / "lerobot", episodes=episodes, position_key="observation.state")
-    ours = load(image_size=64)
+    ours = load(image_size=None)
     np.testing.assert_array_equal(ours.frames, theirs.frames)
     assert (ours.metadata.rate_hz, ours.metadata.action_names) == (30, theirs.metadata.action_names)
     for number in range(3):

@@ -118,9 +118,9 @@ def import_dataset(
     with open_source(source) as logs, tempfile.TemporaryFile(dir=spool_folder) as spool:
         cameras = [] if rerender else keys.choose_cameras(logs, camera)
         boxes, chosen = parse_boxes(logs, cameras, crop), keys.choose_episodes(logs, episodes)
-        roles = choose_roles(logs, chosen, convention, cameras, action_key, state_key, position_key, input_key)
         if not boxes:
-            logs.shrink_early(lambda _, frame: shrink(frame, size or _suitable_size([frame])), spool_folder)
+            logs.shrink_early(cameras, lambda frame: shrink(frame, size or _suitable_size([frame])), spool_folder)
+        roles = choose_roles(logs, chosen, convention, cameras, action_key, state_key, position_key, input_key)
         grouping = Grouping(logs, group_key, group_size)
         survey = Survey(logs, roles, convention, grouping, spool)
         survey.run(_present_episodes(logs, chosen, cameras, episodes is None or skip_faulty), skip_faulty)

@@ -21,6 +21,7 @@ MAX_EPISODE_VALUES = 2**26
 
 Parts = Sequence[tuple[str, range]]
 """Columns of numbers, each with the dimensions taken from it."""
+Shrink = Callable[[np.ndarray], np.ndarray]
 
 
 class EpisodeFault(HijpError):
@@ -110,8 +111,8 @@ class Source(ABC):
     def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:  # noqa: B027
         """Learn which columns will be imported, in case that changes `lengths`."""
 
-    def shrink_early(self, shrink: Callable[[str, np.ndarray], np.ndarray], folder: Path) -> None:  # noqa: B027
-        """Learn how a camera's frame is made ready to store, and where frames may wait, if they come with numbers."""
+    def shrink_early(self, cameras: Sequence[str], shrink: Shrink, folder: Path) -> None:  # noqa: B027
+        """Learn how these cameras' frames are shrunk, and where they may wait, if they come with the numbers."""
 
     def shrunk(self, episode: int, key: str) -> Iterator[np.ndarray] | None:
         """An episode's frames, if they were shrunk early."""

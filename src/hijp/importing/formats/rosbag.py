@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,16 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.progress import progress
+from hijp.importing.keys import live_cameras
 from hijp.importing.ros import images, timing
 from hijp.importing.ros.bags import find_bags, holds_bags, moment
 from hijp.importing.ros.joining import Episode, Wanted
 from hijp.importing.ros.naming import followers
 from hijp.importing.ros.recording import FIELDS, TYPES, Recording
 from hijp.importing.ros.shrunk import ShrunkPictures
-from hijp.importing.source import Column, EpisodeFault, Parts, Source, reading
+from hijp.importing.source import Column, EpisodeFault, Parts, Shrink, Source, reading
 
 _SAMPLED_BAGS = 3
-_RATE_TOLERANCE = 1.25
 
 
 class _Lengths(dict[int, int]):
@@ -50,14 +49,11 @@ class Rosbag(Source):
         self._bags, self._spool = find_bags(self.path), resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.columns, self.lengths = {}, _Lengths(len(self._bags), self._length)
         self._whole: dict[str, Wanted] = {}
-        self._depths: dict[str, str] = {}
         self._names: dict[str, list[str | None]] = {}
         self._recording: Recording | None = None
         self._resources, self._shrunk = resources, dict[str, ShrunkPictures]()
         self._raw_cameras: set[str] = set()
         self._find_columns()
-        colour = [key for key, column in self.columns.items() if column.kind == "pictures" and key not in self._depths]
-        self.default_cameras = colour if len(colour) == 1 else []
 
     def _find_columns(self) -> None:
         """Those of the first bags that can be read. More than one is looked at, since a take may have been aborted."""
@@ -82,11 +78,10 @@ class Rosbag(Source):
         for topic in sorted({topic for topic, _ in recording.fields} - known):
             if (picture := recording.first_pictures.get(topic)) is not None:
                 self._whole[topic] = Wanted(topic)
-                self.columns[topic] = Column("pictures", is_video="16" not in images.encoding_of(picture))
-                if hasattr(picture, "encoding"):
+                has_8_bits = "16" not in images.encoding_of(picture)
+                self.columns[topic] = Column("pictures", is_video=has_8_bits, is_depth=images.is_depth(topic, picture))
+                if has_8_bits and hasattr(picture, "encoding"):
                     self._raw_cameras.add(topic)
-                if images.is_depth(topic, picture):
-                    self._depths[topic] = images.encoding_of(picture)
             for field in FIELDS:
                 if not (streams := recording.streams(topic, field)):
                     continue
@@ -102,10 +97,10 @@ class Rosbag(Source):
     def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:
         if not cameras:
             raise HijpError("A bag's steps are its pictures, so it cannot be imported without a camera.")
-        for camera in self._depths.keys() & cameras:
+        for camera in (camera for camera in cameras if self.columns[camera].is_depth):
             raise HijpError(
-                f"{camera} holds depth ({self._depths[camera]}), which hijp cannot use. Pass --camera a colour or grey "
-                f"topic: {', '.join(key for key in self._cameras if key not in self._depths) or 'the bags have none'}."
+                f"{camera} holds depth, which hijp cannot use. Pass --camera a colour or grey topic: "
+                f"{', '.join(live_cameras(self)) or 'the bags have none'}."
             )
         self._check_order(actions, readings)
         self._used = {camera: self._whole[camera] for camera in cameras}
@@ -118,19 +113,15 @@ class Rosbag(Source):
         self._rates_hz: dict[int, float] = {}
         self._assumed: dict[str, dict[int, str]] = defaultdict(dict)
 
-    def shrink_early(self, shrink: Callable[[str, np.ndarray], np.ndarray], folder: Path) -> None:
-        for camera in self._raw_cameras & self._used.keys():
+    def shrink_early(self, cameras: Sequence[str], shrink: Shrink, folder: Path) -> None:
+        for camera in self._raw_cameras.intersection(cameras):
             file = self._resources.enter_context(tempfile.TemporaryFile(buffering=0, dir=folder))  # noqa: SIM115
-            self._shrunk[camera] = ShrunkPictures(partial(shrink, camera), file)
+            self._shrunk[camera] = ShrunkPictures(shrink, file)
 
     def shrunk(self, episode: int, key: str) -> Iterator[np.ndarray] | None:
-        if key in self._shrunk and self._bags[episode] in self._shrunk[key].starts:
-            return self._shrunk[key].read(self._bags[episode], self._load(episode, key)[:, 0].astype(int).tolist())
+        if key in self._shrunk and self._bags[episode] in self._shrunk[key].places:
+            return self._shrunk[key].read(self._bags[episode], self._picture_numbers(episode, key))
         return None
-
-    @property
-    def _cameras(self) -> list[str]:
-        return [key for key, column in self.columns.items() if column.kind == "pictures"]
 
     def _check_order(self, actions: Parts, readings: Parts) -> None:
         """Where only some joints are known, the import goes by place, which those must not contradict."""
@@ -154,15 +145,9 @@ class Rosbag(Source):
                 self._length(episode)
                 update(done)
         self._recording = None
-        if rates_hz := {episode: self._rates_hz[episode] for episode in episodes if episode in self._rates_hz}:
-            usual_hz = sorted(rates_hz.values())[len(rates_hz) // 2]
+        if rates_hz := sorted(self._rates_hz[episode] for episode in episodes if episode in self._rates_hz):
+            usual_hz = rates_hz[(len(rates_hz) - 1) // 2]
             self.fps = float(round(usual_hz) if abs(round(usual_hz) / usual_hz - 1) < 0.005 else round(usual_hz, 2))
-            for episode, rate_hz in rates_hz.items():
-                if not 1 / _RATE_TOLERANCE < rate_hz / usual_hz < _RATE_TOLERANCE:
-                    self._joined[episode] = EpisodeFault(
-                        f"the bag {self._bags[episode].path} has {rate_hz:.1f} pictures a second, where the others "
-                        f"have {usual_hz:.1f}"
-                    )
         for note, places in self._assumed.items():
             if found := [episode for episode in episodes if episode in places]:
                 first = f"{self._bags[found[0]].path.name}{places[found[0]]}"
@@ -171,7 +156,7 @@ class Rosbag(Source):
 
     def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
         if self.columns[key].kind == "pictures":
-            yield from self._pictures(episode, key)
+            yield from (picture[None] for picture in self.pictures(episode, key, range(self._length(episode))))
         elif key in self._used:
             yield self._load(episode, key)
         else:
@@ -189,8 +174,9 @@ class Rosbag(Source):
         last, bag = self._recording, self._bags[episode]
         if last is None or last.bag != bag or last.topics not in (None, topics):
             self._recording = last = None  # So that two are never in memory.
+            lacking = {camera: shrunk for camera, shrunk in self._shrunk.items() if bag not in shrunk.places}
             with reading(bag.path):
-                self._recording = last = Recording(bag, topics, self._shrunk)
+                self._recording = last = Recording(bag, topics, lacking)
         return last
 
     def _length(self, episode: int) -> int:
@@ -232,19 +218,25 @@ class Rosbag(Source):
             np.load(self._spool)
         return np.load(self._spool)
 
-    def _pictures(self, episode: int, topic: str) -> Iterator[np.ndarray]:
-        """Each row's picture (1, H, W, 3). One that arrived before its turn is held until then."""
-        bag, numbers = self._bags[episode], self._load(episode, topic)[:, 0].astype(int).tolist()
-        messages, needed = enumerate(bag.messages(images.IMAGE_TYPES, {topic})), set(numbers)
-        held: dict[int, tuple[int, Any]] = {}
-        for row, number in enumerate(numbers):
-            while number not in held:
-                count, (_, _, arrival_ns, message) = next(messages)
-                if count in needed:
-                    held[count] = arrival_ns, message
-            arrival_ns, message = held[number] if numbers[row + 1 : row + 2] == [number] else held.pop(number)
-            try:
-                yield images.to_rgb(message)[None]
-            except EpisodeFault as fault:
-                when = moment(arrival_ns, bag.start_ns)
-                raise EpisodeFault(f"the picture of {topic} at {when} in the bag {bag.path} {fault}") from fault
+    def _picture_numbers(self, episode: int, topic: str) -> list[int]:
+        """Which of the topic's messages each row has. A camera that is not imported just gives its first ones."""
+        if topic not in self._used:
+            return list(range(self._length(episode)))
+        return self._load(episode, topic)[:, 0].astype(int).tolist()
+
+    def pictures(self, episode: int, key: str, rows: range) -> Iterator[np.ndarray]:
+        """One that arrived before its turn is held until then."""
+        bag, numbers = self._bags[episode], self._picture_numbers(episode, key)[rows.start : rows.stop : rows.step]
+        held, needed, row = dict[int, tuple[int, Any]](), set(numbers), 0
+        for count, (_, _, arrival_ns, message) in enumerate(bag.messages(images.IMAGE_TYPES, {key}) if numbers else ()):
+            if count in needed:
+                held[count] = arrival_ns, message
+            while (number := numbers[row]) in held:
+                arrival_ns, message = held[number] if numbers[row + 1 : row + 2] == [number] else held.pop(number)
+                try:
+                    yield images.to_rgb(message)
+                except EpisodeFault as fault:
+                    when = moment(arrival_ns, bag.start_ns)
+                    raise EpisodeFault(f"the picture of {key} at {when} in the bag {bag.path} {fault}") from fault
+                if (row := row + 1) == len(numbers):
+                    return

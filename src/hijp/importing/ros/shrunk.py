@@ -1,7 +1,9 @@
 """Shrinking a camera's raw pictures while a bag's numbers are read, since to read them again costs more than that."""
 
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
@@ -11,30 +13,32 @@ import numpy as np
 from hijp.core.errors import HijpError
 from hijp.importing.ros.bags import Bag
 from hijp.importing.ros.images import to_rgb
+from hijp.importing.source import Shrink
 
 
 class ShrunkPictures:
-    """They wait in an unbuffered `file`. A bag that is not in `starts` must be read again, which tells its faults."""
+    """They wait in an unbuffered `file`. A bag that is not in `places` must be read again, which tells its faults."""
 
-    def __init__(self, shrink: Callable[[np.ndarray], np.ndarray], file: IO[bytes]) -> None:
+    def __init__(self, shrink: Shrink, file: IO[bytes]) -> None:
         self._shrink, self._file = shrink, file
-        self.starts: dict[Bag, int] = {}
+        self.places: dict[Bag, tuple[int, tuple[int, ...]]] = {}
+        """Where each bag's pictures start, and their shape."""
 
     def add(self, bag: Bag, number: int, message: Any) -> None:
-        if number == 0:
-            self.starts[bag] = self._file.seek(0, os.SEEK_END)
-        if bag not in self.starts:
+        if number and bag not in self.places:
             return
         is_bgr = getattr(message, "encoding", "") == "bgr8"  # Its channels are cheaper to swap once it is small.
-        try:
+        with suppress(HijpError, OSError):  # A broken picture, or a full disk.
             picture = to_rgb(replace(message, encoding="rgb8") if is_bgr else message)
-            small = self._shrink(picture.astype(np.uint8, casting="safe", copy=False))
-            self._last = cv2.cvtColor(small, cv2.COLOR_BGR2RGB) if is_bgr else small
-            self._last.tofile(self._file)
-        except (HijpError, TypeError, OSError):  # A broken picture, one of 16 bits, or a full disk.
-            self._file.truncate(self.starts.pop(bag))
+            small = self._shrink(picture)
+            _, shape = self.places.setdefault(bag, (self._file.seek(0, os.SEEK_END), small.shape))
+            if (small.shape, picture.dtype) == (shape, np.uint8):
+                (cv2.cvtColor(small, cv2.COLOR_BGR2RGB) if is_bgr else small).tofile(self._file)
+                return
+        self.places.pop(bag, None)
 
     def read(self, bag: Bag, numbers: list[int]) -> Iterator[np.ndarray]:
+        start, shape = self.places[bag]
         for number in numbers:
-            self._file.seek(self.starts[bag] + number * self._last.size)
-            yield np.frombuffer(self._file.read(self._last.size), np.uint8).reshape(self._last.shape)
+            self._file.seek(start + number * math.prod(shape))
+            yield np.frombuffer(self._file.read(math.prod(shape)), np.uint8).reshape(shape)

@@ -92,7 +92,6 @@ def silences(times_ns: np.ndarray, start_ns: int, end_ns: int, least_ns: int) ->
 
 
 def rate_hz(frames_ns: np.ndarray) -> float:
-    """The camera's own rate or, if it dropped over a twentieth of its frames, the mean rate of those that are left."""
+    """The camera's own rate, whatever frames it dropped."""
     steps_ns = np.diff(frames_ns)
-    own, mean = 1e9 / steps_ns[steps_ns < 1.5 * period_ns(frames_ns)].mean(), 1e9 / steps_ns.mean()
-    return float(own if mean > 0.95 * own else mean)
+    return float(1e9 / steps_ns[steps_ns < 1.5 * period_ns(frames_ns)].mean())
