@@ -123,9 +123,11 @@ def test_the_command(tmp_path, capsys, monkeypatch):
     for name in ("handlers", "propagate", "level"):  # The command reconfigures the logger.
         monkeypatch.setattr(log, name, getattr(log, name))
     source, out = logs.swm_hdf5(tmp_path, logs.episodes()), tmp_path / "out"
-    main(["import", str(source), "--out", str(out), "--episodes", "1,2", "--image-size", "128"])
+    more = ["--crop", "pixels=0,0,8,8", "--speeds", "0,2"]
+    main(["import", str(source), "--out", str(out), "--episodes", "1,2", "--image-size", "128", *more])
     printed = capsys.readouterr()
     assert printed.out == f"{out}: 2 episodes, 14 steps, 16 frames\n"
     assert "This needs 0.8 MB of disk" in printed.err
+    assert "get 0 to stand still: 0, 2." in printed.err and hijp.open_dataset(out).metadata.crops["pixels"].width == 8
     main(["inspect", str(out), "--sheet", str(tmp_path / "sheet.png")])
     assert "episodes: 2" in capsys.readouterr().out and (tmp_path / "sheet.png").exists()

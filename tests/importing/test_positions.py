@@ -48,6 +48,7 @@ def test_moves_are_not_taken_for_targets(import_takes, gripper):
 
 def test_a_parked_arm_and_a_gripper_in_other_units_do_not_hide_the_position(import_takes):
     ticks = 0.09 * np.random.default_rng(0).integers(2, size=(2, 30, 5))
+    ticks[0, :, :2] *= [1e-16, 1e-3]
     takes = [
         take | {"action": np.c_[take["action"], ticks[0]], "state": np.c_[take["state"] / [1, 1, 1, 9], ticks[1] + 1]}
         for take in TAKES
@@ -79,6 +80,21 @@ def test_a_rotation_vector_is_unwrapped_whole(import_takes, turn, axis, options)
     assert np.ptp(dataset.actions[:, 4:], axis=0).max() < turn / 10 > np.ptp(dataset.joint_positions[:, 4])
     logged = np.concatenate([take["action"][:-1, 4:] for take in takes])
     np.testing.assert_allclose(nearest_turn(dataset.actions[:, 4:], wrap.logged_centre, turn), logged, atol=1e-3)
+
+
+def test_a_quaternion_keeps_its_sign(import_takes):
+    angles = np.pi / 2 + 0.3 * np.sin(np.arange(31)[:, None] / 4)
+    turns = np.c_[np.sin(angles) * [0.6, 0.8, 0], np.cos(angles)]
+    flipped = turns * np.where(turns[:, 3:] < 0, -1, 1)
+    takes = [
+        take | {"action": np.c_[take["action"], sign * flipped[1:]], "state": np.c_[take["state"], sign * flipped[:-1]]}
+        for take, sign in zip(TAKES, (1, 1, -1, 1), strict=True)
+    ]
+    dataset = import_takes(takes)
+    for episode in map(dataset.episode, range(4)):
+        np.testing.assert_allclose(episode.actions[:, 4:], turns[1:-1], atol=1e-6)
+        np.testing.assert_allclose(episode.positions[:, 4:], turns[:-1], atol=1e-6)
+    assert len(dataset.metadata.notes) == 2 and "flips its sign" in dataset.metadata.notes[1]
 
 
 def test_commands_beside_the_actions(import_takes):

@@ -42,7 +42,8 @@ def stillness_warnings(dataset: Dataset, deviation: np.ndarray) -> Iterator[str]
         longest = max(idle, key=idle.__getitem__)
         yield (
             f"The robot is idle at the start of {len(idle)} of {len(viewed)} episodes sampled, for {idle[longest]:,} "
-            f"steps in episode {longest}. A model may learn to wait there too: trim those steps from the log."
+            f"steps in episode {longest}. A model may learn to wait there too. Leave those steps out, as an "
+            "import does by default."
         )
 
 

@@ -13,6 +13,7 @@ from hijp.importing.pictures import Camera
 from hijp.importing.survey import Survey
 
 _RATE_TOLERANCE = 1.25
+_NOISE_LEVELS = 1
 _COMPARED_ROW = 3  # A camera's very first frames may be dark.
 
 
@@ -57,42 +58,37 @@ def _other_rates(survey: Survey) -> Iterator[tuple[int, str]]:
 
 
 def _swapped_cameras(survey: Survey, chosen: Sequence[Camera]) -> Iterator[tuple[int, str]]:
-    """Episodes in which two or more cameras each start on a view that is plainly another's usual one."""
-    source, episodes, cameras = survey.source, survey.episodes, {camera.key: camera for camera in chosen}
-    if len(live := live_cameras(source)) < 2 or len(episodes) < 2:
-        return
-    notes, views = list(source.notes), {}
-    for key in live:
-        with suppress(HijpError):
-            camera = cameras.get(key) or Camera(source, key, episodes)
-            rows = (min(_COMPARED_ROW, source.lengths[episode] - 1) for episode in episodes)
-            found = (next(camera.thumbnails(*own), None) for own in zip(episodes, map(_one, rows), strict=True))
-            coarse = np.array([_coarse(view) for view in found], np.float32)
-            if np.isnan(coarse[:, 0]).mean() < 0.5:  # A camera that is not imported may not have been downloaded.
-                views[key] = np.nan_to_num(coarse)
-    source.notes[:] = notes  # Nothing is said of a camera that is not imported.
-    if len(keys := list(views)) < 2:
+    """Runs of episodes in which two or more cameras each start on a view that is plainly another's usual one."""
+    if len(views := _first_views(survey, chosen)) < 2:
         return
     starts = np.stack(list(views.values()), axis=1)  # (E, V, values)
     apart = [np.abs(starts - starts[place]).mean(axis=(1, 2)) for place in spread(len(starts), 16)]
     nearest = np.argsort(min(apart, key=lambda own: np.quantile(own, 0.45, method="lower")), kind="stable")
-    usual = np.median(starts[nearest[: max(len(starts) // 2, 1)]], axis=0)
-    distances = np.stack([np.abs(starts - view).mean(axis=2) for view in usual], axis=2)  # (E, V, usual V)
-    own = distances.diagonal(axis1=1, axis2=2)
-    is_other = (distances.min(axis=2) < 0.6 * own) & (own > 5)
-    is_swapped = is_other.sum(axis=1) > 1
-    # Wrist cameras may mirror one another now and then, but a swap lasts for a session.
-    if (np.diff(is_swapped.astype(int), prepend=0) > 0).sum() > max(2, len(episodes) / 10):
-        is_swapped &= (distances.min(axis=2) < 0.25 * own).sum(axis=1) > 1
-    is_odd = ~is_swapped if is_swapped.mean() > 0.5 else is_swapped
-    swapped = [key for key, flags in zip(keys, is_other[is_swapped].T, strict=True) if flags.any()]
-    for place in np.flatnonzero(is_odd) if cameras.keys() & swapped else ():
-        yield episodes[place], f"the cameras {' and '.join(swapped)} are swapped: each shows another's usual view"
+    usual = np.median(starts[nearest[: len(starts) // 2]], axis=0)
+    distances = np.stack([np.abs(starts - view).mean(axis=2) for view in usual], axis=2) + _NOISE_LEVELS  # (E, V, V)
+    shares = distances.min(axis=2) / distances.diagonal(axis1=1, axis2=2)  # Below 1 if another's view is nearer.
+    doubts, is_swapped = np.sort(shares, axis=1)[:, 1], np.zeros(len(starts), bool)
+    edges = np.flatnonzero(np.diff(doubts < 1, prepend=False, append=False)).reshape(-1, 2)
+    for first, stop in edges:  # Wrist cameras may mirror one another now and then, but a swap lasts for a session.
+        is_lasting = stop - first > 2 and len(edges) <= max(2, len(starts) / 10)
+        is_swapped[first:stop] = np.median(doubts[first:stop]) < (0.7 if is_lasting else 0.35)
+    swapped = [key for key, own in zip(views, shares[is_swapped].T, strict=True) if (own < 0.7).any()]
+    if any(camera.key in swapped for camera in chosen):
+        for place in np.flatnonzero(~is_swapped if is_swapped.mean() > 0.5 else is_swapped):
+            yield survey.episodes[place], f"the cameras {' and '.join(swapped)} are swapped: each shows another's view"
 
 
-def _one(row: int) -> range:
-    return range(row, row + 1)
-
-
-def _coarse(thumbnail: np.ndarray | None) -> np.ndarray:
-    return np.full(192, np.nan) if thumbnail is None else thumbnail.reshape(8, 4, 8, 4, 3).mean(axis=(1, 3)).ravel()
+def _first_views(survey: Survey, chosen: Sequence[Camera]) -> dict[str, np.ndarray]:
+    """If the log has several cameras, each one's 8 × 8 pixels (E, 192) at the start of every episode."""
+    source, episodes, cameras = survey.source, survey.episodes, {camera.key: camera for camera in chosen}
+    notes, views, live = list(source.notes), {}, live_cameras(source)
+    for key in live if min(len(live), len(episodes)) > 1 else ():
+        with suppress(HijpError):
+            camera, found = cameras.get(key) or Camera(source, key, episodes), np.zeros((len(episodes), 192), "f4")
+            for place, episode in enumerate(episodes):
+                for view in camera.thumbnails(episode, range(source.lengths[episode])[: _COMPARED_ROW + 1][-1:]):
+                    found[place] = view.reshape(8, 4, 8, 4, 3).mean(axis=(1, 3)).ravel()
+            if found.any(axis=1).mean() > 0.5:  # A camera that is not imported may not have been downloaded.
+                views[key] = found
+    source.notes[:] = notes  # Nothing is said of a camera that is not imported.
+    return views

@@ -43,22 +43,22 @@ class Motion:
         """How far (D,) the values may stray while the robot stands still: above their noise and an encoder's tick."""
         ranges = np.clip(np.quantile(self.range, 0.5, method="lower"), self.range, 5 * self.range)
         noise = np.maximum(4 * _most(self._bends), np.where(self.is_switch, 0, 2.5 * self._least_steps.min(axis=0)))
-        return np.maximum(_STILL_SHARE * ranges, np.minimum(noise, self.range.max() / 10)) + 1e-12
+        return np.maximum(_STILL_SHARE * ranges, np.minimum(noise, self.range.max() / 10)) + 1e-9
 
     def mend_spikes(self, values: np.ndarray) -> np.ndarray:
-        """In place: values far outside the log's for a row or two give way to those around. Returns where they were."""
+        """In place: values far outside the log's for a row or two are interpolated. Returns in which dimensions."""
         low, high = lasting_range(values)
         ranges = np.maximum(self.high - self.low, np.median(self.high - self.low))
         margin = np.where(self.high > self.low, ranges, max(ranges.max(), 255)) + 5 * self.step
         spikes = (values < np.minimum(low, self.low) - margin) | (values > np.maximum(high, self.high) + margin)
-        for dimension in np.flatnonzero(spikes.any(axis=0)):
+        for dimension in (spiky := np.flatnonzero(spikes.any(axis=0))):
             sound = np.flatnonzero(~spikes[:, dimension])
             values[:, dimension] = np.interp(np.arange(len(values)), sound, values[sound, dimension])
-        return spikes
+        return spiky
 
     def error_codes(self) -> dict[int, tuple[int, float]]:
         """By episode: a dimension, and a value such as 65535 in it that lasts too long to be mended."""
-        values = np.where(self._highs > -self._lows, self._highs, self._lows)
+        values: np.ndarray = np.where(self._highs > -self._lows, self._highs, self._lows)
         usual = np.maximum(self.high, -self.low).max()
         found = np.argwhere(np.abs(values) > max(10 * usual, 1000)).tolist()
         return {episode: (dimension, float(values[episode, dimension])) for episode, dimension in found}
@@ -66,6 +66,7 @@ class Motion:
     def rescaled(self) -> dict[int, tuple[list[int], float]]:
         """By episode: the dimensions that move as in most others but at another scale, and by what factor."""
         sizes = np.maximum(self._highs, -self._lows)
+        sizes[sizes < 1e-9 * sizes.max()] = 0  # Rounding errors
         factors, is_plain = np.zeros_like(sizes), np.zeros(len(sizes), bool)
         for dimension, size in enumerate(sizes.T):
             order = np.argsort(size)[(size == 0).sum() :]

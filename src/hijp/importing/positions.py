@@ -149,10 +149,12 @@ def _following(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     lags = [lag for lag in _LAGS_STEPS if lag <= min(len(sent) for sent, _ in pairs) / 4]
     gaps = [_usual(_gaps(sent[: len(sent) - lag], found[lag:]) for sent, found in pairs) for lag in lags]
     gap = np.min(gaps, axis=0)
-    # A parked joint only jitters. Small actions beside a position that travels are moves, and not targets.
-    is_parked = (np.max([spread, own_spread, gap], axis=0) < spread.max() / 10) & (own_spread < 5 * spread)
-    correlation = np.median([(_scaled(sent) * _scaled(found)).mean(axis=0) for sent, found in pairs], axis=0)
-    return (spread > 0) & ~is_parked, gap < spread / 2, (gap < spread) | (correlation > 0.5)
+    # Small actions are those of a parked joint, unless they are the steps by which the position travels.
+    is_small = np.max([spread, own_spread, gap], axis=0) < spread.max() / 10
+    are_steps = _agree((sent[:-1], np.diff(found, axis=0)) for sent, found in pairs) & (own_spread > 2 * spread)
+    is_parked = (spread <= 1e-6 * spread.max()) | (is_small & ~are_steps)
+    is_correlated = _agree((sent - sent.mean(axis=0), found - found.mean(axis=0)) for sent, found in pairs)
+    return ~is_parked, gap < spread / 2, (gap < spread) | is_correlated
 
 
 def _gaps(targets: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -166,5 +168,7 @@ def _usual(episodes: Iterable[np.ndarray]) -> np.ndarray:
     return np.median([np.abs(values).mean(axis=0) for values in episodes], axis=0)
 
 
-def _scaled(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
+def _agree(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Whether (D,) the two series (T, D) point the same way in the median episode."""
+    cosines = [(one * other).sum(0) / np.sqrt((one**2).sum(0) * (other**2).sum(0) + 1e-60) for one, other in pairs]
+    return np.median(cosines, axis=0) > 0.5

@@ -13,6 +13,7 @@ from hijp.data.numbering import brief
 from hijp.importing.cutting import find_joins, steady_rows, still_rows
 from hijp.importing.motion import Motion, measure
 from hijp.importing.pictures import Camera
+from hijp.importing.quaternions import Quaternion, find_flipping
 from hijp.importing.survey import Numbers, Survey
 from hijp.importing.wrapping import Wrapping, describe_wraps, unwrap
 from hijp.runtime.hijp_runtime import names_a_speed
@@ -29,6 +30,7 @@ class Takes:
         self.episodes = list(survey.episodes)
         self.rows = [range(self.source.lengths[episode]) for episode in self.episodes]
         self.wraps: list[Wrap] = []
+        self._quaternions: list[Quaternion] = []
         self._motions: dict[str, Motion] = {}
         self._mended: dict[str, dict[int, list[int]]] = defaultdict(dict)
         """For each kind of repair and each episode, the dimensions that needed it."""
@@ -46,12 +48,14 @@ class Takes:
     def mend(self, chunk_steps: int, keep_pauses: bool) -> None:
         """Work out the repairs and the cuts, and note each."""
         survey, actions = self.survey, self.survey.roles.actions
-        wrapping = Wrapping(actions.width)
-        for numbers in map(survey.numbers, self.episodes):
+        has_position, wrapping, measured = bool(survey.roles.position), Wrapping(actions.width), defaultdict(list)
+        self._quaternions = find_flipping(self._poses, actions.width)
+        for numbers in map(self._whole, self.episodes):
             wrapping.add(numbers.actions, numbers.positions)
         wraps = wrapping.finish()
-        survey.note(*describe_wraps(wraps, actions, bool(survey.roles.position)))
-        self.wraps, measured = wraps if survey.roles.position else [], defaultdict(list)
+        self.wraps = wraps if has_position else []
+        survey.note(*(quaternion.describe(actions, has_position) for quaternion in self._quaternions))
+        survey.note(*describe_wraps(wraps, actions, has_position))
         for episode in self.episodes:
             for name, values in self._whole(episode).moving.items():
                 measured[name].append(measure(values))
@@ -64,27 +68,37 @@ class Takes:
             which = "every dimension" if len(dimensions) == actions.width > 1 else actions.describe(dimensions)
             survey.note(repair.format(where=f"{which}, in {len(found):,} episodes ({brief(found)})"))
 
+    def _poses(self) -> Iterator[np.ndarray]:
+        for numbers in map(self.survey.numbers, self.episodes):
+            yield from (values for values in (numbers.positions, numbers.actions) if values is not None)
+
     def _whole(self, episode: int) -> Numbers:
+        """With the repairs that have been worked out so far."""
         numbers = self.survey.numbers(episode)
+        for quaternion in self._quaternions:
+            quaternion.align(numbers.actions)
         if (positions := numbers.positions) is not None:
+            for quaternion in self._quaternions:
+                quaternion.align(positions)
             unwrap(self.wraps, numbers.actions, positions)
         if not self._motions:
             return numbers
         for name, values in (("actions", numbers.actions), ("positions", positions)):
             if values is not None:
                 repair = f"The {name} have spikes far outside their other values in {{where}}. Each is interpolated."
-                self._record(repair, episode, self._motions[name].mend_spikes(values).any(axis=0))
+                self._record(repair, episode, self._motions[name].mend_spikes(values))
         if positions is not None:
             # A real target lies at least as far from the position as the robot then moves.
             leads, moves = (np.abs(own - positions[:-1]).mean(axis=0) for own in (numbers.actions, positions[1:]))
-            numbers.actions[:, leads < moves / 4] = positions[1:, leads < moves / 4]
+            copies = np.flatnonzero(leads < moves / 4)
+            numbers.actions[:, copies] = positions[1:, copies]
             repair = "The actions only copy their row's position in {where}, so the next row's position is the target."
-            self._record(repair, episode, leads < moves / 4)
+            self._record(repair, episode, copies)
         return numbers
 
     def _record(self, repair: str, episode: int, dimensions: np.ndarray) -> None:
-        if dimensions.any():
-            self._mended[repair][episode] = np.flatnonzero(dimensions).tolist()
+        if len(dimensions):
+            self._mended[repair][episode] = dimensions.tolist()
 
     def _split(self) -> None:
         usual_rows, takes, joined = float(np.median(list(map(len, self.rows)))), [], []
