@@ -60,11 +60,12 @@ def measured(log, speed_of, disturb=None, past_steps=0, held=True, within=0, fea
     model = SimpleNamespace(
         spec=SimpleNamespace(task=None, image_size=16, past_steps=past_steps, actions=SimpleNamespace(chunk_steps=K)),
         plan=plan,
+        engine=SimpleNamespace(streams=SimpleNamespace(speeds=np.full(size, not held))),
         encode=lambda pictures: level(pictures)[:, None],
         controller=lambda goal, planner, seed: Watcher(goal, within, fears),
         typical_goal=np.array(log.episode(0).frames[-1]),
     )
-    model.spec.actions.held_at_rest, model.for_datasets = [held] * size, model
+    model.for_datasets = model
     viewer, windows = Viewer(model, log, "", 0, disturb), Windows.spanning(log, np.arange(8), 5 * K, 1000, 0)
     lessons = Lessons(log, np.arange(8, 16), np.arange(16, 20))
     joints = measure_joints(log, lessons.train, viewer.speeds)

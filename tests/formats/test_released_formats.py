@@ -1,6 +1,7 @@
 """Files that released versions wrote must open whole. Never regenerate a fixture: add one for each new version."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,22 @@ def test_a_version_2_result_record(name, words, capsys):
     print_record(hijp.load_record(path))
     printed = capsys.readouterr().out
     assert words in printed and "disturbed by light" in printed
+
+
+def test_a_version_3_result_record(capsys):
+    path = V1.parent / "v3" / "offline-result.json"
+    assert hijp.load_record(path) == json.loads(path.read_text())
+    print_record(hijp.load_record(path))
+    printed = capsys.readouterr().out
+    assert all(words in printed for words in ("share of the travel", "change from the look-up", "`reached`"))
+
+
+def test_a_version_2_model_takes_the_rate_of_its_log(tmp_path):
+    folder = shutil.copytree(V1.parent / "v2" / "hijp-plus", tmp_path / "model")
+    body = json.loads((folder / "model.json").read_text())
+    body["training"]["dataset"]["origin"]["fps"] = 30
+    (folder / "model.json").write_text(json.dumps(body))
+    assert hijp.load(folder).spec.rate_hz == 30
 
 
 @pytest.mark.parametrize(("name", "load"), [("hijp-plus", hijp.load), ("runtime", hijp_runtime.load)])

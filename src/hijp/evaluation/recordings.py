@@ -124,9 +124,8 @@ class Viewer:
 
     @property
     def speeds(self) -> np.ndarray:
-        """Which action dimensions (A,) the model takes for speeds."""
-        space = self.model.spec.actions
-        return ~np.array(space.held_at_rest or [True] * space.size)
+        """Which action dimensions (A,) the controller takes for speeds."""
+        return self.model.engine.streams.speeds
 
     def stored(self, frame_rows: np.ndarray) -> Pictures:
         """Clean pictures, at the model's size."""

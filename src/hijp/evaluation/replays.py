@@ -68,13 +68,17 @@ def _replay(viewer: Viewer, episode: int, goal: Pictures) -> _Replay:
 
 
 def _observations(viewer: Viewer, frames: Windows) -> Iterator[tuple[Pictures, dict[str, Any]]]:
-    """Each frame's picture, with the readings and the past actions that the log has there."""
+    """Each frame's picture, with the readings and the past actions that the log has there.
+
+    A controller that gives targets but reads no position must be told where the robot starts: at the first action.
+    """
+    least_steps = int(viewer.dataset.joint_positions is None and not viewer.speeds.all())
     for batch in (frames[rows] for rows in frames.batches()):
         pictures, readings = viewer.pictures(batch, "observation", steady=True), batch.readings
-        past = batch.actions(-viewer.past_steps, 0)
+        past = batch.actions(-max(viewer.past_steps, 1), 0)
         for row, step in enumerate(batch.steps):
-            known = {"past_actions": past[row, max(viewer.past_steps - step, 0) :]} if viewer.past_steps else {}
-            yield only_row(pictures, row), only_row(readings, row) | known
+            known = past[row, max(past.shape[1] - max(step, least_steps), 0) :]
+            yield only_row(pictures, row), only_row(readings, row) | {"past_actions": known}
 
 
 def _arrivals(replays: list[_Replay], groups: np.ndarray) -> dict[str, Any]:

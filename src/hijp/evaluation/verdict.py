@@ -52,7 +52,8 @@ def _floors(measures: Measures, has_position: bool, is_visible: bool) -> Iterato
             yield f"{opening} {', '.join(parts)}."
     if not is_fit_for_robot(measures):
         remedy = " Record more episodes, and train again." if is_visible else ""
-        key = "" if has_position else " If the actions are joint targets, import them with --position-key."
+        lacks_position = not has_position and any(measures["held_at_rest"])
+        key = " If the actions are joint targets, import them with --position-key." if lacks_position else ""
         yield f"It is not clearly better than a rule that sees no goal, so do not put it on a robot yet.{remedy}{key}"
     elif any(change["value"] >= 0 for change in with_past):
         yield "Past actions alone foretell the next chunk as well or better, though they reach no goal."
