@@ -69,6 +69,7 @@ def resume(folder):
         ("offline-result.json", "offline-result.json", show),
         ("../v2/result.json", "../v2/result.json", show),
         ("../v2/offline-result.json", "../v2/offline-result.json", show),
+        ("../v3/offline-result.json", "../v3/offline-result.json", show),
         ("bench", "bench.json", hijp.table),
         ("bench", "records/*.json", hijp.table),
         ("run", "run.json", resume),
@@ -81,7 +82,7 @@ def test_any_one_wrong_value(tmp_path, source, file, read):
         if source == file
         else shutil.copytree(V1 / source, tmp_path / "a")
     )
-    (path,) = folder.glob(file.removeprefix("../v2/"))
+    (path,) = folder.glob(file.removeprefix("../v2/").removeprefix("../v3/"))
     original = path.read_bytes()
 
     @settings(max_examples=80)

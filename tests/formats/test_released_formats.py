@@ -75,7 +75,7 @@ def test_a_version_3_result_record(capsys):
     assert hijp.load_record(path) == json.loads(path.read_text())
     print_record(hijp.load_record(path))
     printed = capsys.readouterr().out
-    assert all(words in printed for words in ("share of the travel", "change from the look-up", "`reached`"))
+    assert all(words in printed for words in ("share of the travel", "change from the look-up", "The guard holds"))
 
 
 def test_a_version_2_model_takes_the_rate_of_its_log(tmp_path):

@@ -115,11 +115,11 @@ def open_for(model: Model, data: str | Path) -> Dataset:
         )
     own = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
     names = {each.name: each.names for each in model.spec.inputs if own.inputs.get(each.name) == len(each.mean)}
-    wanted = replace(own, action_names=space.names, input_names=names, **conventions_of(model.spec))
+    streams = replace(own, action_names=space.names, input_names=names, **conventions_of(model.spec))
     if has_trained_on(model.training, dataset):
-        return arranged([dataset], wanted, "the model")
+        return arranged([dataset], streams, "the model")
     check_crops(dataset, model.spec.crops, "the model")
-    return arranged([dataset], wanted, "the model", model.spec)
+    return arranged([dataset], streams, "the model", model.spec)
 
 
 def judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np.ndarray, bool]:
