@@ -207,8 +207,9 @@ def _suitable_chunk_steps(source: Source, rate_hz: float | None, stride_steps: i
 
 
 def _suitable_size(frames: Iterable[np.ndarray]) -> ImageSize:
-    largest = np.max([(MIN_IMAGE_SIZE, MIN_IMAGE_SIZE), *(frame.shape[:2] for frame in frames)], axis=0)
-    return parse_size(np.minimum(largest, _LOG_SIZE_PX).tolist())
+    sides = zip((MIN_IMAGE_SIZE, MIN_IMAGE_SIZE), *(frame.shape[:2] for frame in frames), strict=True)
+    height, width = (min(max(side), _LOG_SIZE_PX) for side in sides)
+    return height if height == width else (height, width)
 
 
 def _first_frames(cameras: Sequence[Camera], episodes: Sequence[int]) -> dict[str, np.ndarray]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from hijp.core.images import ImageSize, resize, shape_of
 
+_MOST_PIXELS_A_RUN = 8
+
 
 def shrink(frame: np.ndarray, size: ImageSize) -> np.ndarray:
     """A frame (H, W, 3) by area averaging. It differs from `resize` only in rounding, by at most one level."""
@@ -22,7 +24,10 @@ def shrink(frame: np.ndarray, size: ImageSize) -> np.ndarray:
             cv2.accumulate(bands[:, old], sums[new])
         else:
             cv2.addWeighted(sums[new], 1, bands[:, old], share, 0, sums[new], cv2.CV_32F)
-    small = cv2.resize(sums.reshape(height, columns, 3), (width, height), interpolation=cv2.INTER_AREA)
+    if (runs := math.gcd(columns, width)) >= width / _MOST_PIXELS_A_RUN:  # Runs of columns that shrink alike.
+        small = (sums.reshape(height * runs, -1) @ _averaging(columns // runs, width // runs)).reshape(height, width, 3)
+    else:
+        small = cv2.resize(sums.reshape(height, columns, 3), (width, height), interpolation=cv2.INTER_AREA)
     by_band = cv2.convertScaleAbs(small, alpha=height / rows).reshape(-1, count, width, 3).swapaxes(0, 1)
     return by_band.reshape(height, width, 3)
 
@@ -30,6 +35,16 @@ def shrink(frame: np.ndarray, size: ImageSize) -> np.ndarray:
 @cache
 def _overlaps(before: int, after: int) -> list[tuple[int, int, float]]:
     """Each new row with each old row that falls in it, and the share of the old one that does."""
-    edges = np.arange(after + 1)[:, None] * before / after
-    shares = np.diff(np.clip(edges - np.arange(before), 0, 1), axis=0)
+    shares = _shares(before, after)
     return [(new, old, float(shares[new, old])) for new, old in np.argwhere(shares).tolist()]
+
+
+@cache
+def _averaging(before: int, after: int) -> np.ndarray:
+    """The matrix (3 · before, 3 · after) that shrinks a run of RGB pixels."""
+    return np.kron(_shares(before, after).T * after / before, np.eye(3)).astype(np.float32)
+
+
+def _shares(before: int, after: int) -> np.ndarray:
+    edges = np.arange(after + 1)[:, None] * before / after
+    return np.diff(np.clip(edges - np.arange(before), 0, 1), axis=0)

@@ -52,7 +52,8 @@ class _Layout:
     def decode(self, content: bytes) -> Any:
         message, header = self._message, self._message.header
         header = type(header)(type(header.stamp)(*_STAMP.unpack_from(content)), header.frame_id)
-        return type(message)(header, message.name, *(np.frombuffer(content, "<f8", *span) for span in self._spans))
+        fields = [np.frombuffer(content, "<f8", count, start) if count else () for count, start in self._spans]
+        return type(message)(header, message.name, *fields)
 
 
 @cache

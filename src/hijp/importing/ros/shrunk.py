@@ -30,10 +30,11 @@ class ShrunkPictures:
         is_bgr = getattr(message, "encoding", "") == "bgr8"  # Its channels are cheaper to swap once it is small.
         with suppress(HijpError, OSError):  # A broken picture, or a full disk.
             picture = to_rgb(replace(message, encoding="rgb8") if is_bgr else message)
-            small = self._shrink(picture)
-            _, shape = self.places.setdefault(bag, (self._file.seek(0, os.SEEK_END), small.shape))
-            if (small.shape, picture.dtype) == (shape, np.uint8):
-                (cv2.cvtColor(small, cv2.COLOR_BGR2RGB) if is_bgr else small).tofile(self._file)
+            small = cv2.cvtColor(self._shrink(picture), cv2.COLOR_BGR2RGB) if is_bgr else self._shrink(picture)
+            if number == 0:
+                self.places[bag] = self._file.seek(0, os.SEEK_END), small.shape
+            is_alike = (small.shape, picture.dtype) == (self.places[bag][1], np.uint8)
+            if is_alike and self._file.write(small.tobytes()) == small.size:
                 return
         self.places.pop(bag, None)
 
