@@ -317,6 +317,14 @@ def test_a_truncated_bag_is_named_with_its_end(storage, suffix, was_killed, load
     assert_is_the_arm(dataset)
 
 
+def test_a_bag_that_lost_its_file_is_a_fault_and_other_metadata_is_no_bag(load, tmp_path):
+    (bags.write(tmp_path / "bags/lost", bags.arm()) / "lost.mcap").unlink()
+    (tmp_path / "bags/metadata.yaml").write_text("robot: arm")
+    with pytest.raises(HijpError, match=r"episode 0.*bags/lost is truncated or damaged.*missing"):
+        load(bags.arm())
+    assert_is_the_arm(load(skip_faulty=True))
+
+
 def test_a_broken_raw_picture_is_named_and_spoils_no_other_bag(load):
     broken = bags.arm()
     broken[20][2].data = broken[20][2].data[:-1]

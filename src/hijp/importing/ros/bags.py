@@ -69,8 +69,7 @@ class Bag:
             raise self._damage(str(error).partition("\n")[0].removesuffix(".")) from error
 
     def _damage(self, detail: str) -> EpisodeFault:
-        files = _storage_files(self.path) if self.path.is_dir() else self.parts
-        times_ns = [time_ns for file in files for time_ns in _readable_times_ns(file)]
+        times_ns = [time_ns for file in _storage_files(self.path) for time_ns in _readable_times_ns(file)]
         end = f"ends at {moment(max(times_ns), min(times_ns))}" if times_ns else "holds no message, so it ends at 0 s"
         return EpisodeFault(
             f"the bag {self.path} is truncated or damaged ({detail}). What can be read of it {end}. Copy it again or, "
@@ -85,38 +84,35 @@ def moment(time_ns: int, start_ns: int) -> str:
 
 def holds_bags(path: Path) -> bool:
     """By names alone: whether this is a bag, or a folder that has some within two levels."""
-    return next(_storage_places(path), None) is not None
+    return any(map(_storage_files, _places(path)))
 
 
 def find_bags(path: Path) -> list[Bag]:
     """In the natural order of their names, so that `take_2` comes before `take_10`."""
     bags = []
-    for place in _storage_places(path):
-        files = _storage_files(place) if place.is_dir() else [place]
-        if (place / _METADATA).is_file() and (place / _METADATA).stat().st_size:
+    for place in _places(path):
+        files = _storage_files(place)
+        if (place / _METADATA).is_file() and b"rosbag2_bagfile_information" in (place / _METADATA).read_bytes():
             bags.append(Bag(place, (place,)))
         elif packed := [file for file in files if file.suffix == ".zstd"]:
             raise HijpError(f"{packed[0]} has no {_METADATA} with it. Pass its folder, or unpack it with `zstd -d`.")
-        elif _is_split_bag(place, files):
+        elif files and _is_split_bag(place, files):
             bags.append(Bag(place, tuple(files)))
         else:
             bags += [Bag(file, (file,)) for file in files]
     return sorted(bags, key=lambda bag: _natural(bag.path.relative_to(path)))
 
 
-def _storage_places(path: Path, depth: int = 2) -> Iterator[Path]:
-    """The file itself, or each folder that holds a bag's files."""
-    if not path.is_dir():
-        yield from [path] if _STORAGE.fullmatch(path.name) else []
-        return
-    if _storage_files(path):
-        yield path
+def _places(path: Path, depth: int = 2) -> Iterator[Path]:
+    yield path
     for folder in path.glob("[!.]*/") if depth else ():
-        yield from _storage_places(folder, depth - 1)
+        yield from _places(folder, depth - 1) if folder.is_dir() else ()
 
 
-def _storage_files(folder: Path) -> list[Path]:
-    return sorted((file for file in folder.glob("*") if _STORAGE.fullmatch(file.name)), key=_natural)
+def _storage_files(place: Path) -> list[Path]:
+    """Those in a folder, or a file itself."""
+    files = place.glob("*") if place.is_dir() else [place]
+    return sorted((file for file in files if _STORAGE.fullmatch(file.name)), key=_natural)
 
 
 def _natural(path: Path) -> list[str | int]:
