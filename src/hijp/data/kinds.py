@@ -62,8 +62,11 @@ def _moments(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     frames = rng.integers(index["frames"][episodes] - 1)
     changes = []
     rows, places = np.unique(dataset.frame_starts[episodes] + frames, return_inverse=True)
-    for row in rows:
-        before, after = dataset.frames[row : row + 2][:, ::skip, ::skip].astype(np.float32)
+    mapped = dataset.frames
+    for done, row in enumerate(rows):
+        if done % 16 == 0 and isinstance(mapped, np.ndarray):  # Anew, or each sample's pages would stay resident.
+            mapped = Dataset(dataset.folder, metadata).frames
+        before, after = mapped[row : row + 2][:, ::skip, ::skip].astype(np.float32)
         changes.append(np.linalg.norm(np.maximum(np.abs(after - before) - _NOISE_LEVELS, 0)))
     steps = index["first_frame_step"][episodes] + frames * stride
     during = dataset.actions[(dataset.action_starts[episodes] + steps)[:, None] + np.arange(stride)].mean(1)

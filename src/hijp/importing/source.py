@@ -179,7 +179,8 @@ def reading(path: Path) -> Iterator[None]:
                 f"{pointer} is a Git LFS pointer, not the data. Run `git lfs pull` in its repository, or download it."
             ) from error
         detail = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        raise HijpError(f"Cannot read {path}: it may be truncated or damaged ({detail}). Copy it again.") from error
+        remedy = "Correct it, or copy it again" if path.suffix in (".json", ".jsonl") else "Copy it again"
+        raise HijpError(f"Cannot read {path}: it may be truncated or damaged ({detail}). {remedy}.") from error
 
 
 def _is_lfs_pointer(path: Path) -> bool:
