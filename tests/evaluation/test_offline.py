@@ -26,7 +26,7 @@ def test_recorded_chunks_decode_back_to_the_absolute_actions(robot_folder, robot
 
 def test_a_robot_outside_the_training_range_is_neither_snapped_back_nor_sent_further(robot_folder):
     frame, goal = hijp.make_task("tworoom", 32).render(np.array([[150.0, 100], [200, 100]]))
-    x = hijp.load(robot_folder).plan(frame, goal, position=[500.0, 100]).actions[:5, 0]
+    x = hijp.load(robot_folder).plan(frame, goal, position=[500.0, 100], guarded=False).actions[:5, 0]
     assert x.min() > 450 and x.max() <= 500
 
 
