@@ -63,4 +63,5 @@ class Pilot:
             "steps_to_go": controller.steps_to_go,
             "reached": controller.reached,
             "unfamiliar": controller.unfamiliar,
+            "hold_reason": controller.hold_reason,
         }

@@ -52,6 +52,7 @@ export function showSignals(signals) {
     const text = value === null ? "not learnt" : typeof value === "boolean" ? (value ? "yes" : "no") : String(value);
     write(`#${name}`, text, value === null ? "absent" : value ? tone : "");
   }
+  write("#hold_reason", signals.hold_reason ? `It holds still. ${signals.hold_reason}` : "unlike its training?");
   find("#unlearnt").hidden = !unlearnt.length;
   write("#unlearnt", `This model has not learnt to tell ${unlearnt.join(", ")}, so Python gives None.`);
 }
