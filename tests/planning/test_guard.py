@@ -194,8 +194,8 @@ def test_an_older_export_finds_its_position_among_the_inputs_but_takes_no_other_
 
 
 def test_an_older_export_tells_speeds_by_their_names():
-    older = model({"names": ["x.vel", "lift.pos", "throttle"]}, position=None)
-    assert older.facts["actions"]["speeds"] == [True, False, True]
+    older = model({"names": ["x.vel", "lift.pos", "gripper.command"]}, position=None)
+    assert older.facts["actions"]["speeds"] == [True, False, False]
 
 
 def test_an_angle_passes_its_wrap_in_ordinary_steps():

@@ -62,7 +62,9 @@ def names_a_speed(name: str) -> bool | None:
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
     if words & {"pos", "position"}:
         return None if words & _SPEED_WORDS else False
-    return bool(words & _SPEED_WORDS) or None
+    if words & _SPEED_WORDS:
+        return True
+    return False if "gripper" in words else None  # Whatever its command means, 0 could let go of something.
 
 
 def _as_batch(picture: Any, name: str) -> np.ndarray:
