@@ -56,6 +56,13 @@ def test_a_parked_arm_and_a_gripper_in_other_units_do_not_hide_the_position(impo
     assert import_takes(takes).metadata.logged_position.order == list(range(9))
 
 
+def test_a_gripper_that_stalls_needs_its_name(import_takes):
+    takes = changed("state", lambda take: np.c_[take["state"][:, :3], np.full(30, 45)])
+    assert import_takes(takes).positions is not None
+    unnamed = import_takes(takes, {"state": []})
+    assert unnamed.positions is None and "follows the actions, but not in grip" in unnamed.metadata.notes[0]
+
+
 @pytest.mark.parametrize("copied", [[0, 1, 2, 3], [1]])
 def test_actions_that_copy_the_position_take_the_next_one(import_takes, copied):
     is_copy = np.isin(range(4), copied)

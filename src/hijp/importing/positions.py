@@ -130,7 +130,9 @@ def _best_fit(actions: Selection, first: Position, pairs: Pairs) -> tuple[Positi
     for order in orders:
         moves, is_close, is_alike = _following([(sent, found[:, order]) for sent, found in pairs])
         if (close := (moves & is_close).sum()) >= max((moves & ~speeds).sum() / 2, 1):
-            fits.append((close, order, np.flatnonzero(moves & ~is_alike & ~speeds).tolist()))
+            strays = np.flatnonzero(moves & ~is_alike & ~speeds).tolist()
+            is_vouched = first.is_named and close >= 3 * len(strays)  # As for a gripper that stalls on what it holds.
+            fits.append((close, order, [] if is_vouched else strays))
     if not fits:
         return None
     _, order, strays = max(fits, key=lambda fit: fit[0])
