@@ -58,7 +58,7 @@ class Motion:
 
     def error_codes(self) -> dict[int, tuple[int, float]]:
         """By episode: a dimension, and a value such as 65535 in it that lasts too long to be mended."""
-        values: np.ndarray = np.where(self._highs > -self._lows, self._highs, self._lows)
+        values = np.asarray(np.where(self._highs > -self._lows, self._highs, self._lows))
         usual = np.maximum(self.high, -self.low).max()
         found = np.argwhere(np.abs(values) > max(10 * usual, 1000)).tolist()
         return {episode: (dimension, float(values[episode, dimension])) for episode, dimension in found}
