@@ -1,8 +1,8 @@
 """Time the import of made-up ROS 2 bags against `rosbags` alone, and print its peak memory. Linux only.
 
-Each bag has a camera at 30 Hz, and the states and commands of 26 joints at 100 Hz. `rosbags` reads and deserialises
+Each bag has a camera at 30 Hz, and the states and commands of its joints at 100 Hz. `rosbags` reads and deserialises
 those three topics, and OpenCV decodes the JPEGs. Times are processor time, in turns, once the libraries are loaded.
-Usage: python benchmarks/import_bags.py [--only speed|memory] [--kinds KIND ...] [--rounds 3] [--folder DIR]
+Usage: python benchmarks/import_bags.py [--only speed|memory] [--kinds ...] [--joints 26] [--rounds 3] [--folder DIR]
 """
 
 import argparse
@@ -25,7 +25,7 @@ from hijp.core.progress import quiet
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 KEYS = {"action_key": "/joint_commands", "position_key": "/joint_states"}
 KINDS = ("mcap-raw", "sqlite3-raw", "mcap-jpeg", "sqlite3-jpeg", "mcap-raw-zstd")
-JOINTS = [f"arm_joint_{number}" for number in range(26)]
+JOINTS: list[str] = []
 PEAK_MEMORY = f"""
 import sys, hijp
 hijp.import_dataset(*sys.argv[1:], **{KEYS})
@@ -100,9 +100,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("speed", "memory"))
     parser.add_argument("--kinds", choices=KINDS, nargs="+", default=KINDS)
+    parser.add_argument("--joints", type=int, default=26)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="where to put the files, on a disk and not in memory")
     options = parser.parse_args()
+    JOINTS.extend(f"arm_joint_{number}" for number in range(options.joints))
     cv2.setNumThreads(1)
     for threshold in (-1, -3):  # Unless glibc keeps freed pictures, page faults can triple either time, by chance.
         ctypes.CDLL(None).mallopt(threshold, 2**25)
