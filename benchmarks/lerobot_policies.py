@@ -11,6 +11,7 @@ import itertools
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -47,16 +48,25 @@ def observations(model: hijp_runtime.Model, count: int = 4) -> list[dict[str, np
     ]
 
 
-def hijp_timer(model: hijp_runtime.Model) -> Callable[[], float]:
+def readings(folder: Path, facts: dict[str, Any], observation: dict[str, np.ndarray]) -> tuple[Any, dict[str, Any]]:
+    """The position and the inputs that the encoder sees in this observation, so that the guard has no cause to hold."""
+    streams, look = hijp_runtime.Streams(facts), hijp_runtime.Graph((folder / "look.onnx").read_bytes())
+    values = streams.limits.mean
+    if facts["pictures_readings"]:
+        latents = look(1, frames=streams.frames(streams.pictures(observation, "observation")[0]))["latents"]
+        values = values + streams.limits.scale * latents[0, -len(values) :]
+    columns, position = np.split(values, np.cumsum([known.size for known in streams.ranges], dtype=int)), None
+    if facts["position"]:
+        logged = facts["logged_position"] or {"width": len(columns[0]), "order": slice(None)}
+        position = np.zeros(logged["width"])
+        position[logged["order"]] = columns.pop(0)
+    return position, {reading["name"]: column for reading, column in zip(facts["inputs"], columns, strict=False)}
+
+
+def hijp_timer(folder: Path, model: hijp_runtime.Model) -> Callable[[], float]:
     """A function that runs the controller up to its next replan, and returns that call's seconds."""
     facts, pictures = model.facts, itertools.cycle(observations(model))
-    controller = model.controller(next(pictures))
-    inputs = {reading["name"]: reading["mean"] for reading in facts["inputs"]}
-    position = None
-    if facts["position"]:
-        column = facts["logged_position"] or {"width": len(facts["position"]["mean"]), "order": slice(None)}
-        position = np.zeros(column["width"])
-        position[column["order"]] = facts["position"]["mean"]
+    controller, (position, inputs) = model.controller(next(pictures)), readings(folder, facts, next(pictures))
     controller(
         next(pictures), position, inputs=inputs, past_actions=[facts["actions"]["low"]] if model.needs_start else None
     )
@@ -98,7 +108,7 @@ def main(folders: list[str]) -> None:
     cv2.setNumThreads(1)
     for folder in folders:
         model = hijp_runtime.load(folder)
-        timers = hijp_timer(model), act_timer(model.facts)
+        timers = hijp_timer(Path(folder), model), act_timer(model.facts)
         rounds_ms = 1000 * np.median([[[timer() for _ in range(PLANS)] for timer in timers] for _ in range(ROUNDS)], 2)
         (hijp_ms, act_ms), ratios = np.median(rounds_ms, 0), rounds_ms[:, 1] / rounds_ms[:, 0]
         height, width = model.facts["picture_shape"]

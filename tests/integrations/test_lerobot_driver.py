@@ -2,6 +2,8 @@
 
 import importlib
 import itertools
+import json
+import shutil
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -66,6 +68,17 @@ def test_a_state_that_the_log_left_unnamed_is_matched_through_the_actions(arm_po
     wanted = own_actions(arm_policy(), steps=1)
     folder = arm_policy(logged_position={"key": "joints", "width": 2, "names": [], "order": [1, 0]})
     np.testing.assert_allclose(fitted(folder)(as_batch(pictures)), wanted, atol=1e-5)
+
+
+def test_a_model_that_reads_no_joints_takes_its_first_step_from_the_robots(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "formats" / "v3" / "runtime", tmp_path / "policy")
+    facts = json.loads((folder / "runtime.json").read_text())
+    facts["actions"] = {"names": ACTIONS, "low": [-10, -10], "high": [10, 10], "step_limit": [0.1, 0.1]}
+    (folder / "runtime.json").write_text(json.dumps(facts))
+    joints = {"grip.pos": -8.0, "x.pos": 7.0}
+    policy = fitted(folder, state_names=list(joints), camera_channels={TOP: 3})
+    action = policy(as_batch({TOP: hijp_runtime.load(folder).typical_goal}, joints))
+    np.testing.assert_allclose(action, [[6.9, -7.9]], atol=1e-5)
 
 
 def test_other_names_are_refused_or_taken_in_order_on_request(arm_policy):
