@@ -31,7 +31,7 @@ FACTS, GOAL = "runtime.json", "goal.png"
 _ODD_RANGES, _WRONG_RANGES, _MOVED_RANGES = 0.5, 10.0, 0.05
 _FIRST_RANGES = 1.0  # How far outside an episode's first position may lie, since holding would send the robot there.
 # A picture's change in one step calls for a look if it is large, or if it is sudden beside the usual one and not small.
-_SUDDEN_RATIO, _SMALL_LEVELS, _LARGE_LEVELS = 2.5, 4.0, 20.0
+_SUDDEN_RATIO, _SMALL_LEVELS, _LARGE_LEVELS = 2.5, 10.0, 30.0
 _DOUBTING_STEPS = 5  # For which a jump in the position must last, if the picture neither shows nor denies it.
 _TELLING_GAP = 0.1  # By which the picture must fit one position better than another, where 1 is a contradiction.
 _SPEED_WORDS = {"vel", "velocity", "speed", "throttle", "steer", "steering", "twist", "vx", "vy", "vz", "delta"}
