@@ -70,15 +70,39 @@ def test_a_state_that_the_log_left_unnamed_is_matched_through_the_actions(arm_po
     np.testing.assert_allclose(fitted(folder)(as_batch(pictures)), wanted, atol=1e-5)
 
 
-def test_a_model_that_reads_no_joints_takes_its_first_step_from_the_robots(tmp_path):
+@pytest.fixture
+def jointless_policy(tmp_path):
+    """A stored model that reads no joints. It gives a speed and a position target."""
+    pytest.importorskip("onnxruntime")
     folder = shutil.copytree(Path(__file__).parents[1] / "formats" / "v3" / "runtime", tmp_path / "policy")
     facts = json.loads((folder / "runtime.json").read_text())
-    facts["actions"] = {"names": ACTIONS, "low": [-10, -10], "high": [10, 10], "step_limit": [0.1, 0.1]}
+    facts["actions"] = {"names": ["x.vel", "grip.pos"], "low": [-10, -9], "high": [10, 10], "step_limit": [0.1, 0.1]}
     (folder / "runtime.json").write_text(json.dumps(facts))
-    joints = {"grip.pos": -8.0, "x.pos": 7.0}
-    policy = fitted(folder, state_names=list(joints), camera_channels={TOP: 3})
-    action = policy(as_batch({TOP: hijp_runtime.load(folder).typical_goal}, joints))
-    np.testing.assert_allclose(action, [[6.9, -7.9]], atol=1e-5)
+    return folder
+
+
+def test_a_model_that_reads_no_joints_takes_its_first_step_from_the_robots(jointless_policy):
+    joints, robot = (
+        {"x.pos": 7.0, "grip.pos": -8.0},
+        {"action_names": ["grip.pos", "x.vel"], "camera_channels": {TOP: 3}},
+    )
+    policy = fitted(jointless_policy, state_names=list(joints), **robot)
+    assert policy(as_batch({TOP: hijp_runtime.load(jointless_policy).typical_goal}, joints))[0, 0] == pytest.approx(
+        -7.9
+    )
+
+
+def test_an_episode_that_must_hold_from_its_start_does_not_end_a_simulators_batch(jointless_policy, monkeypatch):
+    encode = hijp_runtime.Controller._encode
+    monkeypatch.setattr(
+        hijp_runtime.Controller, "_encode", lambda own, frames: (encode(own, frames)[0], 2.0 * ~frames.any((1, 2, 3)))
+    )
+    batch = as_batch({TOP: hijp_runtime.load(jointless_policy).typical_goal}, count=2)
+    wanted = driver.Driver(jointless_policy, {})(batch)
+    batch[TOP][0] = 0
+    np.testing.assert_array_equal(driver.Driver(jointless_policy, {})(batch), [[0, 0], wanted[1]])
+    with pytest.raises(ValueError, match="position is not known"):
+        driver.Driver(jointless_policy, {})({TOP: batch[TOP][:1]})
 
 
 def test_other_names_are_refused_or_taken_in_order_on_request(arm_policy):

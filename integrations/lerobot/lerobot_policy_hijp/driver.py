@@ -67,13 +67,29 @@ class Driver:
         pictures = {name: _as_levels(name, _stream(batch, name), is_first) for name in self._cameras(batch)}
         position = _numbers(batch, STATE, places.position) if self._model.facts["position"] else None
         inputs = {name: _numbers(batch, name, places.inputs.get(name)) for name in self._model.input_names}
-        start = _numbers(batch, STATE, places.start)[:, None] if is_first and places.start else None
+        start = self._start(batch) if is_first and places.start else None
         if is_first:
             self.controller = self._model.controller(self._goals(batch, pictures))
         assert self.controller
-        actions = self.controller(pictures, position, inputs=inputs, past_actions=start)
+        try:
+            actions = self.controller(pictures, position, inputs=inputs, past_actions=start)
+        except ValueError:
+            holds = [reason is not None for reason in self.controller.hold_reason]
+            if not (is_first and len(holds) > 1 and any(holds)):
+                raise
+            # An episode must hold, and no pose is known. A batch is a simulator's, where any action will do for that.
+            self.controller.reset()
+            self.controller.guard.last[holds] = np.clip(0, *map(self._model.facts["actions"].get, ("low", "high")))
+            actions = self.controller(pictures, position, inputs=inputs)
         self._report(self.controller.hold_reason)
         return torch.from_numpy(actions[:, places.actions or slice(None)])
+
+    def _start(self, batch: Mapping[str, Any]) -> np.ndarray:
+        """(B, 1, A): the action that keeps the robot where it is, from which the guard limits the first step."""
+        joints, speeds = _numbers(batch, STATE, self._places.start), self._model.facts["actions"]["speeds"]
+        start = np.zeros((len(joints), 1, len(speeds)))
+        start[:, 0, np.logical_not(speeds)] = joints
+        return start
 
     def _check_rate(self, rate_hz: float) -> None:
         if (logged_hz := self._model.rate_hz) is None:

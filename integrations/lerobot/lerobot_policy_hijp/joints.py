@@ -12,7 +12,7 @@ STATE = "observation.state"
 class Places:
     """Indices that reorder a robot's readings for a model, and the model's actions for the robot. None keeps the order.
 
-    `start` picks the joints from the state, for a model that reads none: the guard limits its first step from there.
+    `start` is for a model that reads no position: it picks from the state the joints that get position targets.
     """
 
     actions: list[int] | None = None
@@ -46,8 +46,9 @@ def match(
         key = reading["name"]
         logged = joints if key == column["key"] else reading["names"]
         places.inputs[key] = find(logged, len(reading["low"]), reading_names[key], "state")
-    if model.needs_start and set(action_names) <= set(state_names):
-        places.start = [state_names.index(action_names[place]) for place in sent]
+    targets = [action_names[place] for place, speed in zip(sent, facts["actions"]["speeds"], strict=True) if not speed]
+    if model.needs_start and set(targets) <= set(state_names):
+        places.start = [state_names.index(name) for name in targets]
     return places
 
 

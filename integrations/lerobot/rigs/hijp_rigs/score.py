@@ -77,8 +77,14 @@ def run_episode(model: hijp.Model, rig: Rig, seed: int, step_limit: int) -> Outc
         pictures = rig.cameras.look() if controller.will_replan else rig.cameras.pictures
         position = seen["agent_pos"] if model.spec.actions.relative else None
         inputs = {reading.name: seen["agent_pos"] for reading in model.spec.inputs}
-        seen, *_, info = rig.step(controller(pictures, position, inputs=inputs))
-        held_steps += getattr(controller, "hold_reason", None) is not None
+        try:
+            action = controller(pictures, position, inputs=inputs)
+        except HijpError:
+            if controller.hold_reason is None:
+                raise
+            return Outcome(False, step_limit, step_limit)  # It must hold from the start, and knows no pose to hold.
+        seen, *_, info = rig.step(action)
+        held_steps += controller.hold_reason is not None
         if info["is_success"]:
             return Outcome(True, step, held_steps)
     return Outcome(False, step_limit, held_steps)
