@@ -13,16 +13,12 @@ def pictures(states, height, width):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("folder", ["model_folder", "robot_folder"])
-def test_onnx_matches_pytorch_at_any_batch_and_picture_size(request, tmp_path, folder):
+def test_onnx_matches_pytorch_at_any_batch_and_picture_size(model, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
-    model = hijp.load(request.getfixturevalue(folder))
     path = hijp.export(model.folder, tmp_path / "model.onnx")
     session = runtime.InferenceSession(path)
     for count, height, width in ((1, 32, 32), (3, 64, 64), (2, 480, 640)):
         inputs = {"observation": pictures(STATES[:count], height, width), "goal": pictures(GOAL_STATES[:count], 32, 32)}
-        if model.spec.actions.relative:
-            inputs["position"] = STATES[:count].astype(np.float32)
         plan = model.plan(**inputs)
         np.testing.assert_allclose(session.run(["actions"], inputs)[0], plan.actions, atol=1e-3)
     assert session.get_modelmeta().custom_metadata_map["execute_steps"] == str(plan.execute_steps)

@@ -83,5 +83,5 @@ def test_one_onnx_file_crops_reorders_wraps_and_limits_as_a_plan_does(run, tmp_p
     for position in np.float32([[10, 7, 179.9], [12, 7, -179.9]]):
         actions, holds = session.run(None, {"observation": SEEN[None], "goal": GOAL[None], "position": position[None]})
         np.testing.assert_allclose(actions[0], hijp.load(run).plan(SEEN, GOAL, position=position).actions, atol=1e-2)
-        assert not holds.any()
+        assert actions.dtype == np.float32 and not holds.any()
     assert json.loads(session.get_modelmeta().custom_metadata_map["rate_hz"]) == 18.5

@@ -150,6 +150,8 @@ def test_one_onnx_file_takes_every_stream_and_refuses_wrong_positions(rig, tmp_p
     inputs |= {"position": np.float32([[*START, 0]]), "inputs.force": np.float32([[1.5]])}
     planned = rig.plan(*sides.values(), **senses(START)).actions
     np.testing.assert_allclose(session.run(None, inputs)[0][0], planned, atol=1e-2)
+    actions, holds = session.run(None, inputs | {"observation.images.side": np.zeros((1, 48, 64, 3), np.uint8)})
+    assert holds.all() and np.abs(actions - inputs["position"]).max() < 1
     for wrong in (np.nan, 1e5):
         with pytest.raises(Exception, match="out of data bounds"):
             session.run(None, inputs | {"position": np.float32([[wrong, 150, 0]])})

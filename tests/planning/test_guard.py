@@ -67,6 +67,7 @@ def test_any_pose_is_left_in_ordinary_steps_and_the_goal_is_kept(start):
     controller = model().controller(see(THERE))
     path = drive(controller, np.array(start), 45)
     assert (np.abs(np.diff(path, axis=0, prepend=[start])) <= np.add(LIMITS["step_limit"], 1e-4)).all()
+    assert path.dtype == np.float32
     assert controller.reached and controller.hold_reason is None and np.abs(path[-1] - THERE)[:2].max() < 1
 
 

@@ -87,12 +87,12 @@ def _limited(streams: Streams, planned: Tensor, position: Tensor | None, stands:
     planned = torch.where(stands[:, None, None], torch.where(speeds, 0, last)[:, None], planned)
     if streams.speeds.all():
         return planned
-    actions = []
-    for action in planned.unbind(1):
-        last = action.clamp(last - step, last + step)
-        if position is not None:
-            last = position = last.clamp(position - lead, position + lead)
-        actions.append(last)
+    actions = [planned[:, 0].clamp(last - step, last + step)]
+    if position is not None:
+        actions[0], step = actions[0].clamp(position - lead, position + lead), step.minimum(lead)
+    back = -step
+    for action in planned[:, 1:].unbind(1):
+        actions.append(actions[-1] + (action - actions[-1]).clamp(back, step))
     return torch.stack(actions, 1)
 
 

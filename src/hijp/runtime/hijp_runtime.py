@@ -341,7 +341,7 @@ class Limits:
         self.step, self.lead = np.where(speeds, np.inf, [[actions["step_limit"]], [actions["lead_limit"]]]).astype("f")
         """(1, A), since NumPy is quickest on arrays of one shape."""
         self.rest_low, self.rest_high = np.array([actions["rest_low"], actions["rest_high"]], np.float32)
-        self.rest_offset = np.clip(0, self.rest_low, self.rest_high)
+        self.rest_offset = np.clip(np.float32(0), self.rest_low, self.rest_high)
         self.jump = 2 * self.lead + _MOVED_RANGES * streams.actions.spans
         top_speeds = np.maximum(np.maximum(-streams.actions.low, streams.actions.high), 1e-30)
         self.plain_move = np.where(speeds, 2 * top_speeds, _MOVED_RANGES * streams.actions.spans)
