@@ -76,3 +76,9 @@ def test_a_gripper_that_closes_once_in_a_long_episode_may_close_as_quickly(tmp_p
         return [100 * (np.arange(600) > 300) + rng.normal(0, 0.1, 600)]
 
     assert action_space(write(tmp_path, gripping, steps=600, speeds="none")).step_limit[0] > 99
+
+
+@pytest.mark.parametrize("sag", [0, 2])
+def test_a_joint_rests_with_the_offset_that_carries_its_weight_and_no_other(tmp_path, sag):
+    space = action_space(write(tmp_path, lambda places, *_: [places[1:] + sag], measured=True))
+    assert space.rest_low == space.rest_high == [sag]

@@ -55,7 +55,7 @@ class ActionSpace:
     def to_chunks(self, actions: np.ndarray) -> np.ndarray:
         """Actions or offsets (..., k, A) to normalised chunks (..., k·A). A spike is cut short, to spare the losses."""
         mean, scale, low, high = (
-            np.float32(own * self.chunk_steps) for own in (self.mean, self.scale, self.low, self.high)
+            np.array(own * self.chunk_steps, np.float32) for own in (self.mean, self.scale, self.low, self.high)
         )
         flat = actions.reshape(*actions.shape[:-2], -1).astype(np.float32, copy=False)
         return (flat.clip(np.minimum(2 * low - high, 0), np.maximum(2 * high - low, 0)) - mean) / scale

@@ -106,7 +106,7 @@ def _kinds_in(
     # No robot is sent positions that leap about their range at every step.
     speeds = named | (is_rough & (low <= size / 10) & (high >= -size / 10) & (not is_measured))
     stops = np.array([stops_at_zero(own) for own in dimensions])
-    for own in np.flatnonzero(stops & ~speeds):
+    for own in np.flatnonzero(stops & ~speeds).tolist():
         others = speeds | (stops & (np.arange(len(named)) != own))
         stops[own] = not (stills_picture(own, speeds) or stills_picture(own, others))
     speeds |= stops

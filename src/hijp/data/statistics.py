@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +15,7 @@ from hijp.data.dataset import Dataset
 from hijp.data.kinds import action_kinds, describe_kinds
 
 _MOST_LEVELS, _STEPS_A_LEVEL = 5, 8
-_SAMPLED_EPISODES = 256
+_SAMPLED_EPISODES, _FEWEST_RESTS = 256, 20
 _UNUSUAL_SHARES, _FEWEST_UNUSUAL = (0.0005, 0.005), 4  # Of the log's steps, the largest, which set no limit.
 _SLOWEST_RANGES = 0.01  # The least step limit, as a share of a joint's range.
 
@@ -149,8 +150,11 @@ def _with_limits(
     offsets = np.concatenate([sent - where[:-1] for sent, where in zip(actions, positions, strict=True)])
     padded = (np.pad(where, ((2, 3), (0, 0)), "reflect") for where in positions)
     motion = np.concatenate([np.ptp(sliding_window_view(where, 7, 0), axis=2) for where in padded])
-    rests = [own[is_still] for own, is_still in zip(offsets.T, (motion <= step / 2).T, strict=True)]
-    low, high = np.transpose([np.quantile(own, [0.005, 0.995]) if len(own) else [0, 0] for own in rests])
+    left = np.concatenate([sent - where[1:] for sent, where in zip(actions, positions, strict=True)])
+    rests = [own[is_still] for own, is_still in zip(left.T, (motion <= step / 2).T, strict=True)]
+    low, high = np.transpose(
+        [np.quantile(own, [0.005, 0.995]) if len(own) >= _FEWEST_RESTS else [0, 0] for own in rests]
+    )
     low, high = np.where(is_switch, [-spans, spans], [low, high]).tolist()
     lead = np.maximum(ordinary(offsets, most), step)
     return replace(space, step_limit=step.tolist(), lead_limit=lead.tolist(), rest_low=low, rest_high=high)
@@ -194,7 +198,8 @@ def _offsets(actions: _Episodes, positions: _Episodes, k: int) -> Iterator[tuple
 
 def _fit_following(chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """`Relative.follow` (k + 1, A), by ridge regression for each dimension."""
-    gram = products = np.zeros(1)
+    gram: Any = 0
+    products: Any = 0
     for offsets, moves in chunks:
         inputs = np.concatenate([offsets, np.ones((*moves.shape, 1))], -1).transpose(1, 2, 0)  # (A, k + 1, N)
         gram, products = gram + inputs @ inputs.swapaxes(1, 2), products + inputs @ moves.T[..., None]

@@ -45,7 +45,7 @@ class Pilot:
         self._calls_s[-1].append(time.perf_counter() - started)
         if before:
             whole = controller.whole_plan(controller.transitions - before.transitions)
-            self.plan = whole or before.plan(observation, guarded=False, **own)
+            self.plan = whole or before.plan(observation, **own)
         return action
 
     @property

@@ -1,6 +1,6 @@
 """A model with no simulator: one plan at a time from a held-out frame, against what the robot did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +76,7 @@ class RecordingStage:
         seen = {"scene": viewer.pictures(now, "observation"), "goal": viewer.pictures(goal, "goal")}
         past, future = np.split(dataset.episode(int(now.episodes[0])).actions, now.steps)
         cameras = {
-            role: {name: batch[0] for name, batch in each.items()} if isinstance(each, dict) else each[0]
+            role: {name: batch[0] for name, batch in each.items()} if isinstance(each, Mapping) else each[0]
             for role, each in seen.items()
         }
         pilot = Pilot(model, wish.planner, cameras["goal"], self._seed)

@@ -105,7 +105,7 @@ class Range:
         outside = np.maximum(self.low - values, values - self.high) / (ranges * self.wide_spans)
         if outside.max(initial=0) > 1:
             worst = np.unravel_index(outside.argmax(), values.shape)
-            found = self.describe(values[worst], int(worst[-1]))
+            found = self.describe(values[worst].item(), int(worst[-1]))
             raise error(f"{found} Check the units, such as degrees or radians, and the order.")
 
 
@@ -117,8 +117,8 @@ def completed(facts: Mapping[str, Any]) -> dict[str, Any]:
     logged = facts.get("logged_position") or _position_among(readings[: 0 if facts["position"] else None], known)
     if not actions.get("speeds"):
         is_held = bool(facts["position"] or logged) | (known.low * known.high > 0)  # A speed's range holds 0.
-        found = [not held for held in actions.get("held_at_rest", ())] or [is_symmetric or None] * known.size
-        guesses = zip(map(names_a_speed, known.names), np.where(is_held, False, np.array(found)).tolist(), strict=True)
+        found = np.array([not held for held in actions.get("held_at_rest", ())] or is_symmetric or None)
+        guesses = zip(map(names_a_speed, known.names), np.where(is_held, False, found).tolist(), strict=True)
         actions["speeds"] = [guess if named is None else named for named, guess in guesses]
     step = actions["step_limit"] = actions.get("step_limit") or (0.1 * known.spans).tolist()
     lead = actions["lead_limit"] = actions.get("lead_limit") or np.maximum(0.25 * known.wide_spans, step).tolist()
@@ -637,6 +637,7 @@ class Controller:
     """
 
     _decision: Decision | None
+    _dropped: np.ndarray
 
     def __init__(self, streams: Streams, graphs: Mapping[str, Graph], execute_steps: int, goal: Goal) -> None:
         self._streams, self._graphs, self._execute_steps = streams, graphs, execute_steps
