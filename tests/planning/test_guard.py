@@ -230,3 +230,13 @@ def test_another_thread_may_set_the_goal():
     finally:
         done.set(), thread.join()
     assert np.abs(path[-1] - THERE).max() < 1
+
+
+@pytest.mark.parametrize("span", [1e-5, 0.01])
+def test_a_joint_that_barely_moved_in_the_log_may_give_a_little(span):
+    ranges = {"low": [-30, -30, 0.04], "high": [30, 30, 0.04 + span]}
+    joints = JOINTS | ranges | {"scale": [15, 15, span / 4], "picture_error": []}
+    controller = model(LIMITS | ranges | {"lead_limit": [LEAD, LEAD, span]}, position=joints).controller(see(THERE))
+    for give in np.linspace(0, 0.02, 12):
+        controller(see(HERE), [*HERE[:2], 0.04 + give])
+        assert controller.hold_reason is None

@@ -85,7 +85,8 @@ def measure_reading(
     # What only jitters changes about as much in one step as in a whole episode.
     changes = [(np.abs(np.diff(own, axis=0)).sum(0) / max(len(own) - 1, 1), own.std(0)) for own in episodes.sample()]
     step, whole = np.mean(changes, 0)
-    return Reading(name, *(own.tolist() for own in columns), names, (step >= whole / 2).tolist())  # type: ignore[call-arg]
+    is_parked = (step >= whole / 2) | (measured["deviation"] < min(1e-3, 0.01 * measured["deviation"].max()))
+    return Reading(name, *(own.tolist() for own in columns), names, is_parked.tolist())  # type: ignore[call-arg]
 
 
 def measure_actions(dataset: Dataset, episodes: np.ndarray) -> dict[str, np.ndarray]:

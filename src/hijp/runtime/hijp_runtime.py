@@ -90,8 +90,11 @@ class Range:
         self.low, self.high = np.array([facts["low"], facts["high"]], np.float32)
         spans = self.high - self.low
         self.wide_spans = np.maximum(spans, np.median(spans[spans > 0]) if spans.any() else 1.0)
-        self.is_parked = (spans <= 0.01 * np.abs(self.high)) | np.array(facts.get("parked") or False)
-        self.spans = np.where(self.is_parked, self.wide_spans, spans)
+        self.least_span = 0.1 * min(float(spans.max()), 1.0)
+        """A joint that barely moves is judged as if it moved this much. The cap spares metres beside degrees."""
+        is_slight = spans <= np.maximum(0.01 * np.abs(self.high), 0.05 * self.least_span)
+        self.is_parked = is_slight | np.array(facts.get("parked") or False)
+        self.spans = np.maximum(np.where(self.is_parked, self.wide_spans, spans), self.least_span)
         """Each value's own range. One that the log never moved has none to speak of, so it takes the others'."""
 
     def describe(self, value: float, place: int) -> str:
@@ -335,7 +338,8 @@ class Limits:
         # A model that never measured how well its pictures tell its readings is taken to do so only roughly.
         errors = joined(own.get("picture_error") or 0.75 * np.array(own["scale"]) for own in readings)
         moves = joined(~known.is_parked for known in streams.ranges)
-        self.gap_weights = moves / np.maximum(0.75 * self.scale, 2 * errors) / np.sqrt(max(moves.sum(), 1))
+        least = joined([0.2 * known.least_span] * known.size for known in streams.ranges)
+        self.gap_weights = moves / np.max([0.75 * self.scale, 2 * errors, least], 0) / max(moves.sum(), 1) ** 0.5
         """Readings contradict the picture if their gaps from its estimate, so weighted, have a norm above 1."""
 
         self.step, self.lead = np.where(speeds, np.inf, [[actions["step_limit"]], [actions["lead_limit"]]]).astype("f")
