@@ -40,7 +40,7 @@ def training(dataset: hijp.Dataset, preset: str, device: torch.device, compiled:
         stage = method.stages()[number]
         cached = None if stage.batches is Windows else encode_frames(method, dataset.frames[:]).cpu().numpy()
         batches = Batches(stage, method, dataset, cached)
-        total, _ = Stepper(method, stage, 0, False).gradients(0, batches.draw(batches.train, stream(0, "check")))
+        total, _ = Stepper(method, stage, 0, False).gradients(0, batches.draw(stream(0, "check")))
         gradients = torch.cat([each.grad.flatten() for each in stage.trained.parameters() if each.grad is not None])
         values = {"loss": total.cpu().numpy()[None, None], "gradients": gradients.cpu().numpy()[None]}
         stepper = Stepper(method, stage, 0, is_fast_at_bfloat16(device), compiled=compiled)

@@ -26,8 +26,8 @@ from hijp.core.hardware import describe_machine
 from hijp.core.seeding import stream
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Windows
-from hijp.methods.registry import method_named
 from hijp.model.model import encode_frames
+from hijp.model.registry import method_named
 from hijp.nets.device import is_fast_at_bfloat16, keep_freed_memory
 from hijp.training.batches import Batches
 from hijp.training.stepper import Stepper
@@ -84,7 +84,7 @@ def prepare(data: str, name: str, preset: str, path: str) -> dict[str, tuple[Ste
     for stage in method.stages():
         latents = None if stage.batches is Windows else encode_frames(method, dataset.frames).numpy()
         batches = Batches(stage, method, dataset, latents)
-        draw = partial(batches.draw, batches.train, stream(0, "benchmark"))
+        draw = partial(batches.draw, stream(0, "benchmark"))
         tuned = partial(Stepper, method, stage, 0, is_fast_at_bfloat16(CPU))
         step = plain_step(method, stage) if path == "plain" else tuned(compiled=path == "compiled").step
         flops = count_flops(tuned().step if path == "compiled" else step, draw())

@@ -17,7 +17,7 @@ import docstring_parser
 
 import hijp
 from hijp.methods.hijp import HijpConfig
-from hijp.methods.registry import METHODS
+from hijp.model.registry import METHODS
 from hijp.tasks.registry import BUILT_IN_TASKS
 
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
@@ -78,17 +78,39 @@ def api() -> Iterator[str]:
 
 def settings() -> Iterator[str]:
     method = METHODS["hijp-plus"]
-    kind, default = method.config_type, method.configure("cpu", None, {})
-    classes = kind.__mro__[:-1]
-    meanings = dict(re.findall(r"^    (\w+): .* = .*  # (.*)", "".join(map(inspect.getsource, classes)), re.M))
-    limits = {name: ends for each in classes for name, ends in vars(each).get("limits", {}).items()}
+    default = method.configure("cpu", None, {})
     yield f"# Settings\n\n{NOTICE}"
     yield "`hijp train --set NAME=VALUE …` changes a setting, and `hijp inspect MODEL` lists a model's."
+    yield "Those marked † do not change training: repeating a finished run's command with them just stores them."
     yield "## `hijp-plus`"
-    yield (
-        f"The defaults are those for a log. `hijp` has the settings down to `{fields(HijpConfig)[-1].name}`. Those "
-        "marked † do not\nchange training: repeating a finished run's command with them just stores them."
-    )
+    yield f"The defaults are those for a log. `hijp` has the settings down to `{fields(HijpConfig)[-1].name}`."
+    yield _settings_table(default)
+    yield "## `hijp-plus` on the built-in tasks"
+    rows = ["| Task | Differs by |", "|---|---|"]
+    for task in BUILT_IN_TASKS:
+        changed = vars(method.configure("cpu", task, {})).items() - vars(default).items()
+        rows.append(f"| `{task}` | {_listed(dict(sorted(changed)))} |")
+    yield "\n".join(rows)
+    yield "## `recipe`"
+    yield "A setting whose default is null [follows from the data](recipe.md#what-the-data-decides)."
+    yield _settings_table(METHODS["recipe"].configure("cpu", None, {}))
+    yield "## Baselines"
+    rows = ["| Method | Settings that `hijp-plus` lacks |", "|---|---|"]
+    for name, each in METHODS.items():
+        if name == "recipe":
+            continue
+        if own := {
+            key: value for key, value in vars(each.configure("cpu", None, {})).items() if key not in vars(default)
+        }:
+            rows.append(f"| `{name}` | {_listed(own)} |")
+    yield "\n".join(rows)
+
+
+def _settings_table(default: Any) -> str:
+    kind = type(default)
+    classes = kind.__mro__[-2::-1]
+    meanings = dict(re.findall(r"^    (\w+): .* = .*  # (.*)", "".join(map(inspect.getsource, classes)), re.M))
+    limits = {name: ends for each in classes for name, ends in vars(each).get("limits", {}).items()}
     rows = ["| Setting | Default | Takes | Meaning |", "|---|---|---|---|"]
     for each in fields(kind):
         choices = get_args(each.type) if get_origin(each.type) is Literal else ()
@@ -97,19 +119,7 @@ def settings() -> Iterator[str]:
         rows.append(
             f"| `{each.name}`{mark} | {_typed(getattr(default, each.name))} | {takes} | {meanings[each.name]} |"
         )
-    yield "\n".join(rows)
-    yield "## On the built-in tasks"
-    rows = ["| Task | Differs by |", "|---|---|"]
-    for task in BUILT_IN_TASKS:
-        changed = vars(method.configure("cpu", task, {})).items() - vars(default).items()
-        rows.append(f"| `{task}` | {_listed(dict(sorted(changed)))} |")
-    yield "\n".join(rows)
-    yield "## Baselines"
-    rows = ["| Method | Settings that `hijp-plus` lacks |", "|---|---|"]
-    for name, each in METHODS.items():
-        if own := {key: value for key, value in vars(each.configure("cpu", None, {})).items() if key not in meanings}:
-            rows.append(f"| `{name}` | {_listed(own)} |")
-    yield "\n".join(rows)
+    return "\n".join(rows)
 
 
 def _typed(value: Any) -> str:

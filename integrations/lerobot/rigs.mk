@@ -6,6 +6,7 @@ EPISODES ?= 50
 CAMERAS := observation.images.corner2,observation.images.gripperPOV
 IMAGE_SIZE := 96
 CHUNK_STEPS := 4
+TRAIN_OPTIONS ?= --method recipe
 else
 RIG := aloha
 TASK ?= transfer-cube
@@ -13,6 +14,7 @@ EPISODES ?= 100
 CAMERAS := observation.images.top,observation.images.left_wrist,observation.images.right_wrist
 IMAGE_SIZE := 48x64
 CHUNK_STEPS := 20
+TRAIN_OPTIONS ?= --preset demonstrations
 endif
 DEMONSTRATIONS ?= 50
 ACT ?= act
@@ -74,7 +76,7 @@ $(DATA)/.imported: | $(DATA)/demonstrations
 
 # A training that SIGTERM stopped exits with 0 too, so its last line must say that every step is done.
 $(OUT)/.trained: $(DATA)/.imported
-	$(BIN)/hijp train $(DATA)/data --out $(OUT)/model $(if $(STEPS),--steps $(STEPS)) \
+	$(BIN)/hijp train $(DATA)/data --out $(OUT)/model $(TRAIN_OPTIONS) $(if $(STEPS),--steps $(STEPS)) \
 		$(if $(INIT),--init $(INIT)) | grep ': \([0-9,]*\) of \1 steps'
 	touch $@
 

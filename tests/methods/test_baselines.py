@@ -9,15 +9,15 @@ from support import TINY
 import hijp
 from hijp.methods.baselines.values import value_goals
 from hijp.methods.batches import Windows
-from hijp.methods.registry import METHODS
 from hijp.model.model import Model
+from hijp.model.registry import METHODS
 from hijp.planning.base import Query
 from hijp.training.stepper import Stepper
 
 pytestmark = pytest.mark.slow
 
 FRAME, GOAL = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
-ON_PIXELS = [name for name in METHODS if name != "dino-wm"]
+ON_PIXELS = [name for name in METHODS if name not in ("dino-wm", "recipe")]
 
 
 def losses(method, latents, batch=None):

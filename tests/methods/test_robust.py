@@ -80,7 +80,7 @@ def test_the_sampler_teaches_rest_and_hides_the_past_half_the_time(robot_data):
     method = new_method(HijpPlus, HijpPlus.configure("smoke", None, {"latent_batch": 2000}), dataset, 0)
     cached = np.arange(len(dataset.frames), dtype=np.float32)[:, None].repeat(method.encoder.latent_size, 1)
     batches = Batches(method.stages()[2], method, dataset, cached)
-    batch = batches.draw(batches.held_out, stream(0))
+    batch = batches.draw(stream(0), held_out=True)
     rests, knows_past = batch.goal_offset_chunks == 0, batch.latent[:, -1] > 0
     assert (batch.goal[:, 0] - batch.latent[:, 0]).tolist() == batch.goal_offset_chunks.tolist()
     assert 0.07 < rests.float().mean() < 0.13 and 0.4 < knows_past.float().mean() < 0.55
@@ -100,7 +100,7 @@ def numbered_pairs(folder, **settings):
 
 def test_a_goal_part_of_the_way_asks_for_that_part_of_the_motion(robot_data):
     method, batches = numbered_pairs(robot_data, partial_share=0.5)
-    batch = batches.draw(batches.held_out, stream(0))
+    batch = batches.draw(stream(0), held_out=True)
     parts = (batch.goal - batch.latent[:, : batch.goal.shape[1]])[:, :1]
     short, still = ((parts > 0) & (parts < 1))[:, 0], torch.from_numpy(method.spec.actions.held([0.0, 0.0]))
     assert 0.45 < short.float().mean() <= 0.5
@@ -110,7 +110,7 @@ def test_a_goal_part_of_the_way_asks_for_that_part_of_the_motion(robot_data):
 
 def test_a_shift_moves_anchor_and_goal_alike_and_only_in_training(robot_data):
     _, batches = numbered_pairs(robot_data, latent_shift=3.0)
-    shifted, plain = (batches.draw(each, stream(0)) for each in (batches.train, batches.held_out))
+    shifted, plain = (batches.draw(stream(0), held_out=held_out) for held_out in (False, True))
     assert (shifted.latent[:, 0] - shifted.latent[:, 1]).std() > 1 and (plain.latent[:, 0] == plain.latent[:, 1]).all()
     offsets = shifted.goal[:, 0] - shifted.latent[:, 0]
     torch.testing.assert_close(offsets, shifted.goal_offset_chunks.float(), atol=0.01, rtol=0)

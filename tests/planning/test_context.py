@@ -60,7 +60,7 @@ def test_pairs_of_cached_latents_carry_the_frames_before_them(tmp_path):
     dataset = write_counting(tmp_path, [40] * 12, stride=5)
     method = new_method(HijpPlus, HijpPlus.configure("smoke", None, SMALL), dataset, 0)
     batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
-    pairs = batches.draw(batches.train, np.random.default_rng(0))
+    pairs = batches.draw(np.random.default_rng(0))
     known = pairs.past[..., -1] > 0
     assert set(known.sum(1).tolist()) == {0, 1, 2}
     assert torch.equal(pairs.past[..., 1][known], (pairs.latent[:, 1:] - torch.tensor([10, 5]))[known])
@@ -76,7 +76,7 @@ def test_a_share_of_the_goals_are_ends_of_any_episode(tmp_path):
     dataset = write_counting(tmp_path, [200] * 12, stride=5)
     method = new_method(HijpPlus, HijpPlus.configure("smoke", None, SMALL | {"end_share": 0.5}), dataset, 0)
     batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
-    pairs = batches.draw(batches.train, np.random.default_rng(0))
+    pairs = batches.draw(np.random.default_rng(0))
     (episode, step), own = pairs.goal.T, pairs.latent[:, 0]
     assert 0.5 <= (step > 195).float().mean() < 0.7
     assert (episode != own).any() and (step[episode != own] > 195).all()

@@ -7,11 +7,12 @@ import torch
 
 import hijp
 from hijp.methods.batches import Windows
-from hijp.methods.registry import METHODS
+from hijp.model.registry import METHODS
 from hijp.training.batches import Batches
 from hijp.training.stepper import Stepper
 from hijp.training.team import join_team
 from hijp.training.train import new_method
+from hijp.training.transitions import TransitionBatches, TransitionSource
 
 SETTINGS = {"encoder_channels": (8,), "encoder_width": 16, "batch_windows": 5, "window_frames": 4}
 
@@ -23,13 +24,19 @@ def main(data, out):
             if name == "dino-wm":  # Its predictor needs no real features here, and so no download.
                 config = kind.configure("smoke", None, {})
                 object.__setattr__(config, "new_encoder", _wide_encoder)
+            elif name == "recipe":
+                config = kind.sized(kind.configure("smoke", None, {"cached_pictures": 100}), dataset)
             else:
                 config = kind.configure("smoke", None, SETTINGS)
             method = new_method(kind, config, dataset, 0).on(team.device)
             for stage in method.stages():
                 shape = (len(dataset.frames), method.encoder.latent_size)
                 cached = None if stage.batches is Windows else np.random.default_rng(0).random(shape, np.float32)
-                batch = next(Batches(stage, method, dataset, cached).for_steps(0, range(1)))
+                if name == "recipe":
+                    batches = TransitionBatches(stage, TransitionSource(method, dataset, 0, most_episodes=4))
+                else:
+                    batches = Batches(stage, method, dataset, cached)
+                batch = next(batches.for_steps(0, range(1)))
                 _, losses = Stepper(method, stage, 0, False, ranks=team.size).gradients(0, batch)
                 gradients = {key: each.grad for key, each in stage.trained.named_parameters() if each.grad is not None}
                 found |= {f"{name} {stage.name} {key}": each.clone() for key, each in (losses | gradients).items()}

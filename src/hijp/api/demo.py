@@ -11,8 +11,8 @@ from hijp.core.files import checked, is_document, read_document, write_document
 from hijp.core.outputs import Layout, claim_output
 from hijp.data.layout import DATASET
 from hijp.evaluation.evaluate import evaluate
-from hijp.methods.registry import method_named
 from hijp.model.folder import MODEL
+from hijp.model.registry import method_named
 from hijp.nets.device import choose_device
 from hijp.reporting.report import report
 from hijp.tasks.registry import make_task

@@ -19,7 +19,7 @@ from hijp.core.files import is_document, write_atomic
 from hijp.core.hardware import usable_cores
 from hijp.core.outputs import Layout, claim_output
 from hijp.core.progress import log
-from hijp.methods.registry import METHODS
+from hijp.model.registry import METHODS
 from hijp.nets.device import choose_device
 from hijp.results.cells import MANIFEST, RECORDS, WORK, Cell, read_manifest, write_manifest
 from hijp.results.record import load_record

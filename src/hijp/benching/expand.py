@@ -22,8 +22,8 @@ from hijp.core.settings import with_changes
 from hijp.core.specs import ActionSpace, DataSpec
 from hijp.evaluation.evaluate import REPLAY
 from hijp.methods.config import Config, PixelConfig
-from hijp.methods.registry import METHODS, method_named
 from hijp.model.model import Model
+from hijp.model.registry import METHODS, method_named
 from hijp.model.store import SHIPPED, WEIGHTS, load_model
 from hijp.results.cells import Cell
 from hijp.tasks.registry import TASKS, make_task

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
-from hijp.methods.batches import Goals, LatentPairs, LatentWindows, Moves, Poses, Views, Windows
+from hijp.data.dataset import Dataset
+from hijp.methods.batches import Batch, Goals, Transitions, Views, Windows
 from hijp.methods.config import Config, PixelConfig
 from hijp.methods.presets import BASED_ON, SHARED_PRESETS, Presets
 from hijp.methods.teaching import LESSON_WEIGHTS, lesson_losses, limit_strangeness
@@ -32,7 +33,7 @@ class Stage:
     """One run of the training loop."""
 
     name: str
-    batches: type[Windows | Views | LatentPairs | LatentWindows | Moves | Poses]
+    batches: type[Batch]
     batch_size: int
     window_frames: int
     steps: int
@@ -56,11 +57,11 @@ class Stage:
 
     @property
     def is_on_latents(self) -> bool:
-        return self.batches not in (Windows, Views)
+        return self.batches not in (Windows, Views, Transitions)
 
     @property
     def frames_a_step(self) -> int:
-        return self.batch_size * {Windows: self.window_frames, Views: 1}.get(self.batches, 0)
+        return self.batch_size * {Windows: self.window_frames, Views: 1, Transitions: 3}.get(self.batches, 0)
 
 
 class Method(nn.Module, ABC):
@@ -126,6 +127,11 @@ class Method(nn.Module, ABC):
         settings = {name: value for name, value in settings.items() if name in own_names}
         config = with_changes(cls.config_type(), settings | dict(changes))
         return config if steps is None else config.with_steps(steps)
+
+    @classmethod
+    def sized(cls, config: Config, dataset: Dataset) -> Config:
+        """The config with every setting that is None, and so is left to the data, filled in."""
+        return config
 
     @classmethod
     def with_later_settings(cls, stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,37 @@ class LatentPairs:
 
 
 @dataclass(frozen=True)
+class Transitions:
+    """The recipe's batch: n frames, the n frames one chunk after them, and n goal frames.
+
+    The first 2n frames are anchors, each with a hindsight goal among all 3n. V counts cameras, and R readings.
+    """
+
+    views: list[Tensor]  # (3n + spoilt, V, ...), in the form that the stage starts from; the last few are spoilt
+    shown: Tensor  # (3n, V), false for a camera that is left out
+    readings: Tensor  # (3n, R) standardised
+    chunk: Tensor  # (n, C), which leads from each of the first n frames to the next n
+    goals: Tensor  # (2n,), each anchor's goal among the frames
+    shown_goals: Tensor  # (2n,), that frame, or the end of another demonstration that stands in for it
+    chunks_to_go: Tensor  # (2n,), 0 for a goal that is under half a chunk on
+    chunks_to_other_goal: Tensor  # (n,), from each of the second n frames to the goal frame of the row before
+    is_timed: Tensor  # (2n,), whether the policy is told `chunks_to_go`
+    actions: Tensor  # (2n, m·C): the logged actions of m chunks up to the goal, and rest from there on
+
+
+class EncodedTransitions(Transitions):
+    """Transitions whose only view is the frozen encoder's keypoints (3n, V, 3K)."""
+
+
+@dataclass(frozen=True)
+class Approach:
+    """Keypoints (F, V, 3K) from a held-out episode's last quarter, and those (G, V, 3K) of other ends like its own."""
+
+    keypoints: Tensor
+    goals: Tensor
+
+
+@dataclass(frozen=True)
 class LatentWindows:
     """B windows as the frozen encoder sees them. A short one repeats its last latent."""
 
@@ -79,6 +110,9 @@ class Views:
     poses: Tensor  # (N, V, 4), as in `nets.robust`
     shown: Tensor  # (N, V), false where a camera is left out
     readings: Tensor  # (N, R), in the log's units
+
+
+Batch = Windows | Views | Transitions | LatentPairs | LatentWindows | Moves | Poses
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ class Config:
     def __post_init__(self) -> None:
         for kind in type(self).__mro__:
             for name, (low, high) in vars(kind).get("limits", {}).items():
-                check_range(name, getattr(self, name), low, high)
+                if (value := getattr(self, name)) is not None:
+                    check_range(name, value, low, high)
 
     def stage_steps(self) -> dict[str, int]:
         """The settings that count each stage's steps."""

@@ -20,10 +20,10 @@ from hijp.core.provenance import Training
 from hijp.core.settings import leaves, with_changes
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Method
-from hijp.methods.registry import method_named
 from hijp.model.folder import METADATA, MODEL, WEIGHTS
 from hijp.model.judgement import keep_judgement, read_judgement
 from hijp.model.model import Model
+from hijp.model.registry import method_named
 from hijp.model.tensors import no_larger_than, read_tensors, require_fit, write_tensors
 from hijp.nets.device import choose_device
 

@@ -1,4 +1,4 @@
-"""The sampler: every kind of batch that a stage may ask for. None holds a simulator's state."""
+"""The batches of the paper's method, the baselines and hijp-plus. None holds a simulator's state."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,15 +12,13 @@ from hijp.core.seeding import stream
 from hijp.data.dataset import Dataset
 from hijp.data.windows import WindowRows, WindowSampler
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import LatentPairs, LatentWindows, Moves, Poses, Views, Windows
+from hijp.methods.batches import Batch, LatentPairs, LatentWindows, Moves, Poses, Views, Windows
 from hijp.model.engine import encode_frames
 from hijp.nets.ranks import own_rows
 from hijp.training.augmentation import Augmenter
 from hijp.training.moves import MoveSampler
 from hijp.training.poses import draw_poses
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
-
-Batch = Windows | Views | LatentPairs | LatentWindows | Moves | Poses
 
 _BACKGROUND_FRAMES = 128
 _STRANGE_SHARE, _ONE_CAMERA_SHARE, _NO_PAST_SHARE, _SHORT_PAST_SHARE = 0.08, 0.2, 0.5, 0.1
@@ -32,7 +30,9 @@ def episodes_used(stage: Stage, dataset: Dataset) -> int:
     if stage.cached_frames is None:
         return len(dataset)
     enough = int(np.searchsorted(dataset.frame_starts, stage.cached_frames))
-    return min(len(dataset), max(enough, dataset.splits.train[0] + 1, dataset.splits.validation[0] + 1))
+    is_long = dataset.index["steps"] >= dataset.metadata.chunk_steps
+    firsts = (split[is_long[split].argmax()] for split in (dataset.splits.train, dataset.splits.validation))
+    return min(len(dataset), max(enough, *(first + 1 for first in firsts)))
 
 
 class Batches:
@@ -40,7 +40,7 @@ class Batches:
 
     def __init__(self, stage: Stage, method: Method, dataset: Dataset, cached: np.ndarray | None = None) -> None:
         self._stage, self._method, self._device, self._cached = stage, method, method.device, cached
-        self._dataset = dataset
+        self.dataset = dataset
         room_bytes = 0 if stage.batches is Views else spare_bytes(self._device)
         self._rows = DeviceRows(dataset.frames if cached is None else cached, self._device, room_bytes)
         self.train, self.held_out = (
@@ -52,17 +52,18 @@ class Batches:
         """The training batch of each of these steps."""
 
         def batch(number: int) -> Batch:
-            return self.draw(self.train, stream(seed, self._stage.name, "batch", number))
+            return self.draw(stream(seed, self._stage.name, "batch", number))
 
         return prefetched(batch, numbers) if self._rows.is_slow else map(batch, numbers)
 
-    def draw(self, sampler: WindowSampler, rng: np.random.Generator, moves: int | None = None) -> Batch:
+    def draw(self, rng: np.random.Generator, *, held_out: bool = False, size: int | None = None) -> Batch:
         """A batch of the stage's size, or for `Moves` of the size given."""
+        sampler = self.held_out if held_out else self.train
         if self._stage.batches is Moves:
-            return self._moves.draw(sampler, rng, moves or self._stage.batch_size)
+            return self._moves.draw(sampler, rng, size or self._stage.batch_size)
         if self._stage.batches is Poses:
-            size = self._method.encoder.latent_size
-            return draw_poses(self._stage, sampler, rng, self._moves.table, self._rows, size)
+            latent_size = self._method.encoder.latent_size
+            return draw_poses(self._stage, sampler, rng, self._moves.table, self._rows, latent_size)
         if self._stage.batches is LatentWindows:
             rows = sampler.rows(rng, self._stage.batch_size, self._stage.window_frames)
             latents = self._rows.take(rows.frames)[..., : self._method.encoder.latent_size]
@@ -71,12 +72,18 @@ class Batches:
             return self._pairs(sampler, rng)
         return self._views(sampler, rng) if self._stage.batches is Views else self._windows(sampler, rng)
 
+    def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The latents (N, D) of `count` frames, and their rows (N,) among the dataset's states."""
+        rows = (self.held_out if held_out else self.train).rows(rng, count, 2)
+        distinct, places = np.unique(rows.frames[:, 0], return_inverse=True)
+        return self.latents(distinct)[places], rows.states[:, 0]
+
     def latents(self, rows: np.ndarray) -> np.ndarray:
         """The latents (N, D) of these frames, from the encoder that the stage uses."""
         if self._cached is not None:
             return self._cached[rows, : self._method.encoder.latent_size]
         encoder = self._method.joint_encoder if self._stage.batches is Windows else self._method.encoder
-        slices = (self._dataset.frames.take(each, 0) for each in np.array_split(rows, min(8, len(rows))))
+        slices = (self.dataset.frames.take(each, 0) for each in np.array_split(rows, min(8, len(rows))))
         return torch.cat([encode_frames(self._method, frames, encoder) for frames in slices]).cpu().numpy()
 
     def _send(self, array: np.ndarray) -> Tensor:
@@ -92,7 +99,7 @@ class Batches:
     def _views(self, sampler: WindowSampler, rng: np.random.Generator) -> Views:
         count, cameras = self._stage.batch_size, len(self._augmenters)
         rows, ends = sampler.rows(rng, count, 2), (np.arange(count), rng.integers(2, size=count))
-        logged = self._dataset.frames.take(rows.frames[ends], 0)
+        logged = self.dataset.frames.take(rows.frames[ends], 0)
         sources = np.split(logged[: max(1, round(_STRANGE_SHARE * count))], cameras, 1)
         strange = np.concatenate(
             [each.strange(own, rng) for each, own in zip(self._augmenters, sources, strict=True)], 1
@@ -108,7 +115,7 @@ class Batches:
     @cached_property
     def _augmenters(self) -> list[Augmenter]:
         rows = self.train.rows(stream(0, "background"), _BACKGROUND_FRAMES, 2).frames[:, 0]
-        background = np.median(self._dataset.frames.take(rows, 0), 0).astype(np.uint8)
+        background = np.median(self.dataset.frames.take(rows, 0), 0).astype(np.uint8)
         return [Augmenter(each) for each in np.split(background, self._method.spec.camera_count)]
 
     def _disturbed(self, frames: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +140,7 @@ class Batches:
         offsets[partial] = 1
         goal_rows = rows.frames[pairs, anchors + offsets]
         if ended := int(wanted.end_share * count):
-            goal_rows[:ended] = self._dataset.frame_starts[rows.episodes[-ended:][::-1] + 1] - 1
+            goal_rows[:ended] = self.dataset.frame_starts[rows.episodes[-ended:][::-1] + 1] - 1
             offsets[:ended] = ends[:ended] - 1
         if far := int(wanted.far_share * count):
             goal_rows[:far], offsets[:far] = goal_rows[-far:], stage.window_frames
@@ -173,7 +180,7 @@ class Batches:
 
     @cached_property
     def _moves(self) -> MoveSampler:
-        starts = self._dataset.frame_starts[: episodes_used(self._stage, self._dataset) + 1]
+        starts = self.dataset.frame_starts[: episodes_used(self._stage, self.dataset) + 1]
         return MoveSampler(self._stage, self._method, self._rows, starts, self.train.frames_per_chunk)
 
     def _shift_positions(self, states: tuple[Tensor, ...], rng: np.random.Generator) -> None:
@@ -233,7 +240,7 @@ class Batches:
         method, rng = self._method, stream(0, "encoder errors")
         rows = self.held_out.rows(rng, min(_NOISE_WINDOWS, self._stage.steps), _NOISE_OFFSETS[-1] + 1, whole=False)
         frames, states = rows.frames[:, _NOISE_OFFSETS].ravel(), rows.states[:, _NOISE_OFFSETS].ravel()
-        parts = (self._disturbed(self._dataset.frames.take(each, 0), rng)[0] for each in np.array_split(frames, 7))
+        parts = (self._disturbed(self.dataset.frames.take(each, 0), rng)[0] for each in np.array_split(frames, 7))
         seen, truth = torch.cat([encode_frames(method, each) for each in parts]), self._send(self.latents(frames))
         if pictured := method.pictured_readings:
             truth[:, -pictured:] = method.body.standardised(self._send(self.held_out.readings(states)))

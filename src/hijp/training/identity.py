@@ -18,6 +18,7 @@ from hijp.data.layout import ARRAYS, array_path
 from hijp.methods.base import Method
 from hijp.methods.config import Config
 from hijp.model.folder import METADATA, RUN, RUN_VERSION
+from hijp.model.registry import METHODS
 from hijp.model.store import read_description
 
 _DATA_SETTINGS = ("image_size", "chunk_steps", "frame_stride_steps", "task", "action_limit", "cameras", "inputs")
@@ -37,6 +38,12 @@ class _Stored(TypedDict):
 
 def read_run(folder: Path) -> dict[str, Any]:
     return checked(_Stored, read_document(folder / RUN, "run", RUN_VERSION), folder / RUN)
+
+
+def started_method(folder: Path) -> str | None:
+    """The method of the run in this folder, if there is one. A file never chooses code to import."""
+    name = read_run(folder)["method"] if is_document(folder / RUN, "run") else None
+    return name if name in METHODS else None
 
 
 def as_started(folder: Path, kind: type[Method], config: Config, chosen: Collection[str]) -> Config:
@@ -69,7 +76,7 @@ class Request:
     def steps_of(self, config: dict[str, Any]) -> int:
         """The steps that a stored config asks for."""
         own, config = self.stored_config, self.kind.with_later_settings(config)
-        return sum(config[name] if type(config[name]) is int else own[name] for name in self.step_settings)
+        return sum(config[name] if type(config[name]) is int else own[name] or 0 for name in self.step_settings)
 
     @property
     def stored_config(self) -> dict[str, Any]:
@@ -105,6 +112,8 @@ class Request:
             found = {name: (source if name != "data" and name in source else stored).get(name, {}) for name in wanted}
             if found["method"] == wanted["method"]:
                 found["config"] = self.kind.with_later_settings(found["config"])
+                if source is not stored:  # A model holds what the data chose for the settings that were left open.
+                    found["config"] |= {name: None for name, value in wanted["config"].items() if value is None}
             require_same_settings(folder, *(_without(each, ignored) for each in (found, wanted)))
 
     def is_same(self, folder: Path, dataset: Dataset | None) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
+from hijp.methods.batches import Batch
 from hijp.model.facts import with_picture_errors
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
-from hijp.training.batches import Batch, Batches, episodes_used
+from hijp.recipe.agent import Agent
+from hijp.training.batches import Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
 from hijp.training.forecast import Forecast
 from hijp.training.journal import Journal, announce_validation, describe_losses
@@ -26,7 +29,8 @@ from hijp.training.latent_cache import LATENT_CACHES, cache_latents
 from hijp.training.stepper import Stepper
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
-from hijp.training.validation import calibration_batches, held_out_losses, judging, validate
+from hijp.training.transitions import TransitionBatches, TransitionSource
+from hijp.training.validation import StageBatches, calibration_batches, held_out_losses, judging, validate
 
 _LOG_EVERY_STEPS = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 500
@@ -84,9 +88,18 @@ class Run:
 
     def _run_stage(self, stage: Stage, first: int, update: Callable[..., None]) -> None:
         tally, seed, conduct = self.tally, self.about["seed"], self.conduct
-        bfloat16 = self.about["precision"] == "bfloat16"
-        stepper = Stepper(self.method, stage, seed, bfloat16, compiled=conduct.compiled, ranks=conduct.team.size)
-        keeper = Keeper(stage.trained, stage.steps) if self.method.config.keep_best and stage.watched else None
+        bfloat16, is_fine_tuning = self.about["precision"] == "bfloat16", "init" in self.about
+        stepper = Stepper(
+            self.method,
+            stage,
+            seed,
+            bfloat16,
+            compiled=conduct.compiled,
+            ranks=conduct.team.size,
+            is_fine_tuning=is_fine_tuning,
+        )
+        keeps_best = is_fine_tuning or (self.method.config.keep_best and stage.watched)
+        keeper = Keeper(stage.trained, stage.steps) if keeps_best else None
 
         def live_state() -> dict[str, Tensor]:
             return stepper.optimiser.tensors() | (keeper.tensors() if keeper else {})
@@ -98,7 +111,7 @@ class Run:
         self.method.eval()
         batches = self._open_batches(stage, first)
         stage.trained.train()
-        if keeper and not first and "init" in self.about:  # Training further must not end worse than it began.
+        if keeper and not first and is_fine_tuning:  # Training further must not end worse than it began.
             keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
         recent: list[dict[str, float]] = []
@@ -132,7 +145,7 @@ class Run:
             if last:
                 return
 
-    def _keep_best(self, keeper: Keeper, stage: Stage, batches: Batches, done: int) -> bool:
+    def _keep_best(self, keeper: Keeper, stage: Stage, batches: StageBatches, done: int) -> bool:
         """Whether the stage is over, in which case its best weights are in place and the other steps count as done."""
         keeper.follow(done)
         if done % keeper.check_every and done < stage.steps:
@@ -148,7 +161,9 @@ class Run:
         self.tally.add(stage.name, steps_done=stage.steps - done, steps_skipped=stage.steps - done)
         return True
 
-    def _open_batches(self, stage: Stage, first: int) -> Batches:
+    def _open_batches(self, stage: Stage, first: int) -> StageBatches:
+        if self._transitions:
+            return TransitionBatches(stage, self._transitions)
         if not stage.is_on_latents:
             return Batches(stage, self.method, self.dataset)
         frames = int(self.dataset.frame_starts[episodes_used(stage, self.dataset)])
@@ -157,6 +172,17 @@ class Run:
         if not first and path.stem.endswith(stage.name):
             self.tally.add(stage.name, frames_encoded=frames)
         return Batches(stage, self.method, self.dataset, cached)
+
+    @cached_property
+    def _transitions(self) -> TransitionSource | None:
+        if not isinstance(self.method, Agent):
+            return None
+        bfloat16 = self.about["precision"] == "bfloat16"
+
+        def should_stop() -> bool:
+            return self.conduct.team.agree(self.conduct.should_stop())[0]
+
+        return TransitionSource(self.method, self.dataset, self.about["seed"], bfloat16, should_stop)
 
     def _cache_path(self, stage: Stage) -> Path:
         """Stages on latents that follow one another share the first one's cache."""
@@ -194,6 +220,6 @@ class Run:
 
 
 def _score(stage: Stage, losses: dict[str, float], done: int) -> float:
-    """Lower is better. Where the stage has none of the losses that it watches, later is better."""
-    watched = [stage.weights[name] * losses[name] for name in stage.watched if name in losses]
+    """Lower is better. A stage that names no losses watches all. Where it has none of those, later is better."""
+    watched = [stage.weights[name] * losses[name] for name in stage.watched or losses if name in losses]
     return sum(watched) if watched else -done

@@ -1,7 +1,7 @@
 """The networks that a run starts with."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,11 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "weights"))
         method = kind(spec, config)
+        copied = _copy_weights(start.method, method) if start else set()
         for encoder in method.encoders():
-            encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+            if copied.isdisjoint(encoder.parameters()):
+                encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
     method.typical_goal = torch.from_numpy(_typical_last_frame(dataset))
-    copied = _copy_weights(start.method, method) if start else set()
     for stage in method.stages():
         if not stage.steps and not copied.issuperset([*stage.trained.parameters(), *stage.surveyed]):
             raise HijpError(f"The {stage.name} stage has no steps. Give it some, or --init a model that has had them.")
@@ -82,11 +83,19 @@ def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
         if target is None or (network is earlier.encoder and type(target) is not type(network)):
             continue
         try:
-            missing = target.load_state_dict(network.state_dict(), strict=False).missing_keys
-        except RuntimeError as error:
-            raise HijpError(f"The {name} of the --init model has other sizes. Train with its settings.") from error
+            missing, dropped = target.load_state_dict(network.state_dict(), strict=False)
+        except RuntimeError:
+            missing, dropped = [], [name]
+        if dropped:
+            raise HijpError(f"The {name} of the --init model has other sizes. Leave out the settings that change them.")
         copied |= {weight for key, weight in target.state_dict(keep_vars=True).items() if key not in missing}
     return copied
+
+
+def settings_of(start: Model, kind: type[Method]) -> dict[str, Any]:
+    """Those settings of a model that a run of this method takes over from it: all but its schedule."""
+    config, known = start.method.config, {field.name for field in fields(kind.config_type)}
+    return {name: value for name, value in vars(config).items() if name in known - config.stage_steps().keys()}
 
 
 def describe_start(start: Model) -> dict[str, Any]:

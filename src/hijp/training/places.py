@@ -91,7 +91,8 @@ def leave_place(output: Output, place: Place, request: Request) -> Path:
             log.warning(f"{folder} keeps its earlier work until this run has finished. The new model is in {work}.")
         return work
     stored = read_description(work)
-    body = stored | {"config": request.stored_config}
+    chosen = {name: value for name, value in request.stored_config.items() if value is not None}
+    body = stored | {"config": request.kind.with_later_settings(stored["config"]) | chosen}
     if place.continues:
         earlier = read_description(folder)["training"]
         join_logs(folder, work, earlier["steps"])

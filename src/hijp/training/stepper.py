@@ -9,16 +9,18 @@ from torch.nn.parallel import DistributedDataParallel
 
 from hijp.core.seeding import derive_seed
 from hijp.methods.base import Method, Stage
-from hijp.training.batches import Batch
+from hijp.methods.batches import Batch
 from hijp.training.optimiser import Optimiser
 
 _WARM_UP_SHARE = 0.03
+_FINE_TUNING_WARM_UP_STEPS = 200  # Adam's first steps are as large as its rate, and would undo what a model knows.
 _MAX_GRADIENT_NORM = 1.0
 
 
-def learning_rate_share(step: int, steps: int) -> float:
+def learning_rate_share(step: int, steps: int, is_fine_tuning: bool = False) -> float:
     """A short linear warm-up, then a linear fall to zero. It counts steps, never the clock."""
-    return min((step + 1) / math.ceil(_WARM_UP_SHARE * steps), (steps - step) / ((1 - _WARM_UP_SHARE) * steps), 1.0)
+    warm_up_steps = max(math.ceil(_WARM_UP_SHARE * steps), _FINE_TUNING_WARM_UP_STEPS if is_fine_tuning else 0)
+    return min((step + 1) / warm_up_steps, (steps - step) / ((1 - _WARM_UP_SHARE) * steps), 1.0)
 
 
 class _Objective(nn.Module):
@@ -39,13 +41,21 @@ class Stepper:
     """Trains one stage. A step's randomness comes from the seed, the stage and its number alone."""
 
     def __init__(
-        self, method: Method, stage: Stage, seed: int, bfloat16: bool, *, compiled: bool = False, ranks: int = 1
+        self,
+        method: Method,
+        stage: Stage,
+        seed: int,
+        bfloat16: bool,
+        *,
+        compiled: bool = False,
+        ranks: int = 1,
+        is_fine_tuning: bool = False,
     ) -> None:
         self.stage = stage
         config, slow = method.config, method.encoder.pretrained_weights()
         self.optimiser = Optimiser(stage.trained, config.weight_decay, config.optimiser == "soap", bfloat16, slow)
         self._weights = list(stage.trained.parameters())
-        self._seed = seed
+        self._seed, self._is_fine_tuning = seed, is_fine_tuning
         self._autocast = torch.autocast(method.device.type, torch.bfloat16, enabled=bfloat16)
         objective = _Objective(stage, compiled)
         self._objective: Callable[..., tuple[Tensor, dict[str, Tensor]]] = (
@@ -70,7 +80,9 @@ class Stepper:
         *values, check = torch.stack([*losses.values(), total + norm]).tolist()
         if not math.isfinite(check):
             raise FloatingPointError
-        self.optimiser.step(number, stage.learning_rate * learning_rate_share(number, stage.steps))
+        self.optimiser.step(
+            number, stage.learning_rate * learning_rate_share(number, stage.steps, self._is_fine_tuning)
+        )
         if stage.after_step:
             stage.after_step()
         return dict(zip(losses, values, strict=True))

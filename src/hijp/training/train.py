@@ -15,32 +15,33 @@ from hijp.core.memory import enough_memory
 from hijp.core.outputs import claim_output
 from hijp.core.progress import log
 from hijp.core.seeding import derive_seed
+from hijp.core.settings import with_changes
 from hijp.core.version import __version__
 from hijp.data import seen
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.mixture import open_datasets
 from hijp.methods.base import Method
 from hijp.methods.batches import Windows
-from hijp.methods.registry import method_named
 from hijp.model.folder import CHECKPOINT, RUN_FOLDER
 from hijp.model.model import Model
+from hijp.model.registry import DEFAULT_METHOD, method_named
 from hijp.model.store import load_model
 from hijp.nets.device import choose_device, is_fast_at_bfloat16, keep_freed_memory
-from hijp.training.identity import Request, as_started
+from hijp.training.identity import Request, as_started, started_method
 from hijp.training.loop import Conduct, Run
-from hijp.training.networks import as_start_expects, describe_start, new_method
+from hijp.training.networks import as_start_expects, describe_start, new_method, settings_of
 from hijp.training.places import Logs, Place, choose_place, is_staged, leave_place
 from hijp.training.stopping import stop_requests
 from hijp.training.team import Team, join_team
 
-_LESS_MEMORY = "Lower batch_windows, window_frames or the widths with --set, or use smaller pictures."
+_LESS_MEMORY = "Lower batch_windows, window_frames, batch or the widths with --set, or use smaller pictures."
 
 
 def train(
     data: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
-    method: str = "hijp-plus",
+    method: str | None = None,
     preset: str = "cpu",
     steps: int | None = None,
     seed: int = 0,
@@ -62,12 +63,14 @@ def train(
         data: The dataset's folder, or logs that `import` reads with no options, which go to `out`/data.
             Or several datasets' folders, whose cameras, joints and inputs are matched by name.
         out: The folder for the model, its log and its checkpoint.
-        method: `hijp-plus`, `hijp` for the paper's objective and planner, a baseline, or your own as `module:Class`.
+        method: `hijp-plus`, `hijp` for the paper's objective and planner, `recipe`, a baseline, or your own as
+            `module:Class`. By default it is that of the run in `out`, or else of `init`, or else `hijp-plus`.
         preset: The sizes and the schedule: `smoke`, `cpu`, `demonstrations` or `paper`.
         steps: Training steps, in place of the preset's. More than a finished run has had trains that model further.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config by name, such as `consistency_weight=0`.
-        init: A model to start from, in place of random weights: a shipped name or a folder.
+        init: A model to start from, in place of random weights: a shipped name or a folder. The run keeps
+            its settings, and takes only the schedule from the preset.
         device: `auto`, `cpu`, `cuda` or `mps`.
         precision: `float32`, `bfloat16`, or `auto` for bfloat16 where the hardware is fast at it.
         tensorboard: Also log for TensorBoard.
@@ -76,18 +79,22 @@ def train(
         compile: Run the losses through `torch.compile`.
         overwrite: Replace an earlier run in `out`, once this one has finished.
     """
-    folder, kind, target = Path(out), method_named(method), choose_device(device)
+    folder, target, settings = Path(out), choose_device(device), dict(settings or {})
+    start = None if init is None else load_model(init, "cpu")
+    if method is None:
+        method = (None if overwrite else started_method(folder)) or (start.method.name if start else DEFAULT_METHOD)
+    kind = method_named(method)
     source = data if isinstance(data, Logs) else open_datasets(listed(data))
     fastest = "bfloat16" if is_fast_at_bfloat16(target) else "float32"
     precision = look_up({"auto": fastest, "float32": "float32", "bfloat16": "bfloat16"}, precision, "precision")
-    config = kind.configure(preset, None if isinstance(source, Logs) else source.metadata.task, settings or {}, steps)
+    task = None if isinstance(source, Logs) else source.metadata.task
+    config = kind.configure(preset, task, (settings_of(start, kind) if start else {}) | settings, steps)
     if not overwrite:
-        config = as_started(folder, kind, config, settings or {})
+        config = as_started(folder, kind, config, settings)
     if max_minutes is not None:
         check_range("max_minutes", max_minutes, 0, 10_000_000)
     if tensorboard:
         import_extra("torch.utils.tensorboard", "tensorboard")
-    start = None if init is None else load_model(init, "cpu")
     request = Request(kind, config, seed, describe_start(start)["weights"] if start else None)
     with (
         enough_memory("train", _LESS_MEMORY),
@@ -104,11 +111,12 @@ def train(
         place = team.from_first(place)
         if not place.is_trained:
             if place.further_steps:
-                start, config = load_model(folder, "cpu", method), config.with_steps(place.further_steps)
+                start = load_model(folder, "cpu", method)
+                config = with_changes(config, settings_of(start, kind)).with_steps(place.further_steps)
                 seed = derive_seed(seed, "further", start.training["steps"])
             dataset = open_dataset(place.data) if isinstance(source, Logs) else source
             dataset = as_start_expects(dataset, start) if start else dataset
-            networks = new_method(kind, config, dataset, seed, start).on(target)
+            networks = new_method(kind, kind.sized(config, dataset), dataset, seed, start).on(target)
             if any(stage.batches is Windows and stage.batch_size < team.size for stage in networks.stages()):
                 raise HijpError(f"Each of the {team.size} ranks needs a window. Raise batch_windows, or start fewer.")
             about = {"preset": preset, "seed": seed, "precision": precision, **_circumstances(dataset, team, start)}

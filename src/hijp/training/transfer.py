@@ -48,7 +48,11 @@ class DeviceRows:
     def take(self, rows: np.ndarray) -> torch.Tensor:
         if self._held is None:
             return to_device(self._array.take(rows, 0), self._device)
-        return self._held[to_device(np.ascontiguousarray(rows), self._device)]
+        return self.at(to_device(np.ascontiguousarray(rows), self._device))
+
+    def at(self, rows: torch.Tensor) -> torch.Tensor:
+        """The same for rows that were drawn on the device. The host waits for them only if the array is not there."""
+        return self.take(rows.cpu().numpy()) if self._held is None else self._held[rows]
 
 
 def prefetched(draw: Callable[[int], T], numbers: range) -> Iterator[T]:

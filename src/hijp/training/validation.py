@@ -8,10 +8,12 @@ import numpy as np
 import torch
 
 from hijp.core.seeding import derive_seed, stream
-from hijp.data.windows import WindowSampler
 from hijp.methods.base import Stage
-from hijp.training.batches import Batch, Batches
+from hijp.methods.batches import Batch
+from hijp.training.batches import Batches
+from hijp.training.transitions import TransitionBatches
 
+StageBatches = Batches | TransitionBatches
 _PAIR_BATCHES, _LOSS_FRAMES = 8, 2048
 _MAX_DIMENSIONS = 512
 _FIT_FRAMES, _CHECK_FRAMES = 3000, 1000
@@ -19,17 +21,19 @@ _PROBE_FEATURES = 384
 _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.02, 1.2
 
 
-def held_out_batches(stage: Stage, batches: Batches) -> Iterator[Batch]:
+def held_out_batches(stage: Stage, batches: StageBatches) -> Iterator[Batch]:
     """The same ones each time."""
     rng = stream(0, "validation")
     count = _PAIR_BATCHES if stage.is_on_latents else -(-_LOSS_FRAMES // stage.frames_a_step)
-    return (batches.draw(batches.held_out, rng) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
+    return (batches.draw(rng, held_out=True) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
 
 
-def calibration_batches(stage: Stage, batches: Batches) -> Iterable[Batch]:
+def calibration_batches(stage: Stage, batches: StageBatches) -> Iterable[Any]:
+    if isinstance(batches, TransitionBatches):
+        return batches.for_calibration()
     if stage.calibration_size is None:
         return held_out_batches(stage, batches)
-    return [batches.draw(batches.train, stream(0, "calibration"), stage.calibration_size)]
+    return [batches.draw(stream(0, "calibration"), size=stage.calibration_size)]
 
 
 @contextmanager
@@ -42,21 +46,21 @@ def judging(stage: Stage) -> Iterator[None]:
     stage.trained.train(was_training)
 
 
-def held_out_losses(stage: Stage, batches: Batches) -> dict[str, float]:
+def held_out_losses(stage: Stage, batches: StageBatches) -> dict[str, float]:
     generator = torch.Generator().manual_seed(derive_seed(0, "validation"))
     with judging(stage):
         losses = [stage.losses(batch, generator) for batch in held_out_batches(stage, batches)]
     return {name: float(np.mean([float(each[name]) for each in losses])) for name in losses[0]}
 
 
-def validate(stage: Stage, batches: Batches) -> dict[str, Any]:
+def validate(stage: Stage, batches: StageBatches) -> dict[str, Any]:
     """Measure the model on the same validation frames each time. Nothing here changes its weights."""
     with judging(stage):
         return _report(stage, batches)
 
 
-def _report(stage: Stage, batches: Batches) -> dict[str, Any]:
-    latents, states = _sample(batches, batches.held_out, _CHECK_FRAMES)
+def _report(stage: Stage, batches: StageBatches) -> dict[str, Any]:
+    latents, states = _sample(batches, _CHECK_FRAMES, held_out=True)
     report: dict[str, Any] = {
         "losses": held_out_losses(stage, batches),
         "latent_spread": float(latents.std(0).mean()),
@@ -64,9 +68,9 @@ def _report(stage: Stage, batches: Batches) -> dict[str, Any]:
     }
     report["collapsed"] = report["latent_spread"] < _COLLAPSED_SPREAD or report["latent_rank"] < _COLLAPSED_RANK
     if states is not None:
-        metadata = batches.train.dataset.metadata
+        metadata = batches.dataset.metadata
         names = metadata.state_names or [f"state_{i}" for i in range(metadata.state_size)]
-        fit_latents, fit_states = _sample(batches, batches.train, _FIT_FRAMES)
+        fit_latents, fit_states = _sample(batches, _FIT_FRAMES, held_out=False)
         assert fit_states is not None
         scores = probe(fit_latents, fit_states, latents, states, np.isin(names, metadata.angle_names))
         report["state_r2"] = dict(zip(names, scores, strict=True))
@@ -109,11 +113,9 @@ def probe(
     ]
 
 
-def _sample(batches: Batches, sampler: WindowSampler, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+def _sample(batches: StageBatches, count: int, held_out: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """Latents with their states. Very wide latents are projected at random to fewer dimensions."""
-    states, rows = sampler.dataset.states, sampler.rows(stream(0, "validation frames"), count, 2)
-    distinct, places = np.unique(rows.frames[:, 0], return_inverse=True)
-    latents = batches.latents(distinct)
+    latents, rows = batches.probed(stream(0, "validation frames"), count, held_out=held_out)
     if (size := latents.shape[1]) > _MAX_DIMENSIONS:
         latents = latents @ stream(0, "projection").standard_normal((size, _MAX_DIMENSIONS), np.float32) / size**0.5
-    return latents[places].astype(np.float64), None if states is None else states[rows.states[:, 0]]
+    return latents.astype(np.float64), None if (states := batches.dataset.states) is None else states[rows]

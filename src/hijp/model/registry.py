@@ -12,9 +12,11 @@ from hijp.methods.baselines.lewm import Lewm
 from hijp.methods.baselines.pldm import Pldm
 from hijp.methods.hijp import Hijp
 from hijp.methods.hijp_plus import HijpPlus
+from hijp.recipe.agent import Agent
 
+DEFAULT_METHOD = HijpPlus.name
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (Hijp, HijpPlus, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)
+    method.name: method for method in (Hijp, HijpPlus, Agent, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)
 }
 
 

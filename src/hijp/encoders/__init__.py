@@ -1,0 +1,1 @@
+"""The default recipe's encoder: one readout over interchangeable trunks, and the augmentation that it learns under."""

@@ -1,0 +1,221 @@
+"""The method `recipe`: HIJP's three networks and a temporal distance, trained on hindsight goals in two stages.
+
+1. `represent` trains the encoder, the policy and the temporal distance end to end, on augmented pictures.
+2. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
+
+A *latent* (D,) is what the encoder makes of a frame. A *state* (D + R,) is a latent and then the robot's standardised
+readings, which a goal picture cannot fix.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hijp.core.errors import look_up
+from hijp.core.settings import with_changes
+from hijp.core.specs import DataSpec
+from hijp.data.dataset import Dataset
+from hijp.encoders.keypoints import KeypointEncoder
+from hijp.methods.base import Method, Stage
+from hijp.methods.batches import Approach, EncodedTransitions, Transitions
+from hijp.methods.config import Config
+from hijp.nets.mlp import Clock, Predictor
+from hijp.nets.ranks import spread
+from hijp.planning.base import Dynamics, Planner
+from hijp.planning.cem import CemPlanner
+from hijp.planning.deciding import Decider
+from hijp.planning.inverse import InversePlanner
+from hijp.planning.paced import PacedPlanner
+from hijp.recipe.config import HORIZON_CHUNKS, PRESETS, RecipeConfig, sized
+from hijp.recipe.policy import Policy
+
+_LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
+_FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
+_SPOILT_LIMIT_SHARE = 0.35
+_ARRIVING_SHARE, _REACHED_CHANCES = 0.9, (0.05, 0.5)
+
+
+class Agent(Method):
+    """The networks, their losses and the planners."""
+
+    name = "recipe"
+    config_type = RecipeConfig
+    config: RecipeConfig
+    encoder: KeypointEncoder
+    moving_readings: Tensor
+    reached_chance: Tensor
+
+    def __init__(self, spec: DataSpec, config: RecipeConfig) -> None:
+        super().__init__(spec, config)
+        size, half_width = self.encoder.latent_size, config.width // 2
+        self.predictor = Predictor(size + spec.reading_size, spec.actions.chunk_size, half_width, config.blocks)
+        self.policy = Policy(spec, config, self.encoder.keypoint_size)
+        self.distance = Clock(size, half_width, HORIZON_CHUNKS + 1)
+        # A parked joint's jitter, once standardised, would look like motion.
+        moves = [not parked for reading in spec.readings for parked in reading.parked]
+        self.register_buffer("moving_readings", torch.tensor(moves, dtype=torch.float32), persistent=False)
+        self.register_buffer("reached_chance", torch.tensor(_REACHED_CHANCES[1]))
+
+    def new_encoder(self) -> KeypointEncoder:
+        config, spec = self.config, self.spec
+        trunk = str(config.trunk), str(config.architecture)
+        return KeypointEncoder(*trunk, spec.camera_count, config.encoder_width, config.keypoints, spec.reading_size)
+
+    @classmethod
+    def configure(cls, preset: str, task: str | None, changes: Mapping[str, Any], steps: int | None = None) -> Config:
+        """It takes nothing from the other methods' presets, and nothing from the task."""
+        config = with_changes(RecipeConfig(), look_up(PRESETS, preset, "preset") | dict(changes))
+        return config if steps is None else config.with_steps(steps)
+
+    @classmethod
+    def sized(cls, config: Config, dataset: Dataset) -> RecipeConfig:
+        assert isinstance(config, RecipeConfig)
+        return sized(config, dataset)
+
+    # Learning
+
+    def stages(self) -> list[Stage]:
+        config, steps = self.config, self.config.stage_steps()
+        represent = Stage(
+            name="represent",
+            batches=Transitions,
+            batch_size=config.batch,
+            window_frames=2,
+            steps=steps["steps"],
+            learning_rate=config.learning_rate,
+            trained=nn.ModuleList([self.encoder, self.policy, self.distance]),
+            losses=self.represent_losses,
+            weights=_LOSS_WEIGHTS,
+            watched=("inverse",),
+            calibrate=self.limit_strangeness,
+        )
+        control = Stage(
+            name="control",
+            batches=EncodedTransitions,
+            batch_size=config.control_batch,
+            window_frames=2,
+            steps=steps["control_steps"],
+            learning_rate=config.learning_rate,
+            trained=nn.ModuleList(
+                filter(None, [self.encoder.proprioception, self.predictor, self.policy, self.distance])
+            ),
+            losses=self.control_losses,
+            weights=_LOSS_WEIGHTS,
+            watched=("inverse",),
+            calibrate=self.limit_reached,
+        )
+        return [represent, control]
+
+    def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
+        """The losses on goals, and one that learns which pictures are strange."""
+        keypoints, strangeness = self.read(batch.views)
+        count = len(batch.shown)
+        # A hypersphere classifier (Ruff et al., arXiv 2006.00339): usual pictures go to the centre, all others outside.
+        usual, spoilt = strangeness[:count], strangeness[count:]
+        loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
+        return self._goal_losses(self._states(keypoints[:count], batch), batch) | {"strangeness": loss}
+
+    def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
+        """The losses on goals, and the predictor's. It waits for this stage, since it would shrink the keypoints."""
+        states = self._states(batch.views[0], batch)
+        now, after, _ = states.detach().chunk(3)
+        imagined = spread(self.predictor, now, batch.chunk)
+        return self._goal_losses(states, batch) | {"prediction": F.l1_loss(imagined, after)}
+
+    def _states(self, keypoints: Tensor, batch: Transitions) -> Tensor:
+        latents = spread(self.encoder.latents, keypoints, batch.shown)
+        return torch.cat([latents, batch.readings * self.moving_readings], 1)
+
+    def _goal_losses(self, states: Tensor, batch: Transitions) -> dict[str, Tensor]:
+        """Each loss, unweighted, from the states (3n, D + R) of a batch's frames."""
+        count, size = len(batch.chunk), self.encoder.latent_size
+        latents, readings = states[:, :size], states[:, size:]
+        goals, keypoints = latents[batch.goals], self.encoder.keypoint_size
+        # A goal's keypoints would tell the policy which episode it is in, so they may be another's that ends alike.
+        shown_goals = torch.cat([latents[batch.shown_goals, :keypoints], goals[:, keypoints:]], 1)
+        horizons = batch.chunks_to_go.clamp(min=1) * batch.is_timed
+        errors = (spread(self.policy, states[: 2 * count], shown_goals, horizons) - batch.actions).abs()
+        losses = {"inverse": (errors * self.policy.error_weights).mean()}
+
+        starts = torch.cat([latents[: 2 * count], latents[count : 2 * count]])
+        ends = torch.cat([goals, latents[2 * count :].roll(1, 0)])
+        chunks_to_go = torch.cat([batch.chunks_to_go, batch.chunks_to_other_goal])
+        losses["distance"] = F.cross_entropy(spread(self.distance, starts, ends), chunks_to_go)
+
+        if self.pictured_readings:
+            losses["readings"] = F.l1_loss(latents[:, self.encoder.keypoint_size :], readings)
+        return losses
+
+    def read(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Keypoints and strangeness. A frozen trunk's views are its features in bfloat16, and else they are pixels."""
+
+        def read_rows(*views: Tensor) -> Tensor:
+            if not self.encoder.trunk.is_frozen:
+                features = self.encoder.features(views[0].flatten(0, 1))
+            elif not views[0].is_meta and torch.is_autocast_enabled(views[0].device.type):
+                features = list(views)
+            else:
+                features = [maps.float() for maps in views]
+            keypoints, strangeness = self.encoder.read(features)
+            return torch.cat([keypoints, strangeness[..., None]], 2)
+
+        found = spread(read_rows, *views)
+        return found[..., :-1], found[..., -1]
+
+    def limit_strangeness(self, batches: Iterable[Transitions]) -> None:
+        """Let nearly all held-out pictures pass, and whatever is far less strange than a spoilt one usually is.
+
+        A few held-out episodes show only some of the sound pictures that a robot will meet.
+        """
+        found = [(self.read(batch.views)[1], len(batch.shown)) for batch in batches]
+        usual = torch.cat([strangeness[:count] for strangeness, count in found])
+        spoilt = torch.cat([strangeness[count:] for strangeness, count in found])
+        limit = usual.quantile(_FAMILIAR_SHARE).clamp(*_STRANGENESS_LIMITS)
+        self.encoder.strangeness_limit.copy_(limit.maximum(_SPOILT_LIMIT_SHARE * spoilt.median()))
+
+    def limit_reached(self, approaches: Iterable[Approach]) -> None:
+        """Set `reached_chance` as high as lets nearly all held-out episodes arrive at other episodes' ends."""
+        peaks = []
+        for approach in approaches:
+            frames, goals = self.encoder.latents(approach.keypoints), self.encoder.latents(approach.goals)
+            peaks.append(self.arrival(*torch.broadcast_tensors(frames[:, None], goals))[..., 0].amax(0))
+        if peaks:
+            self.reached_chance.copy_(torch.cat(peaks).quantile(1 - _ARRIVING_SHARE).clamp(*_REACHED_CHANCES))
+
+    # Acting
+
+    @property
+    def pictured_readings(self) -> int:
+        return self.spec.reading_size
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return self.predictor
+
+    def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
+        if not self.pictured_readings:
+            return latent
+        return torch.cat([latent, self.body.standardised(readings) * self.moving_readings], -1)
+
+    def act(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
+        """The next chunk (..., C) on the way to the goal."""
+        return self.policy(state, goal, chunks_to_go)[..., : self.spec.actions.chunk_size]
+
+    def arrival(self, latent: Tensor, goal: Tensor) -> Tensor:
+        """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further."""
+        return self.distance(latent, goal).softmax(-1)
+
+    def decider(self, planner: Planner) -> Decider:
+        reached_chance = self.config.reached_chance or float(self.reached_chance)
+        return Decider(planner, self.spec, self.state, self.arrival, reached_chance)
+
+    def planners(self) -> dict[str, Planner]:
+        networks = (self.act, self.predictor, self.bounds)
+        return {
+            "paced": PacedPlanner(*networks, self.config.pace or 0.0),
+            "inverse": InversePlanner(*networks),
+            "cem": CemPlanner(self.predictor, self.bounds),
+        }

@@ -1,0 +1,108 @@
+"""The recipe's settings, and the rules that size a run from its data. No rule reads a task's name."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from hijp.core.errors import look_up
+from hijp.core.progress import log
+from hijp.core.settings import with_changes
+from hijp.data.dataset import Dataset
+from hijp.encoders.trunks import ARCHITECTURES, SMALL, architecture_of
+from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH, Config
+from hijp.recipe.endings import share_ending_alike
+
+PRETRAINED = "timm/resnet18.a1_in1k"
+HORIZON_CHUNKS = 15
+"""The policy and the temporal distance count up to this many chunks. Any further goal is just "further"."""
+_PLENTY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 64
+_DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "smoke": {"trunk": SMALL, "steps": 150, "control_steps": 400, "batch": 8, "control_batch": 64}
+    | {"encoder_width": 16, "keypoints": 8, "width": 64, "cached_pictures": 1500},
+    "cpu": {},
+    "paper": {"steps": 30_000, "control_steps": 50_000, "batch": 256, "control_batch": 2048}
+    | {"encoder_width": 128, "keypoints": 64, "width": 512, "blocks": 3, "cached_pictures": 100_000},
+}
+
+
+@dataclass(frozen=True)
+class RecipeConfig(Config):
+    """A setting that is None follows from the data, by `sized`."""
+
+    steps: int | None = None  # type: ignore[assignment]  # Steps of the first stage, which trains on pictures.
+    control_steps: int | None = None  # Steps of the second stage, which trains on the frozen encoder's keypoints.
+    batch: int = 16  # Transitions in each step of the first stage. Each has three frames.
+    control_batch: int = 128  # Transitions in each step of the second stage.
+    optimiser: Literal["soap", "adamw"] = "adamw"  # SOAP is AdamW in the eigenbasis of each weight matrix.
+    learning_rate: float = 3e-3  # The peak of each stage's schedule.
+    trunk: str | None = None  # `small` trains from nothing. Else pretrained weights: a name on the Hub, or a folder.
+    architecture: str | None = None  # The trunk's layers. It is read from the trunk's weights.
+    cached_pictures: int = 12_000  # How many augmented pictures a pretrained trunk encodes, once, before training.
+    encoder_width: int = 32  # Channels of the layers that find keypoints.
+    keypoints: int = 16  # Keypoints for each camera. Raise it for a scene with more things.
+    width: int = 256  # Of the policy. The predictor and the temporal distance are half as wide.
+    blocks: int = 2  # Residual blocks in each of those three networks.
+    predicted_chunks: int = 3  # Chunks that the policy learns to give at once. It executes only the first.
+    end_share: float | None = None  # The share of goals that are an episode's last frame.
+    pace: float | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
+    reached_chance: float | None = None  # How sure `reached` must be. By default held-out episodes decide.
+
+    planner_settings: ClassVar = ("reached_chance",)
+    limits: ClassVar = {
+        "control_steps": (0, MAX_STEPS),
+        "batch": (2, 65_536),
+        "control_batch": (2, 1_000_000),
+        "cached_pictures": (100, 10_000_000),
+        "encoder_width": (1, 2048),
+        "keypoints": (1, 1024),
+        "width": (2, MAX_WIDTH),
+        "blocks": (1, MAX_BLOCKS),
+        "predicted_chunks": (1, HORIZON_CHUNKS),
+        "end_share": (0, 1),
+        "pace": (0, 1),
+        "reached_chance": (0, 1),
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        look_up(ARCHITECTURES, self.architecture or SMALL, "architecture")
+
+    def stage_steps(self) -> dict[str, int]:
+        """Until the data has sized them, the two stages count as equally long."""
+        return {name: 1 if (own := getattr(self, name)) is None else own for name in ("steps", "control_steps")}
+
+
+def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
+    """Fill in what the user and the preset have left open, and say why."""
+
+    def choose(why: str, **rules: object) -> None:
+        if own := {name: value for name, value in rules.items() if getattr(config, name) is None}:
+            log.info(f"{why}: {' '.join(f'{name}={value}' for name, value in own.items())}.")
+            chosen.update(own)
+
+    chosen: dict[str, object] = {}
+    chunks = int(dataset.index["steps"][dataset.splits.train].sum()) // dataset.metadata.chunk_steps
+    is_plenty = chunks >= _PLENTY_CHUNKS
+    choose(
+        f"The training episodes have {chunks:,} chunks",
+        steps=int(np.clip(chunks // 25, 2500, 6000)),
+        control_steps=int(np.clip(chunks // 15, 1500, 12_000)),
+        pace=0.25 if is_plenty else 0.0,
+    )
+    if max(dataset.metadata.picture_shape) <= _SMALL_PICTURE_PX:
+        choose("The pictures are too small for a pretrained trunk, whose cells are 8 px", trunk=SMALL)
+    elif is_plenty:
+        choose("That is plenty to train a trunk from nothing", trunk=SMALL)
+    else:
+        choose("That is too little to train a trunk from nothing", trunk=PRETRAINED)
+    if config.end_share is None:
+        alike = share_ending_alike(dataset)
+        if alike >= _DEMONSTRATIONS_ALIKE:
+            choose(f"{alike:.0%} of them end alike, as demonstrations do", end_share=0.15 if is_plenty else 0.5)
+        else:
+            choose(f"Only {alike:.0%} of them end alike, as in play", end_share=0.0)
+    config = with_changes(config, chosen)
+    return with_changes(config, {"architecture": config.architecture or architecture_of(str(config.trunk))})

@@ -1,0 +1,222 @@
+"""The recipe's batches. Whatever a frozen network would make of a picture is worked out once, and kept."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hijp.core.progress import log, progress
+from hijp.core.seeding import derive_seed, stream
+from hijp.data.contact_sheet import spread
+from hijp.data.dataset import Dataset
+from hijp.encoders.augmentation import augmented, spoilt
+from hijp.encoders.keypoints import as_pixels
+from hijp.methods.base import Stage
+from hijp.methods.batches import Approach, EncodedTransitions, Transitions
+from hijp.nets.chance import Chance
+from hijp.recipe.agent import Agent
+from hijp.recipe.endings import LATE_FRAMES, ends_like
+from hijp.recipe.sampler import Sampler, Timeline, Viewer
+from hijp.training.stopping import Stopped
+from hijp.training.transfer import DeviceRows, spare_bytes, to_device
+
+_USUAL_PIXELS = 96 * 96  # `cached_pictures` counts a larger picture as several of this size.
+_LEAST_VIEWS, _MOST_VIEWS = 3, 16
+_MOST_LOAD = 8  # With one view of each chunk, the cache may grow to this many times its size: 5 GB by default.
+_SPOILT_SHARE = 0.08
+_HELD_OUT_PICTURES, _CALIBRATION_BATCHES, _CALIBRATION_GOALS = 800, 32, 64
+_CPU_PIXELS_AT_ONCE, _DEVICE_PIXELS_AT_ONCE = 16 * _USUAL_PIXELS, 512 * _USUAL_PIXELS
+
+
+@dataclass(frozen=True)
+class _Cache:
+    """Tensors (views · F + S, V, ...): each frame's first view, then its second and so on, and S spoilt ones."""
+
+    tensors: list[Tensor]
+    frames: int
+    views: int
+
+    def __call__(self, frames: Tensor, chance: Chance) -> list[Tensor]:
+        rows, usual = frames + self.frames * chance.below(self.views, len(frames)), self.views * self.frames
+        if spoilt_frames := len(self.tensors[0]) - usual:
+            rows = torch.cat([rows, usual + chance.below(spoilt_frames, _spoilt_count(len(frames)))])
+        return [tensor.index_select(0, rows) for tensor in self.tensors]
+
+
+class _Split:
+    """The frames of some episodes, as each stage sees them. Of several views of a frame, the first is clean."""
+
+    def __init__(self, source: "TransitionSource", episodes: np.ndarray, every: int, views: int, name: str) -> None:
+        self._source, self._encoder, self._views, self._name = source, source.agent.encoder, views, name
+        agent = source.agent
+        self.timeline = Timeline.of(source.dataset, episodes, every, agent.device)
+        self.sampler = Sampler(self.timeline, source.actions, agent.spec, agent.config)
+        self._rows, self._cameras = to_device(self.timeline.frame_rows, agent.device), agent.spec.camera_count
+
+    def viewer(self, stage: Stage) -> Viewer:
+        if stage.batches is EncodedTransitions:
+            return self._keypoints
+        return self._features if self._encoder.trunk.is_frozen else self._fresh_pixels
+
+    @property
+    def clean_keypoints(self) -> Tensor:
+        return self._keypoints.tensors[0][: len(self._rows)]
+
+    def _pixels(self, frames: Tensor) -> Tensor:
+        return as_pixels(self._source.frames.at(self._rows[frames]), self._cameras)
+
+    def _fresh_pixels(self, frames: Tensor, chance: Chance) -> list[Tensor]:
+        pixels = self._pixels(frames)
+        strange = spoilt(pixels[: self._cameras * _spoilt_count(len(frames))], self._cameras, chance)
+        return [augmented(torch.cat([pixels, strange]), chance).unflatten(0, (-1, self._cameras))]
+
+    @cached_property
+    def _features(self) -> _Cache:
+        def features(pixels: Tensor) -> list[Tensor]:
+            return [maps.bfloat16() for maps in self._encoder.features(pixels)]
+
+        return self._cache(features, _spoilt_count(self._views * len(self._rows)))
+
+    @cached_property
+    def _keypoints(self) -> _Cache:
+        encoder, count = self._encoder, len(self._rows)
+        if encoder.trunk.is_frozen:
+            parts = (
+                maps[: self._views * count].split(8 * self._source.frames_at_once) for maps in self._features.tensors
+            )
+            with torch.no_grad(), self._source.autocast:
+                keypoints = torch.cat(
+                    [self._source.agent.read(list(features))[0] for features in zip(*parts, strict=True)]
+                )
+            cache = _Cache([keypoints], count, self._views)
+            del self._features
+        else:
+            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], 0)
+        self.sampler.keypoints = cache.tensors[0][:count].flatten(1)
+        return cache
+
+    @torch.no_grad()
+    def _cache(self, encode: Callable[[Tensor], list[Tensor]], spoilt_frames: int) -> _Cache:
+        source, count, tensors, done = self._source, len(self._rows), list[Tensor](), 0
+        total = self._views * count + spoilt_frames
+        with progress("encoding", total) as update:
+            for pixels in self._all_views(
+                Chance(derive_seed(source.seed, "views", self._name), self._rows.device), spoilt_frames
+            ):
+                if source.should_stop():
+                    raise Stopped
+                with source.autocast:
+                    parts = encode(pixels)
+                tensors = tensors or [part.new_empty(total, *part.shape[1:]) for part in parts]
+                for tensor, part in zip(tensors, parts, strict=True):
+                    tensor[done : done + len(part)] = part
+                update(done := done + len(parts[0]))
+        return _Cache(tensors, count, self._views)
+
+    def _all_views(self, chance: Chance, spoilt_frames: int) -> Iterator[Tensor]:
+        count, at_once = len(self._rows), self._source.frames_at_once
+        for view in range(self._views):
+            for pixels in map(self._pixels, torch.arange(count, device=chance.device).split(at_once)):
+                yield pixels if view == 0 and self._views > 1 else augmented(pixels, chance)
+        for frames in chance.below(count, spoilt_frames).split(at_once) if spoilt_frames else ():
+            yield augmented(spoilt(self._pixels(frames), self._cameras, chance), chance)
+
+
+class TransitionSource:
+    """What the two stages of a run share. Where the frames are too many to cache, it keeps one in every few."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        dataset: Dataset,
+        seed: int,
+        bfloat16: bool = False,
+        should_stop: Callable[[], bool] = bool,
+        *,
+        most_episodes: int | None = None,
+    ) -> None:
+        self.agent, self.dataset, self.seed, self.should_stop = agent, dataset, seed, should_stop
+        self.autocast = torch.autocast(agent.device.type, torch.bfloat16) if bfloat16 else nullcontext()
+        self.actions = to_device(np.array(dataset.actions), agent.device)
+        self.frames = DeviceRows(dataset.frames, agent.device, spare_bytes(agent.device))
+        pixels = agent.spec.frame_shape[0] * agent.spec.frame_shape[1]
+        pixels_at_once = _CPU_PIXELS_AT_ONCE if agent.device.type == "cpu" else _DEVICE_PIXELS_AT_ONCE
+        self.frames_at_once = max(1, pixels_at_once // pixels)
+
+        frames, metadata = dataset.index["frames"].astype(np.int64), dataset.metadata
+        frames_a_chunk = metadata.chunk_steps // metadata.frame_stride_steps
+        train, held_out = (
+            split[frames[split] > frames_a_chunk][:most_episodes]
+            for split in (dataset.splits.train, dataset.splits.validation)
+        )
+        # Keypoints take little memory, so a trunk that trains has room for more views than a frozen one.
+        room = max(
+            1, agent.config.cached_pictures * _USUAL_PIXELS // max(pixels, _USUAL_PIXELS * agent.spec.camera_count)
+        ) * (1 if agent.encoder.trunk.is_frozen else 4)
+        load = max(frames[train].sum(), 1) / room
+        divisors = [every for every in range(1, frames_a_chunk + 1) if frames_a_chunk % every == 0]
+        every = next((every for every in divisors if _LEAST_VIEWS * load <= every), frames_a_chunk)
+        if agent.encoder.trunk.is_frozen and load > _MOST_LOAD * every:
+            train = train[spread(len(train), max(1, int(len(train) * _MOST_LOAD * every / load)))]
+            log.warning(f"Only {len(train):,} episodes' features fit. Raise cached_pictures to train on all.")
+        enough = 1 + np.searchsorted(np.cumsum(frames[held_out]), _HELD_OUT_PICTURES * every // agent.spec.camera_count)
+        self.train = _Split(self, train, every, int(np.clip(every / load, 1, _MOST_VIEWS)), "train")
+        self.held_out = _Split(self, held_out[:enough], every, 2, "validation")
+
+    def approaches(self) -> Iterator[Approach]:
+        """Each held-out episode that ends like some training episodes, if the log is one of demonstrations."""
+        if not self.agent.config.end_share:
+            return
+        train, held_out = self.train, self.held_out
+        ends = train.clean_keypoints[train.timeline.last.unique()]
+        for outline in held_out.clean_keypoints[held_out.timeline.outline(held_out.timeline.last.unique())]:
+            if (is_alike := ends_like(outline.flatten(1), ends.flatten(1))).any():
+                yield Approach(outline[-LATE_FRAMES:], ends[is_alike][:_CALIBRATION_GOALS])
+
+
+class TransitionBatches:
+    """One stage's batches, under the names of `training.batches.Batches`."""
+
+    def __init__(self, stage: Stage, source: TransitionSource) -> None:
+        self._stage, self._source, self.dataset = stage, source, source.dataset
+        self._viewers = {split: split.viewer(stage) for split in (source.train, source.held_out)}
+
+    def for_steps(self, seed: int, numbers: range) -> Iterator[Transitions]:
+        return (self.draw(stream(seed, self._stage.name, "batch", number)) for number in numbers)
+
+    def draw(self, rng: np.random.Generator, *, held_out: bool = False, size: int | None = None) -> Transitions:
+        split, stage = self._source.held_out if held_out else self._source.train, self._stage
+        assert issubclass(stage.batches, Transitions)
+        return split.sampler.draw(size or stage.batch_size, self._viewers[split], self._chance(rng), stage.batches)
+
+    @torch.no_grad()
+    def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The latents (N, D) of up to `count` frames, and their rows (N,) among the dataset's states."""
+        agent, split = self._source.agent, self._source.held_out if held_out else self._source.train
+        numbers = rng.permutation(len(split.timeline.state_rows))[:count]
+        view, chance = self._viewers[split], self._chance(rng)
+        parts = []
+        for frames in to_device(numbers, agent.device).split(4 * self._source.frames_at_once):
+            views = view(frames, chance)
+            keypoints = (views[0] if self._stage.is_on_latents else agent.read(views)[0])[: len(frames)]
+            parts.append(agent.encoder.latents(keypoints))
+        return torch.cat(parts).cpu().numpy(), split.timeline.state_rows[numbers]
+
+    def for_calibration(self) -> Iterable[Transitions] | Iterable[Approach]:
+        """What the stage's `calibrate` takes."""
+        if not self._stage.is_on_latents:
+            return (
+                self.draw(stream(0, "calibration", number), held_out=True) for number in range(_CALIBRATION_BATCHES)
+            )
+        return self._source.approaches()
+
+    def _chance(self, rng: np.random.Generator) -> Chance:
+        return Chance(int(rng.integers(2**63)), self._source.agent.device)
+
+
+def _spoilt_count(frames: int) -> int:
+    return max(1, round(_SPOILT_SHARE * frames))

@@ -1,0 +1,98 @@
+"""The recipe's goals and targets, on logs whose every frame and action says where it lies."""
+
+import numpy as np
+import pytest
+import torch
+
+import hijp
+from hijp.nets.chance import Chance
+from hijp.recipe.agent import Agent
+from hijp.recipe.config import HORIZON_CHUNKS
+from hijp.recipe.endings import ends_like, share_ending_alike
+from hijp.recipe.sampler import Sampler, Timeline
+from hijp.training.networks import new_method
+from hijp.training.stepper import Stepper
+from hijp.training.transitions import TransitionBatches, TransitionSource
+
+CPU, COUNT, STEPS = torch.device("cpu"), 400, 40
+
+
+def write(folder, places, size=16, **options):
+    """A dot that follows each path (T + 1,) from 0 to 1. The actions are a speed, 1, and a position, the step."""
+    with hijp.DatasetWriter(folder, image_size=size, chunk_steps=2, speeds=[0], **options) as writer:
+        for path in places:
+            spot = np.exp(-np.square(np.linspace(0, 1, size) - path[:, None]) / 0.05)
+            frames = np.broadcast_to(255 * spot[:, None, :, None], (len(path), size, size, 3)).astype(np.uint8)
+            steps = np.arange(len(path) - 1.0)
+            writer.add_episode(frames, np.stack([1 + steps % 7 / 100, steps], 1))
+    return hijp.open_dataset(folder)
+
+
+@pytest.fixture(scope="module")
+def demonstrations(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("log"), [np.linspace(0, 1, STEPS + 1)] * 6)
+
+
+def agent(dataset, **settings):
+    return new_method(Agent, Agent.sized(Agent.configure("smoke", None, settings), dataset), dataset, 0)
+
+
+def draw(dataset, **settings):
+    """A batch whose views are its frames' numbers, its targets (2n, steps, A) in the log's units, and its sampler."""
+    method = agent(dataset, **settings)
+    timeline, space = Timeline.of(dataset, dataset.splits.train, 1, CPU), method.spec.actions
+    sampler = Sampler(timeline, torch.tensor(dataset.actions), method.spec, method.config)
+    batch = sampler.draw(COUNT, lambda frames, _: [frames], Chance(0, CPU))
+    return batch, batch.actions.reshape(2 * COUNT, -1, 2).numpy() * space.scale + space.mean
+
+
+def test_targets_are_the_logged_actions_until_the_goal_and_then_rest(demonstrations):
+    batch, targets = draw(demonstrations)
+    steps = (batch.views[0] % (STEPS + 1)).numpy()
+    anchors, goals = steps[: 2 * COUNT, None], steps[batch.goals, None]
+    logged = anchors + np.arange(targets.shape[1])
+    np.testing.assert_allclose(targets[..., 0], np.where(logged < goals, 1 + logged % 7 / 100, 0), atol=1e-4)
+    np.testing.assert_allclose(targets[..., 1], np.minimum(logged, goals - 1), atol=1e-4)
+    np.testing.assert_array_equal(batch.chunks_to_go, np.rint((goals - anchors)[:, 0] / 2).clip(0, HORIZON_CHUNKS + 1))
+    assert 0.03 < (goals == anchors).mean() < 0.15
+
+
+@pytest.mark.parametrize("end_share", [0, 0.5])
+def test_only_the_ends_of_demonstrations_stand_in_for_each_other(demonstrations, end_share):
+    batch, _ = draw(demonstrations, end_share=end_share)
+    frames = batch.views[0]
+    is_borrowed = frames[batch.shown_goals] // (STEPS + 1) != frames[: 2 * COUNT] // (STEPS + 1)
+    assert is_borrowed.any() == bool(end_share)
+    assert (frames[batch.shown_goals][is_borrowed] % (STEPS + 1) == STEPS).all()
+    assert (batch.chunks_to_other_goal <= HORIZON_CHUNKS).any() == bool(end_share)
+
+
+def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
+    outline = torch.stack([torch.linspace(0, 1, 16), torch.zeros(16)], 1)
+    assert ends_like(outline, torch.tensor([[1.0, 50], [0.5, 0], [0, 0]])).tolist() == [True, False, False]
+
+
+def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations, tmp_path):
+    play = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T[:, None][:, 0] % 1)
+    assert share_ending_alike(demonstrations) == 1 and share_ending_alike(play) < 0.5
+    sized = [Agent.sized(Agent.configure("cpu", None, {}), dataset) for dataset in (demonstrations, play)]
+    assert [(config.end_share, config.trunk) for config in sized] == [(0.5, "small"), (0, "small")]
+    assert Agent.sized(Agent.configure("cpu", None, {"end_share": 0.2}), play).end_share == 0.2
+    assert Agent.configure("cpu", "pusht", {}) == Agent.configure("cpu", None, {})
+
+
+def test_sampling_and_losses_never_read_a_value_back_from_the_device(demonstrations):
+    """The meta device holds no values, so any such read raises."""
+    method = agent(demonstrations).to("meta")
+    source, stage = TransitionSource(method, demonstrations, 0), method.stages()[0]
+    source.frames._held = torch.empty(demonstrations.frames.shape, dtype=torch.uint8, device="meta")
+    losses = stage.losses(next(TransitionBatches(stage, source).for_steps(0, range(1))), torch.Generator())
+    assert {loss.device.type for loss in losses.values()} == {"meta"}
+
+
+def test_both_stages_take_a_step_in_bfloat16(demonstrations):
+    method = agent(demonstrations).on(CPU)
+    source = TransitionSource(method, demonstrations, 0, bfloat16=True)
+    for stage in method.stages():
+        batch = next(TransitionBatches(stage, source).for_steps(0, range(1)))
+        assert np.isfinite(list(Stepper(method, stage, 0, True).step(0, batch).values())).all()
