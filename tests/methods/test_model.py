@@ -54,18 +54,18 @@ def test_a_controller_encodes_its_goal_once(model):
     calls = []
     with model.method.encoder.register_forward_hook(lambda *_: calls.append(1)):
         controller = model.controller(GOALS[0], execute_chunks=1)
-        for _ in range(20):
+        for _ in range(10):  # Any longer, and the guard would take the camera for frozen.
             controller(FRAMES[0])
-    assert len(calls) == 1 + controller.replans == 5
+    assert len(calls) == 1 + controller.replans == 3
 
 
 def test_a_running_controller_imagines_at_every_third_chunk_and_survives_narrowing(plus):
-    frames = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32, 3), dtype=np.uint8)
-    batch, alone = plus.controller(frames[1], "horizon"), plus.controller(frames[1, 2], "horizon")
+    batch, alone = plus.controller(GOALS, "horizon"), plus.controller(GOALS[2], "horizon")
     for step in range(20):
+        frames = TASK.render(np.array([[40.0, 60], [60, 180], [170, 100]]) + step / 2)
         if step == 3:
             batch.keep(np.arange(3) > 0)
-        np.testing.assert_allclose(batch(frames[0, int(step >= 3) :])[-1], alone(frames[0, 2]), atol=1e-4)
+        np.testing.assert_allclose(batch(frames[int(step >= 3) :])[-1], alone(frames[2]), atol=1e-4)
     assert (alone.replans, alone.transitions) == (4, 2 * 60)
 
 

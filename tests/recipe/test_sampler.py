@@ -1,5 +1,7 @@
 """The recipe's goals and targets, on logs whose every frame and action says where it lies."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -81,9 +83,10 @@ def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations,
     assert Agent.configure("cpu", "pusht", {}) == Agent.configure("cpu", None, {})
 
 
-def test_sampling_and_losses_never_read_a_value_back_from_the_device(demonstrations):
+def test_sampling_and_losses_never_read_a_value_back_from_the_device(demonstrations, monkeypatch):
     """The meta device holds no values, so any such read raises."""
     method = agent(demonstrations).to("meta")
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It does not know that device.
     source, stage = TransitionSource(method, demonstrations, 0), method.stages()[0]
     source.frames._held = torch.empty(demonstrations.frames.shape, dtype=torch.uint8, device="meta")
     losses = stage.losses(next(TransitionBatches(stage, source).for_steps(0, range(1))), torch.Generator())

@@ -133,7 +133,8 @@ def architecture_of(name: str) -> str:
     if shapes.get("embeddings.cls_token") == (1, 1, WIDTH):
         return "dinov2-small"
     blocks = sum(key.startswith("layer3.") and key.endswith(".conv1.weight") for key in shapes)
-    known: dict[object, str] = {
+    known: dict[object, str]
+    known = {
         (2, (64, 64, 3, 3)): "resnet18",
         (6, (64, 64, 3, 3)): "resnet34",
         (6, (64, 64, 1, 1)): "resnet50",

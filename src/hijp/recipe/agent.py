@@ -155,7 +155,7 @@ class Agent(Method):
         def read_rows(*views: Tensor) -> Tensor:
             if not self.encoder.trunk.is_frozen:
                 features = self.encoder.features(views[0].flatten(0, 1))
-            elif not views[0].is_meta and torch.is_autocast_enabled(views[0].device.type):
+            elif torch.is_autocast_enabled(views[0].device.type):
                 features = list(views)
             else:
                 features = [maps.float() for maps in views]
