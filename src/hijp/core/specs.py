@@ -39,7 +39,7 @@ class ActionSpace:
     step_limit: list[float] = field(default_factory=list)
     """The most that each dimension changes in the log's ordinary steps."""
     lead_limit: list[float] = field(default_factory=list)
-    """The furthest that an action ordinarily lies from the measured position. Empty where that is not measured."""
+    """The furthest that an action may lie from the measured position. Empty where that is not measured."""
     rest_low: list[float] = field(default_factory=list)
     rest_high: list[float] = field(default_factory=list)
     """The range of that offset while a joint stands still, as it does under its own weight or when it grips."""

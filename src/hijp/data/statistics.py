@@ -17,6 +17,9 @@ from hijp.data.kinds import action_kinds, describe_kinds
 _MOST_LEVELS, _STEPS_A_LEVEL = 5, 8
 _SAMPLED_EPISODES, _FEWEST_RESTS = 256, 20
 _UNUSUAL_SHARES, _FEWEST_UNUSUAL = (0.0005, 0.005), 4  # Of the log's steps, the largest, which set no limit.
+# A servo's force grows with its target's lead. Held to the log's own, a joint under a new load gives way, and its
+# target follows it.
+_LEAD_MARGIN = 2.0
 _SLOWEST_RANGES = 0.01  # The least step limit, as a share of a joint's range.
 
 
@@ -157,7 +160,7 @@ def _with_limits(
         [np.quantile(own, [0.005, 0.995]) if len(own) >= _FEWEST_RESTS else [0, 0] for own in rests]
     )
     low, high = np.where(is_switch, [-spans, spans], [low, high]).tolist()
-    lead = np.maximum(ordinary(offsets, most), step)
+    lead = np.maximum(_LEAD_MARGIN * ordinary(offsets, most), step)
     return replace(space, step_limit=step.tolist(), lead_limit=lead.tolist(), rest_low=low, rest_high=high)
 
 
