@@ -13,7 +13,7 @@ from hijp.nets.robust import POSE_UNIT, by_cell
 
 LESSON_WEIGHTS = {"latent": 1.0, "readings": 2.0, "maps": 0.1, "pose": 0.5, "strangeness": 0.03}
 _FAINT_MAP = 0.5
-_FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.995, (0.7, 4.0)
+_FAMILIAR_SHARE, _STRANGENESS_LIMITS, _MOST_MARGIN = 0.995, (0.7, 4.0), 1.3
 
 
 def lesson_losses(student: Any, teacher: Any, body: Body, batch: Views) -> dict[str, Tensor]:
@@ -44,9 +44,15 @@ def lesson_losses(student: Any, teacher: Any, body: Body, batch: Views) -> dict[
 
 @torch.no_grad()
 def limit_strangeness(student: Any, batches: Iterable[Views]) -> None:
-    """Set the limit so that nearly all held-out frames pass, disturbed as they are."""
-    usual = torch.cat([student.see(each.frames[: len(each.logged)]).strangeness[each.shown] for each in batches])
-    student.strangeness_limit.copy_(usual.quantile(_FAMILIAR_SHARE).clamp(*_STRANGENESS_LIMITS))
+    """Set the limit so that nearly all held-out frames pass, disturbed as they are.
+
+    A few episodes show only some of the sound pictures, so it gets a margin where strange ones lie far beyond it.
+    """
+    found = [(student.see(batch.frames).strangeness, batch.shown) for batch in batches]
+    usual = torch.cat([strangeness[: len(shown)][shown] for strangeness, shown in found])
+    strange = torch.cat([strangeness[len(shown) :] for strangeness, shown in found])
+    limit = usual.quantile(_FAMILIAR_SHARE).clamp(*_STRANGENESS_LIMITS)
+    student.strangeness_limit.copy_((strange.median() / 3).clamp(limit, _MOST_MARGIN * limit))
 
 
 def _warped(pixels: Tensor, poses: Tensor) -> Tensor:

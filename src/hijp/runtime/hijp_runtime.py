@@ -31,6 +31,7 @@ FACTS, GOAL = "runtime.json", "goal.png"
 _ODD_RANGES, _WRONG_RANGES, _MOVED_RANGES = 0.5, 10.0, 0.05
 _FIRST_RANGES = 1.0  # How far outside an episode's first position may lie, since holding would send the robot there.
 # A picture's change in one step calls for a look if it is large, or if it is sudden beside the usual one and not small.
+_GRADUAL_STRANGENESS = 2.5
 _SUDDEN_RATIO, _SMALL_LEVELS, _LARGE_LEVELS = 2.5, 10.0, 30.0
 _DOUBTING_STEPS = 5  # For which a jump in the position must last, if the picture neither shows nor denies it.
 _TELLING_GAP = 0.1  # By which the picture must fit one position better than another, where 1 is a contradiction.
@@ -417,7 +418,9 @@ class Guard:
         is_plain = not (self._any_holds or self._any_repeats or readings.size or np.count_nonzero(self.strange_goals))
         if is_plain and _all(strangeness <= 1):
             return self.holds
-        strange = ~(strangeness <= 1)
+        # A fault is there from the start or comes suddenly. A little strangeness that came gradually is a new view.
+        came_gradually = ~(self.holds | self._sudden) & (self._steps > 0)
+        strange = ~(strangeness <= np.where(came_gradually, _GRADUAL_STRANGENESS, 1))
         holds = blind = strange | frozen.any(1)
         contradicts = moved = np.zeros(len(frames), bool)
         outside, pictured = np.zeros(readings.shape, bool), None
