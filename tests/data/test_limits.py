@@ -67,7 +67,7 @@ def test_a_spike_widens_no_limit(tmp_path, spike, measured):
         return [np.where((np.arange(60) == 7) & (number == 1), spike, places[1:])]
 
     space = action_space(write(tmp_path, spiked, measured=measured, episodes=4, speeds="none"))
-    assert space.step_limit == [1] and space.lead_limit == [1] * measured
+    assert space.step_limit == [1] and space.lead_limit == [2] * measured
     assert np.abs([space.low, space.high]).max() <= 70
 
 

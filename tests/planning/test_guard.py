@@ -32,7 +32,8 @@ class Look:
 
     def __call__(self, count, frames):
         joints = np.c_[(frames[:, 0, :2, 1] - 128.0) / 2, np.full(count, MEAN[2])]
-        return {"latents": np.float32((joints - MEAN) / SCALE), "strangeness": 2.0 * (frames[:, 8, 8, 0] != 200)}
+        strangeness = 2.0 * (frames[:, 8, 8, 0] != 200) + frames[:, 8, 8, 2] % 50
+        return {"latents": np.float32((joints - MEAN) / SCALE), "strangeness": strangeness}
 
 
 class Leap(Look):
@@ -69,6 +70,14 @@ def test_any_pose_is_left_in_ordinary_steps_and_the_goal_is_kept(start):
     assert (np.abs(np.diff(path, axis=0, prepend=[start])) <= np.add(LIMITS["step_limit"], 1e-4)).all()
     assert path.dtype == np.float32
     assert controller.reached and controller.hold_reason is None and np.abs(path[-1] - THERE)[:2].max() < 1
+
+
+@pytest.mark.parametrize(("steps", "strangeness", "holds"), [(7, 2, False), (7, 3, True), (0, 2, True)])
+def test_a_slightly_new_view_holds_only_if_it_was_there_from_the_start(steps, strangeness, holds):
+    controller = model().controller(see(THERE))
+    position = drive(controller, HERE, steps)[-1] if steps else HERE
+    drive(controller, position, 6, picture=lambda joints: see(joints) + np.uint8([0, 0, strangeness]))
+    assert (controller.hold_reason is not None) == holds
 
 
 def test_the_target_does_not_run_away_from_a_blocked_arm():
