@@ -108,7 +108,8 @@ class Dinov2(Trunk):
         self.features = PatchFeatures("", self._PATCHES * PATCH_PX)
 
     def load(self, name: str) -> None:
-        self.features.backbone.load_state_dict(_read_weights(name))
+        self.features.pretrained = name
+        self.features.calibrate(torch.empty(0))  # transformers renames the stored weights.
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         features = self.features.backbone(F.interpolate(_standardised(pixels), self.features.side, mode="bilinear"))
