@@ -135,10 +135,10 @@ def test_intervals_widen_when_problems_share_groups():
 def test_held_out_problems_avoid_the_groups_that_the_model_trained_on(model, tworoom_data, tmp_path):
     source = hijp.open_dataset(tworoom_data)
     with hijp.DatasetWriter(tmp_path, image_size=32, task="tworoom", frame_stride_steps=5) as writer:
-        for group, number in enumerate([*source.splits.train[:3], source.splits.test[0], *source.splits.train[3:5]]):
+        for group, number in enumerate([*source.splits.train[:3], source.splits.test[0], *source.splits.train[3:19]]):
             episode = source.episode(number)
             first = episode.frame_steps[0]
-            group = 10 * group + [9, 9, 9, 9, 8, 0][group]
+            group = 10 * group + [9, 9, 9, 9, 8, *[0] * 15][group]
             writer.add_episode(
                 episode.frames, episode.actions, states=episode.states, group=group, first_frame_step=first
             )
