@@ -80,6 +80,15 @@ def test_a_slightly_new_view_holds_only_if_it_was_there_from_the_start(steps, st
     assert (controller.hold_reason is not None) == holds
 
 
+def test_an_arm_that_arrives_in_mid_run_finishes_its_move_and_then_stands():
+    controller, position = model().controller(see(THERE)), HERE
+    while not controller.reached:
+        position = drive(controller, position, 1)[-1]
+    assert not controller.guard._stands.any()
+    drive(controller, position, 15)
+    assert controller.guard._stands.all()
+
+
 def test_the_target_does_not_run_away_from_a_blocked_arm():
     controller = model().controller(see(THERE))
     assert np.abs([controller(see(HERE), HERE) - HERE for _ in range(20)]).max() == pytest.approx(LEAD)

@@ -31,7 +31,7 @@ FACTS, GOAL = "runtime.json", "goal.png"
 _ODD_RANGES, _WRONG_RANGES, _MOVED_RANGES = 0.5, 10.0, 0.05
 _FIRST_RANGES = 1.0  # How far outside an episode's first position may lie, since holding would send the robot there.
 # A picture's change in one step calls for a look if it is large, or if it is sudden beside the usual one and not small.
-_GRADUAL_STRANGENESS = 2.5
+_GRADUAL_STRANGENESS, _FINISHING_PLANS = 2.5, 2
 _SUDDEN_RATIO, _SMALL_LEVELS, _LARGE_LEVELS = 2.5, 10.0, 30.0
 _DOUBTING_STEPS = 5  # For which a jump in the position must last, if the picture neither shows nor denies it.
 _TELLING_GAP = 0.1  # By which the picture must fit one position better than another, where 1 is a contradiction.
@@ -372,7 +372,7 @@ class Guard:
         self.holds, self.distrusts, self.strange_goals, self._stands = np.zeros((4, count), bool)
         self._faults = np.full(count, None, object)
         self._target, self._travel = np.zeros((2, *self.position.shape), np.float32)
-        self._place = self._travel
+        self._place, self._arrived_plans = self._travel, np.zeros(count)
         self._usual_changes, self._sudden, self._doubts = [0.0] * count, [False] * count, np.zeros(count)
         cameras = max(len(streams.cameras), 1)
         self._frames, self._samples = np.zeros((count, cameras, 1), np.uint8), list[np.ndarray]()
@@ -450,7 +450,12 @@ class Guard:
         that position which the log shows at rest, and which carries the arm's weight or squeezes what it grips.
         """
         streams, limits = self._streams, self._limits
-        stands = self.holds | reached if reached is not None and streams.facts["rests_at_goal"] else self.holds
+        stands = self.holds
+        if reached is not None and streams.facts["rests_at_goal"]:
+            # `reached` may come just before a task's last push, so an arm that arrives in mid-run may finish it.
+            self._arrived_plans = (self._arrived_plans + 1) * reached
+            is_over = self._stands | (self._arrived_plans > _FINISHING_PLANS) | (self._any_speeds or not self._steps)
+            stands = stands | (reached & is_over)
         self._any_stands = bool(np.count_nonzero(stands))
         if self._any_stands and (starts := stands & ~self._stands).any():
             resting = self.position + np.clip(self.last - self.position, limits.rest_low, limits.rest_high)
