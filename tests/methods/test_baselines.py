@@ -133,7 +133,9 @@ def test_intact_s_goal_is_detached_and_its_head_reads_the_previous_chunk():
 @pytest.mark.parametrize("name", ON_PIXELS)
 def test_each_takes_a_step_in_bfloat16(name):
     method = build(METHODS[name]).on(torch.device("cpu"))
-    assert np.isfinite(list(Stepper(method, method.stages()[0], 0, True).step(0, windows()).values())).all()
+    stepper = Stepper(method, method.stages()[0], 0, True)
+    stepper.step(0, windows())
+    assert stepper.is_sound()
 
 
 @pytest.mark.parametrize("name", ["hijp", "hijp-plus", "lewm"])

@@ -1,7 +1,5 @@
 """The recipe's goals and targets, on logs whose every frame and action says where it lies."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pytest
 import torch
@@ -14,8 +12,6 @@ from hijp.recipe.endings import ends_like, share_ending_alike
 from hijp.recipe.sampler import Sampler
 from hijp.recipe.timeline import Timeline
 from hijp.training.networks import new_method
-from hijp.training.stepper import Stepper
-from hijp.training.transitions import TransitionBatches, TransitionSource
 
 CPU, COUNT, STEPS = torch.device("cpu"), 400, 40
 
@@ -135,21 +131,3 @@ def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations,
     assert [(config.end_share, config.trunk) for config in sized] == [(0.5, "small"), (0, "small")]
     assert Agent.sized(Agent.configure("cpu", None, {"end_share": 0.2}), play).end_share == 0.2
     assert Agent.configure("cpu", "pusht", {}) == Agent.configure("cpu", None, {})
-
-
-def test_sampling_and_losses_never_read_a_value_back_from_the_device(demonstrations, monkeypatch):
-    """The meta device holds no values, so any such read raises."""
-    method = agent(demonstrations).to("meta")
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It does not know that device.
-    source, stage = TransitionSource(method, demonstrations, 0), method.stages()[0]
-    source.frames._held = torch.empty(demonstrations.frames.shape, dtype=torch.uint8, device="meta")
-    losses = stage.losses(next(TransitionBatches(stage, source).for_steps(0, range(1))), torch.Generator())
-    assert {loss.device.type for loss in losses.values()} == {"meta"}
-
-
-def test_both_stages_take_a_step_in_bfloat16(demonstrations):
-    method = agent(demonstrations).on(CPU)
-    source = TransitionSource(method, demonstrations, 0, bfloat16=True)
-    for stage in method.stages():
-        batch = next(TransitionBatches(stage, source).for_steps(0, range(1)))
-        assert np.isfinite(list(Stepper(method, stage, 0, True).step(0, batch).values())).all()

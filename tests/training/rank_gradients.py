@@ -37,7 +37,7 @@ def main(data, out):
                 else:
                     batches = Batches(stage, method, dataset, cached)
                 batch = next(batches.for_steps(0, range(1)))
-                _, losses = Stepper(method, stage, 0, False, ranks=team.size).gradients(0, batch)
+                losses = Stepper(method, stage, 0, False).gradients(0, batch)
                 gradients = {key: each.grad for key, each in stage.trained.named_parameters() if each.grad is not None}
                 found |= {f"{name} {stage.name} {key}": each.clone() for key, each in (losses | gradients).items()}
         if team.writes:

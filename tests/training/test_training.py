@@ -84,6 +84,13 @@ def test_a_nan_loss_stops_with_the_last_checkpoint_intact(tworoom_data, tmp_path
     assert all(weight.isfinite().all() for weight in model.method.parameters())
 
 
+def test_a_nan_between_two_logging_steps_is_never_saved(tworoom_data, tmp_path, monkeypatch):
+    fail_at(monkeypatch, 3, lambda losses: {name: loss * torch.nan for name, loss in losses.items()})
+    with pytest.raises(hijp.HijpError, match=r"after step 0\. Nothing was saved"):
+        train(tworoom_data, tmp_path)
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
 def test_a_run_that_really_diverges_gives_the_same_error(tworoom_data, tmp_path):
     with pytest.raises(hijp.HijpError, match="NaN or infinite"):
         train(tworoom_data, tmp_path, settings=SETTINGS | {"learning_rate": 1e12})
@@ -166,7 +173,8 @@ def test_rotating_adam_solves_an_ill_conditioned_regression_that_plain_adam_does
             layer.zero_grad()
             inputs = torch.randn(64, 12) @ mixing
             (layer(inputs) - inputs @ truth).abs().mean().backward()
-            optimiser.step(step, 0.1 * (1 - step / 300))
+            optimiser.step(torch.tensor(0.1 * (1 - step / 300)))
+            optimiser.adapt(step)
         return (layer.weight.T - truth).norm().item()
 
     assert final_error(True) < final_error(False) / 10

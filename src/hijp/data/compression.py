@@ -78,5 +78,5 @@ class CompressedFrames:
 
 
 def _on_every_core(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    with ThreadPoolExecutor(min(usable_cores(), 16)) as threads:  # OpenCV releases the interpreter's lock.
+    with ThreadPoolExecutor(usable_cores()) as threads:  # OpenCV releases the interpreter's lock.
         return list(threads.map(work, items))

@@ -15,7 +15,6 @@ from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import Batch
 from hijp.model.facts import with_picture_errors
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
@@ -63,7 +62,7 @@ class Run:
             if self.tally.steps_done > self.steps:
                 raise damaged(folder / CHECKPOINT, "it counts more steps than the run has")
             log.info(f"Resuming {folder} at step {self.tally.steps_done:,} of {self.steps:,}.")
-        self._journal = None
+        self._sound_steps, self._journal = self.tally.steps_done, None
         if conduct.team.writes:
             self._journal = Journal(folder, self.tally.log_bytes, self.tally.steps_done, conduct.tensorboard)
         self._clocks = (time.monotonic(), time.process_time())
@@ -77,6 +76,8 @@ class Run:
                     if max(self.tally.steps_done, earlier_steps) < earlier_steps + stage.steps:
                         self._run_stage(stage, self.tally.steps_done - earlier_steps, update)
                     earlier_steps += stage.steps
+        except FloatingPointError:
+            raise self._divergence() from None
         except Stopped:
             log.warning(f"Stopped early, and saved step {self.tally.steps_done:,}. Repeat the command to resume.")
         if self.conduct.team.writes:
@@ -89,15 +90,7 @@ class Run:
     def _run_stage(self, stage: Stage, first: int, update: Callable[..., None]) -> None:
         tally, seed, conduct = self.tally, self.about["seed"], self.conduct
         bfloat16, is_fine_tuning = self.about["precision"] == "bfloat16", "init" in self.about
-        stepper = Stepper(
-            self.method,
-            stage,
-            seed,
-            bfloat16,
-            compiled=conduct.compiled,
-            ranks=conduct.team.size,
-            is_fine_tuning=is_fine_tuning,
-        )
+        stepper = Stepper(self.method, stage, seed, bfloat16, compiled=conduct.compiled, is_fine_tuning=is_fine_tuning)
         keeper = Keeper(stage.trained, stage.steps) if self.method.config.keep_best and stage.watched else None
 
         def live_state() -> dict[str, Tensor]:
@@ -113,32 +106,30 @@ class Run:
         if keeper and not first and is_fine_tuning:  # Training further must not end worse than it began.
             keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
-        recent: list[dict[str, float]] = []
+        note, frames_a_step = stage.name, stage.frames_a_step
         for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
-            try:
-                recent.append(stepper.step(number, batch))
-            except FloatingPointError:
-                raise self._divergence() from None
-            tally.add(stage.name, steps_done=1, frames_encoded=stage.frames_a_step)
+            stepper.step(number, batch)
+            tally.add(stage.name, steps_done=1, frames_encoded=frames_a_step)
             done = number + 1
             last = (keeper is not None and self._keep_best(keeper, stage, batches, done)) or done == stage.steps
-            means = {name: sum(each[name] for each in recent) / len(recent) for name in recent[0]}
-            update(tally.steps_done, f"{stage.name}: {describe_losses(means)}", self._forecast(tally.steps_done))
-            if done % _LOG_EVERY_STEPS == 0 or last:
+            validates = last or (keeper is None and done % validate_every == 0)
+            if done % _LOG_EVERY_STEPS == 0 or validates:
+                means = stepper.mean_losses()
                 seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
                 self._record("train", stage, {"seconds": seconds, "losses": means})
-                recent.clear()
+                note, self._sound_steps = f"{stage.name}: {describe_losses(means)}", tally.steps_done
+            update(tally.steps_done, note, self._forecast(tally.steps_done))
             if last and stage.calibrate:
                 with judging(stage):
                     stage.calibrate(calibration_batches(stage, batches))
-            if last or (keeper is None and done % validate_every == 0):
+            if validates:
                 report = tally.validation[stage.name] = validate(stage, batches)
                 self._record("validation", stage, report)
                 announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
             is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
             stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
             if last or stop or is_due:
-                self._save(stepper, batch, {} if last else live_state())
+                self._save(stepper, {} if last else live_state())
             if stop and tally.steps_done < self.steps:
                 raise Stopped
             if last:
@@ -194,10 +185,11 @@ class Run:
         if self._journal:
             self._journal.record(kind, stage.name, self.tally.steps_done, values)
 
-    def _save(self, stepper: Stepper, batch: Batch, state: dict[str, Tensor]) -> None:
+    def _save(self, stepper: Stepper, state: dict[str, Tensor]) -> None:
         # A step's loss vouches only for the weights before it, so check the new ones before they replace good ones.
-        if not stepper.is_sound(batch):
-            raise self._divergence()
+        if not stepper.is_sound():
+            raise FloatingPointError
+        self._sound_steps = self.tally.steps_done
         before, self._clocks = self._clocks, (time.monotonic(), time.process_time())
         seconds, processor_seconds = (now - then for now, then in zip(self._clocks, before, strict=True))
         self.tally.add(stepper.stage.name, seconds=seconds, processor_seconds=processor_seconds)
@@ -213,7 +205,7 @@ class Run:
     def _divergence(self) -> HijpError:
         kept = "The last good checkpoint is intact." if (self.folder / CHECKPOINT).exists() else "Nothing was saved."
         return HijpError(
-            f"The loss became NaN or infinite after step {self.tally.steps_done:,}. {kept} "
+            f"The loss became NaN or infinite after step {self._sound_steps:,}. {kept} "
             "Train again with a lower learning_rate, into another folder or with --overwrite."
         )
 

@@ -1,11 +1,12 @@
 """Fused AdamW, optionally run in each weight matrix's own eigenbasis (SOAP: Vyas et al., arXiv 2409.11321)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-_BETAS = (0.9, 0.99)
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
 _COVARIANCE_EVERY = 4
 _COVARIANCE_RATE = 0.05
 _BASIS_EVERY = 40
@@ -33,12 +34,12 @@ class _Rotation:
         """Recompute the bases, and carry Adam's moments over into them."""
         for side, covariance in self.covariances.items():
             scaled = covariance / covariance.trace().clamp(min=1e-30)
-            basis = torch.linalg.eigh((scaled + 1e-7 * torch.eye(len(scaled), device=scaled.device)).cpu()).eigenvectors
-            basis = basis.contiguous().to(scaled.device)
+            scaled = scaled.nan_to_num(0, 0, 0) + 1e-7 * torch.eye(len(scaled), device=scaled.device)
+            basis = torch.linalg.eigh(scaled.cpu() if scaled.is_mps else scaled).eigenvectors.to(scaled.device)
             turn = self.bases[side].T @ basis
             moments["exp_avg"].copy_(_rotate(moments["exp_avg"], {side: turn}))
             moments["exp_avg_sq"].copy_(_rotate(moments["exp_avg_sq"], {side: turn.square()}))
-            self.bases[side] = basis
+            self.bases[side].copy_(basis)
 
 
 class Optimiser:
@@ -56,47 +57,51 @@ class Optimiser:
         self._weight_decay = weight_decay
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32  # Of the rotations: no finer than the gradients.
         self._rotations = [_Rotation(weight) for weight in matrices] if rotate else []
-        groups: list[dict] = [
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
-            {"params": [each.update for each in self._rotations] or matrices, "weight_decay": weight_decay},
-            {"params": [weight for weight in trained if weight in slow], "weight_decay": 0.0, "share": _SLOW_SHARE},
+        self._groups: list[tuple[Sequence[Tensor], float, float]] = [  # With their decay and their share of the rate.
+            ([weight for weight in weights if weight.ndim <= 1], 0.0, 1.0),
+            ([rotation.update for rotation in self._rotations] or matrices, weight_decay, 1.0),
+            ([weight for weight in trained if weight in slow], 0.0, _SLOW_SHARE),
         ]
-        self._adam = torch.optim.AdamW(groups, betas=_BETAS, fused=True)
-        self._leaves: list[Tensor] = [leaf for group in self._adam.param_groups for leaf in group["params"]]
-        for leaf in self._leaves:  # Made now, so that a checkpoint can be copied into place.
-            self._adam.state[leaf] = {
-                "step": torch.zeros((), device=leaf.device),
-                "exp_avg": torch.zeros_like(leaf),
-                "exp_avg_sq": torch.zeros_like(leaf),
-            }
+        leaves = [leaf for group, _, _ in self._groups for leaf in group]
+        self._steps = torch.zeros(len(leaves), device=leaves[0].device)
+        self._state = {
+            leaf: {"exp_avg": torch.zeros_like(leaf), "exp_avg_sq": torch.zeros_like(leaf), "step": step}
+            for leaf, step in zip(leaves, self._steps, strict=True)
+        }
 
     @torch.no_grad()
-    def step(self, number: int, learning_rate: float) -> None:
-        """Take the step with this number, counted from 0."""
-        early = number < _EARLY_STEPS
-        active = [each for each in self._rotations if each.weight.grad is not None]
-        for each in active:
-            assert each.weight.grad is not None
-            gradient = _as_matrix(each.weight.grad)
-            if early or number % _COVARIANCE_EVERY == 0:
-                each.observe(gradient)
-            if number % (8 if early else _BASIS_EVERY) == 4:
-                each.refresh(self._adam.state[each.update])
-            each.update.zero_().grad = _rotate(gradient, each.bases, self._dtype).float().contiguous()
-        for group in self._adam.param_groups:
-            group["lr"] = learning_rate * group.get("share", 1)
-        self._adam.step()
-        for each in active:
-            change = _rotate(each.update, {side: basis.T for side, basis in each.bases.items()}, self._dtype)
-            _as_matrix(each.weight).mul_(1 - learning_rate * self._weight_decay).add_(change)
+    def step(self, learning_rate: Tensor) -> None:
+        """It runs the same operations every time, so a CUDA graph can hold it."""
+        rotated = []
+        for rotation in self._rotations:
+            rotation.update.grad = None
+            if (gradient := rotation.weight.grad) is not None:
+                bases = {side: basis.to(self._dtype) for side, basis in rotation.bases.items()}
+                rotation.update.zero_().grad = _rotate(_as_matrix(gradient).to(self._dtype), bases).float()
+                rotated.append((rotation, {side: basis.T for side, basis in bases.items()}))
+        self._steps += 1
+        for group, decay, share in self._groups:
+            rows = [(leaf, leaf.grad, *self._state[leaf].values()) for leaf in group if leaf.grad is not None]
+            if rows:  # torch.optim's wrapper of this kernel takes longer than the kernel does, and seconds to import.
+                *tensors, steps = zip(*rows, strict=True)
+                torch._fused_adamw_(*tensors, (), steps, lr=share * learning_rate, weight_decay=decay, **_ADAM)
+        kept = 1 - learning_rate * self._weight_decay
+        for rotation, inverses in rotated:
+            _as_matrix(rotation.weight).mul_(kept).add_(_rotate(rotation.update.to(self._dtype), inverses))
+
+    @torch.no_grad()
+    def adapt(self, number: int) -> None:
+        """Let the bases follow the gradients, after the step with this number, counted from 0."""
+        is_early = number < _EARLY_STEPS
+        for rotation in self._rotations if is_early or number % _COVARIANCE_EVERY == 0 else ():
+            if rotation.weight.grad is not None:
+                rotation.observe(_as_matrix(rotation.weight.grad))
+                if number % (8 if is_early else _BASIS_EVERY) == 4:
+                    rotation.refresh(self._state[rotation.update])
 
     def tensors(self) -> dict[str, Tensor]:
         """The live state by name: save it, or copy a saved state into it."""
-        state = {
-            f"{i}.{name}": value
-            for i, leaf in enumerate(self._leaves)
-            for name, value in self._adam.state[leaf].items()
-        }
+        state = {f"{i}.{name}": value for i, own in enumerate(self._state.values()) for name, value in own.items()}
         for i, each in enumerate(self._rotations):
             for side in each.bases:
                 state |= {f"{i}.basis{side}": each.bases[side], f"{i}.covariance{side}": each.covariances[side]}
@@ -108,8 +113,7 @@ def _as_matrix(weight: Tensor) -> Tensor:
     return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
 
 
-def _rotate(matrix: Tensor, bases: dict[int, Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
-    matrix = matrix.to(dtype)
+def _rotate(matrix: Tensor, bases: dict[int, Tensor]) -> Tensor:
     if 0 in bases:
-        matrix = bases[0].to(dtype).T @ matrix
-    return matrix @ bases[1].to(dtype) if 1 in bases else matrix
+        matrix = bases[0].T @ matrix
+    return matrix @ bases[1] if 1 in bases else matrix

@@ -36,8 +36,8 @@ class Team:
         """For each flag, whether any rank has set it. No rank returns before all have called."""
         if self.size == 1:
             return list(flags)
-        votes = torch.tensor(flags, dtype=torch.int32, device=self.device)
-        distributed.all_reduce(votes)
+        votes = torch.tensor(flags, dtype=torch.int32)
+        distributed.all_reduce(votes, group=self.patient_group)  # Between the hosts, so that no device is waited for.
         return [vote > 0 for vote in votes.tolist()]
 
     def wait(self) -> None:

@@ -1,9 +1,11 @@
 """The recipe's batches. Whatever a frozen network would make of a picture is worked out once, and kept."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,13 +19,14 @@ from hijp.encoders.augmentation import augmented, camera_moves, miscoloured, spo
 from hijp.encoders.keypoints import as_pixels
 from hijp.methods.base import Stage
 from hijp.methods.batches import Approach, EncodedTransitions, Transitions
-from hijp.nets.chance import Chance
+from hijp.nets.chance import Chance, Draw
+from hijp.nets.ranks import made_in_turns, spread_rows
 from hijp.recipe.agent import Agent
 from hijp.recipe.endings import LATE_FRAMES, ends_like
 from hijp.recipe.sampler import SETUPS, Sampler, Viewer
 from hijp.recipe.timeline import Timeline
 from hijp.training.stopping import Stopped
-from hijp.training.transfer import DeviceRows, spare_bytes, to_device
+from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
 
 _USUAL_PIXELS = 96 * 96  # `cached_pictures` counts a larger picture as several of this size.
 _LEAST_VIEWS, _MOST_VIEWS = 3, 16
@@ -71,9 +74,22 @@ class _Split:
         return as_pixels(self._source.frames.at(self._rows[frames]), self._cameras)
 
     def _fresh_pixels(self, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
-        moves = camera_moves(chance, SETUPS, self._cameras)[setups]
-        parts = [*self._moved(frames, moves, chance), self._spoilt(frames[: _spoilt_count(len(frames))], chance)]
-        return [torch.cat(parts).unflatten(0, (-1, self._cameras))]
+        """Augmented pixels, and then a few spoilt ones. Those that `spread` leaves to other ranks stay black."""
+        moves, count = camera_moves(chance, SETUPS, self._cameras)[setups], len(frames)
+        total = count + _spoilt_count(count)
+        # The parts fit the processor's cache, and halving makes them end where the ranks' rows do.
+        parts = 2 ** max(1, math.ceil(math.log2(total / self._source.frames_at_once)))
+        edges, needed = sorted({count, *(total * part // parts for part in range(parts + 1))}), spread_rows(total)
+        height, width, _ = self._source.agent.spec.frame_shape
+        found = []
+        for number, (start, stop) in enumerate(pairwise(edges)):
+            if stop <= needed.start or start >= needed.stop:
+                found.append(moves.new_zeros((stop - start) * self._cameras, 3, height // self._cameras, width))
+            elif start < count:
+                found.append(self._moved(frames[start:stop], moves[start:stop], chance.part(number)))
+            else:
+                found.append(self._spoilt(frames[start - count : stop - count], chance.part(number)))
+        return [torch.cat(found).unflatten(0, (-1, self._cameras))]
 
     def _cached_features(self, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
         features = self._features(frames, setups, chance)
@@ -81,11 +97,9 @@ class _Split:
         features[count - 1 :: count] = [miscoloured(colours, chance) for colours in features[count - 1 :: count]]
         return features
 
-    def _moved(self, frames: Tensor, moves: Tensor, chance: Chance) -> Iterator[Tensor]:
-        """Augmented pixels, in parts that fit the processor's cache. `moves` is (N, V, 4)."""
-        at_once = self._source.frames_at_once
-        for own_frames, own_moves in zip(frames.split(at_once), moves.split(at_once), strict=True):
-            yield augmented(self._pixels(own_frames), own_moves.flatten(0, 1), chance)
+    def _moved(self, frames: Tensor, moves: Tensor, chance: Chance) -> Tensor:
+        """Augmented pixels. `moves` is (N, V, 4)."""
+        return augmented(self._pixels(frames), moves.flatten(0, 1), chance)
 
     def _spoilt(self, frames: Tensor, chance: Chance) -> Tensor:
         pixels = spoilt(self._pixels(frames), self._cameras, chance)
@@ -118,31 +132,27 @@ class _Split:
 
     @torch.no_grad()
     def _cache(self, encode: Callable[[Tensor], list[Tensor]], spoilt_frames: int) -> _Cache:
-        source, count, tensors, done = self._source, len(self._rows), list[Tensor](), 0
-        total = self._views * count + spoilt_frames
-        with progress("encoding", total) as update:
-            for pixels in self._all_views(
-                Chance(derive_seed(source.seed, "views", self._name), self._rows.device), spoilt_frames
-            ):
-                if source.should_stop():
-                    raise Stopped
-                with source.autocast:
-                    parts = encode(pixels)
-                tensors = tensors or [part.new_empty(total, *part.shape[1:]) for part in parts]
-                for tensor, part in zip(tensors, parts, strict=True):
-                    tensor[done : done + len(part)] = part
-                update(done := done + len(parts[0]))
-        return _Cache(tensors, count, self._views)
+        source, count, device = self._source, len(self._rows), self._rows.device
+        spoilt = Chance(derive_seed(source.seed, "spoilt", self._name), device).below(count, spoilt_frames)
+        views = [torch.arange(count, device=device)] * self._views + [spoilt]
+        parts = [(view, own) for view, frames in enumerate(views) for own in frames.split(source.frames_at_once)]
+        sizes = [len(frames) for _, frames in parts if len(frames)]
 
-    def _all_views(self, chance: Chance, spoilt_frames: int) -> Iterator[Tensor]:
-        frames, at_once = torch.arange(len(self._rows), device=chance.device), self._source.frames_at_once
-        for view in range(self._views):
-            if view == 0 and self._views > 1:
-                yield from map(self._pixels, frames.split(at_once))
+        def make(number: int) -> list[Tensor]:
+            (view, frames), chance = parts[number], Chance(derive_seed(source.seed, self._name, number), device)
+            if view == self._views:
+                pixels = self._spoilt(frames, chance)
+            elif view == 0 and self._views > 1:
+                pixels = self._pixels(frames)
             else:
-                yield from self._moved(frames, camera_moves(chance, len(frames), self._cameras), chance)
-        for some in chance.below(len(frames), spoilt_frames).split(at_once) if spoilt_frames else ():
-            yield self._spoilt(some, chance)
+                pixels = self._moved(frames, camera_moves(chance, len(frames), self._cameras), chance)
+            if source.should_stop():
+                raise Stopped
+            with source.autocast:
+                return encode(pixels)
+
+        with progress("encoding", sum(sizes)) as update:
+            return _Cache(made_in_turns(make, sizes, update), count, self._views)
 
 
 class TransitionSource:
@@ -206,13 +216,26 @@ class TransitionBatches:
         self._stage, self._source, self.dataset = stage, source, source.dataset
         self._viewers = {split: split.viewer(stage) for split in (source.train, source.held_out)}
 
-    def for_steps(self, seed: int, numbers: range) -> Iterator[Transitions]:
-        return (self.draw(stream(seed, self._stage.name, "batch", number)) for number in numbers)
+    def for_steps(self, seed: int, numbers: range) -> Iterator[Transitions | Draw[Transitions]]:
+        """The step draws its own batch, unless the frames must come from the host, which then works a step ahead."""
+        source, chance = self._source, Chance(0, self._source.agent.device)
+        draw = Draw(partial(self._sample, source.train, self._stage.batch_size), chance)
+
+        def seeded(number: int) -> Draw[Transitions]:
+            chance.restart(derive_seed(seed, self._stage.name, "batch", number))
+            return draw
+
+        if source.frames.is_slow and not (self._stage.is_on_latents or source.agent.encoder.trunk.is_frozen):
+            return prefetched(lambda number: seeded(number)(), numbers)
+        return map(seeded, numbers)
 
     def draw(self, rng: np.random.Generator, *, held_out: bool = False, size: int | None = None) -> Transitions:
-        split, stage = self._source.held_out if held_out else self._source.train, self._stage
-        assert issubclass(stage.batches, Transitions)
-        return split.sampler.draw(size or stage.batch_size, self._viewers[split], self._chance(rng), stage.batches)
+        split = self._source.held_out if held_out else self._source.train
+        return self._sample(split, size or self._stage.batch_size, self._chance(rng))
+
+    def _sample(self, split: _Split, count: int, chance: Chance) -> Transitions:
+        assert issubclass(self._stage.batches, Transitions)
+        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches)
 
     @torch.no_grad()
     def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
