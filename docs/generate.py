@@ -1,9 +1,10 @@
-"""Write api.md and settings.md from the code. A test fails when one is out of date.
+"""Write api.md, settings.md and formats.md from the code. A test fails when one is out of date.
 
 python docs/generate.py
 """
 
 import ast
+import importlib
 import inspect
 import json
 import re
@@ -130,11 +131,32 @@ def _listed(values: dict[str, Any]) -> str:
     return " ".join(f"`{name}={_typed(value)}`" for name, value in values.items())
 
 
+def formats() -> Iterator[str]:
+    yield f"# File formats\n\n{NOTICE}"
+    yield (
+        "Each release opens the files of every earlier one, and refuses those of a later one. Nothing is unpickled.\n"
+        "A JSON file begins with its `format` and `version`, and may hold 64 MB and nest 32 deep."
+    )
+    for title, path, name in (
+        ("Dataset", "data.layout", "hijp-dataset"),
+        ("Model", "model.store", "hijp-model"),
+        ("Runtime", "exporting.runtime", "hijp-runtime"),
+        ("ONNX file", "exporting.onnx", None),
+        ("Result record", "results.record", "hijp-result"),
+        ("Suite", "benching.suite", None),
+    ):
+        module = importlib.import_module(f"hijp.{path}")
+        yield f"## {title}"
+        if name:
+            yield f"The format is `{name}`, version {getattr(module, 'hijp_runtime', module).VERSION}."
+        yield module.__doc__
+
+
 def pages() -> dict[Path, str]:
     folder = Path(__file__).parent
     return {
         folder / f"{each.__name__}.md": "\n\n".join(filter(None, map(str.strip, each()))) + "\n"
-        for each in (api, settings)
+        for each in (api, settings, formats)
     }
 
 

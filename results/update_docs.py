@@ -1,21 +1,19 @@
-"""Rewrite the tables of README.md and docs/ from the records in this folder.
+"""Rewrite the tables of README.md and docs/ from the records in this folder. A test fails when one is out of date.
 
 python results/update_docs.py
 
-A table stands between `<!-- generated: NAME -->` and `<!-- end -->`. A test fails when one is out of date.
+A page asks for a table with the lines `<!-- generated: NAME ARGUMENT ... -->` and `<!-- end -->`. To add one, write a
+function of that name with `@block`, which takes those arguments and returns Markdown.
 """
 
 import json
 import re
-import statistics
-import textwrap
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
 import hijp
-from hijp.results.cells import Record, read_results
+from hijp.results.cells import Record, Results, read_results
 from hijp.results.comparison import Estimate, mean_success
 from hijp.results.intervals import wilson_interval
 from hijp.results.labels import PREDICTORS
@@ -24,245 +22,206 @@ from hijp.results.table import Table, markdown
 from hijp.results.tables import build_tables
 
 RESULTS = Path(__file__).parent
-PAGES = (RESULTS.parent / "README.md", RESULTS.parent / "docs" / "results.md", RESULTS.parent / "docs" / "robot.md")
-_BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
+PAGES = (RESULTS.parent / "README.md", RESULTS.parent / "docs" / "results.md")
+BLOCKS: dict[str, Callable[..., str]] = {}
+MARKERS = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.S)
+
+METAWORLD_TASKS = ("pick-place", "assembly", "shelf-place", "peg-insert-side", "stick-pull", "bin-picking")
+METAWORLD_RUNS = {"50": "50 demonstrations", "50-all": "50 demonstrations, disturbed camera", "10": "10 demonstrations"}
+CONDITIONS = {"all": "--disturb all", "lens": "--disturb lens", "any": "--goals any", "classic": "--goals classic"}
+
+
+def block(function: Callable[..., str]) -> Callable[..., str]:
+    BLOCKS[function.__name__] = function
+    return function
+
+
+@block
+def headline() -> str:
+    rows = {}
+    for name, run in METAWORLD_RUNS.items():
+        scores = metaworld_scores(name).values()
+        totals = (sum(score[key] for score in scores) for key in ("successes", "episodes"))
+        rows[f"Meta-World, mean of {len(scores)} tasks, {run}"] = share(*totals)
+    rows["ALOHA, handing over a cube, 50 demonstrations"] = lerobot_success("aloha/transfer-cube")
+    if records := task_records("recipe", "default"):
+        rows[f"{', '.join(records)}: mean over held-out goals"] = mean_success(list(records.values()))
+    table = Table("headline", "")
+    for row, success in rows.items():
+        table.put(row, "success", success, ".0f")
+        table.put(row, "episodes", Estimate(success.episodes), ",.0f")
+    return text(table)
+
+
+@block
+def metaworld() -> str:
+    table, scores = Table("metaworld", ""), []
+    for name, run in METAWORLD_RUNS.items():
+        for task, score in metaworld_scores(name).items():
+            table.put(task, run, share(score["successes"], score["episodes"]), ".0f")
+            scores.append(score)
+    episodes = listed(score["episodes"] for score in scores)
+    return text(table, f"Each figure is of {episodes} fresh starts.", training_time(own["training"] for own in scores))
+
+
+@block
+def aloha() -> str:
+    table = Table("aloha", "")
+    for row, run in (
+        ("transfer-cube", "transfer-cube"),
+        ("insertion", "insertion"),
+        ("transfer-cube, by ACT", "transfer-cube-act"),
+    ):
+        table.put(row, "success", success := lerobot_success(f"aloha/{run}"), ".0f")
+        table.put(row, "episodes", Estimate(success.episodes), ".0f")
+    return text(table)
+
+
+@block
+def logs() -> str:
+    table, records = Table("logs", ""), {log: record(f"logs/{log}/clean") for log in ("humanoid", "car")}
+    for log, own in records.items():
+        for change in own["measures"]["weighted"]["changes"]:
+            if change["from"] != "model":
+                figure = Estimate(change["value"], *change["interval"]).scaled(100)
+                table.put(PREDICTORS[change["from"]], f"{log}, {own['measures']['episodes']} episodes", figure, ".0f")
+    return text(table, training_time(own["model"]["training"] for own in records.values()))
+
+
+@block
+def tiers(folder: str) -> str:
+    """Held-out success on the four tasks, from FOLDER/TASK/default.json."""
+    table, records = Table("tiers", ""), task_records(folder, "default")
+    for task, own in records.items():
+        for tier in own["tiers"].values():
+            table.put(task, f"K = {tier['goal_offset_steps']}", tier_success(tier))
+        table.put(task, "mean", mean_success([own]))
+    machines = processors(own["hardware"] for own in records.values())
+    scoring = f"Each tier has {problems(records.values())} held-out problems, scored on {machines}."
+    return text(table, scoring, training_time(own["model"]["training"] for own in records.values()))
+
+
+@block
+def conditions(folder: str) -> str:
+    """The mean success in each FOLDER/TASK/NAME.json that `CONDITIONS` names."""
+    table = Table("conditions", "")
+    for name, row in CONDITIONS.items():
+        for task, own in task_records(folder, name).items():
+            table.put(row, task, mean_success([own]))
+    for name, row in CONDITIONS.items():
+        if records := task_records(folder, name):
+            table.put(row, "problems a tier", Estimate(problems(records.values())), ".0f")
+    return text(table)
+
+
+@block
+def comparison() -> str:
+    return text(suite_table("summary"))
+
+
+@block
+def ablations() -> str:
+    table = suite_table("ablations")
+    del table.formats["published"]
+    (seeds,) = build_tables(suite_results(), ["seeds"])
+    deviation = max(figure.value for (_, column), figure in seeds.figures.items() if column == "standard deviation")
+    return text(table, f"On PushT, three training seeds have a standard deviation of up to {deviation:.1f} points.")
+
+
+@block
+def published() -> str:
+    table = suite_table("ablations")
+    figures = {place: figure for place, figure in table.figures.items() if place[1] == "published"}
+    return text(Table("published", "", figures=figures, formats={"published": ".1f"}))
+
+
+@block
+def timing() -> str:
+    table = Table("timing", "")
+    for own in build_tables(suite_results(), ["timing"]):
+        for (row, column), figure in own.figures.items():
+            if row.endswith(", extreme") and column == "× LeWM" and figure and not row.startswith("LeWM"):
+                table.put(row.removesuffix(", extreme"), TASK_NAMES[own.task], figure, ",.0f")
+    return text(table)
 
 
 @cache
-def record(task: str, name: str, folder: str = "models") -> Record:
-    return hijp.load_record(RESULTS / folder / task / f"{name}.json")
+def record(name: str) -> Record:
+    return hijp.load_record(RESULTS / f"{name}.json")
 
 
-def headline() -> str:
-    table = Table("headline", "")
-    for task, row in TASK_NAMES.items():
-        for tier in record(task, "default")["tiers"].values():
-            table.put(row, f"goal {tier['goal_offset_steps']} steps away", Estimate(tier_success(tier).value))
-        for column, name in (("mean", "default"), ("mean, camera disturbed", "all")):
-            table.put(row, column, Estimate(mean_success([record(task, name)]).value))
-    return _bare(table)
+def task_records(folder: str, name: str) -> dict[str, Record]:
+    places = {label: f"{folder}/{task}/{name}" for task, label in TASK_NAMES.items()}
+    return {label: record(place) for label, place in places.items() if (RESULTS / f"{place}.json").exists()}
 
 
-def by_tier(name: str) -> str:
-    table = Table("tiers", "")
-    for task, row in TASK_NAMES.items():
-        for tier in record(task, name)["tiers"].values():
-            table.put(row, f"K = {tier['goal_offset_steps']}", tier_success(tier))
-        table.put(row, "mean", mean_success([record(task, name)]))
-    mean = mean_success([record(task, name) for task in TASK_NAMES])
-    return f"{_bare(table)}\nMean of the 16 cells: **{mean.value:.1f}** ({mean.low:.1f} to {mean.high:.1f}).\n"
+def metaworld_scores(name: str) -> dict[str, Record]:
+    paths = {task: RESULTS / "metaworld" / f"{task}-{name}.json" for task in METAWORLD_TASKS}
+    return {task: json.loads(path.read_bytes()) for task, path in paths.items() if path.exists()}
 
 
-def by_task(rows: dict[str, tuple[str, ...]]) -> str:
-    """Each row is the record of one name, and perhaps folder, in every task."""
-    table = Table("tasks", "")
-    for row, place in rows.items():
-        records = [record(task, *place) for task in TASK_NAMES]
-        for column, own in zip(TASK_NAMES.values(), records, strict=True):
-            table.put(row, column, mean_success([own]))
-        table.put(row, "mean", mean_success(records))
-        table.put(row, "problems a cell", Estimate(next(iter(records[0]["tiers"].values()))["episodes"]), ".0f")
-    return _bare(table)
+def lerobot_success(folder: str) -> Estimate:
+    """Over all the episodes of the `eval_info.json` that lerobot-eval left in this folder."""
+    tasks = json.loads((RESULTS / folder / "eval_info.json").read_bytes())["per_task"]
+    successes = [success for task in tasks for success in task["metrics"]["successes"]]
+    return share(sum(successes), len(successes))
 
 
-def any_goal() -> str:
-    table = Table("any", "")
-    columns = {
-        "stitched": ("", ("tworoom", "pusht", "cube")),  # Reacher has no things, and so no stitching.
-        "no poser": ("-no-poser", ("pusht",)),
-        "no second look": ("-no-second-look", ("pusht",)),
-        "its direct planner alone": ("-direct", tuple(TASK_NAMES)),
-    }
-    for column, (ending, tasks) in columns.items():
-        for task in tasks:
-            tier = record(task, "any" + ending * (task != "reacher"))["tiers"]["any"]
-            table.put(TASK_NAMES[task], column, tier_success(tier))
-            if task == "pusht":
-                strict, classic = tier["strict"], record(task, "classic" + ending)["tiers"]["classic"]
-                precise = Estimate(strict["successes"] / tier["episodes"], *strict["interval"])
-                table.put("PushT, the block within 5 px and 5°", column, precise.scaled(100))
-                table.put("Classic PushT", column, tier_success(classic))
-    return _bare(table)
+@cache
+def suite_results() -> Results:
+    return read_results(RESULTS)
 
 
-def ogbench() -> str:
-    table = Table("ogbench", "")
-    for task in OGBENCH:
-        own = record(task, "official", "ogbench")
-        tier = own["tiers"]["official"]
-        table.put(task, "stitched", tier_success(tier))
-        for goal in range(5):
-            share = statistics.fmean(tier["outcomes"]["success"][goal::5])
-            table.put(task, f"goal {goal + 1}", Estimate(100 * share), ".0f")
-        table.put(task, "minutes of one core", Estimate(sum(map(_minutes, _runs(own)))))
-    return _bare(table)
+def suite_table(kind: str) -> Table:
+    """The held-out table of this kind, without the rows that have no record."""
+    table = next(own for own in build_tables(suite_results(), [kind]) if own.protocol == "held-out")
+    table.figures = {place: figure for place, figure in table.figures.items() if figure}
+    return table
 
 
-def ogbench_ablations() -> str:
-    table = Table("ogbench", "")
-    rows = {
-        "the whole recipe": ("official", OGBENCH),
-        "no subgoals or routes": ("official-mover", OGBENCH[1:]),
-        "no retreat": ("official-no-retreat", OGBENCH[:2]),
-        "no guide": ("official-no-guide", ("scene",)),
-        "a small run": ("official-small", OGBENCH[:1]),
-        "small, with no drift to undo": ("official-no-drift", OGBENCH[:1]),
-        "small, with four answers and no times": ("official-untimed", OGBENCH[:1]),
-        "small, with one answer": ("official-one-answer", OGBENCH[:1]),
-    }
-    for row, (name, tasks) in rows.items():
-        for task in tasks:
-            table.put(row, task, tier_success(record(task, name, "ogbench")["tiers"]["official"]))
-    return _bare(table)
+def share(successes: int, episodes: int) -> Estimate:
+    return Estimate(successes / episodes, *wilson_interval(successes, episodes), episodes).scaled(100)
 
 
-def arriving() -> str:
-    table = Table("arriving", "")
-    for task, column in TASK_NAMES.items():
-        for row, share in json.loads((RESULTS / "arrival" / f"{task}.json").read_text("utf-8"))["shares"].items():
-            figure = Estimate(share["count"] / share["of"], *share["interval"] if share["of"] > 1 else ())
-            table.put(row, column, figure.scaled(100))
-    return _bare(table)
+def training_time(trainings: Iterable[Record]) -> str:
+    """A sentence on these models' processor time, which includes that of any model that they started from."""
+
+    def minutes(training: Record) -> float:
+        earlier = minutes(training["init"]["training"]) if "init" in training else 0
+        return earlier + (training.get("processor_seconds") or training["seconds"]) / 60
+
+    trainings = list(trainings)
+    spent, machines = list(map(minutes, trainings)), processors(training["hardware"] for training in trainings)
+    return f"Training took {min(spent):.0f} to {max(spent):.0f} minutes of one core of {machines}."
 
 
-def demonstrations() -> str:
-    table, minutes, means = Table("demonstrations", ""), [], {}
-    for column, name in (("50 demonstrations", "50"), ("the same, disturbed", "50-all"), ("10 demonstrations", "10")):
-        paths = {task: RESULTS / "metaworld" / f"{task}-{name}.json" for task in METAWORLD}
-        scores = {task: json.loads(path.read_text()) for task, path in paths.items() if path.exists()}
-        for task, score in scores.items():
-            table.put(task, column, _share(score["successes"], score["episodes"]), ".0f")
-            minutes.append(score["training"]["processor_seconds"] / 60)
-        totals = (sum(score[key] for score in scores.values()) for key in ("successes", "episodes"))
-        means[column] = _share(*totals)
-    for column, mean in means.items():
-        table.put("mean of those", column, mean, ".0f")
-    return f"{_bare(table)}\nTraining took {min(minutes):.1f} to {max(minutes):.1f} minutes of one core.\n"
+def problems(records: Iterable[Record]) -> int:
+    """In the smallest tier."""
+    return min(tier["episodes"] for own in records for tier in own["tiers"].values())
 
 
-def aloha() -> str:
-    table = Table("aloha", "")
-    for task in ("transfer-cube", "insertion"):
-        (scored,) = json.loads((RESULTS / "aloha" / task / "eval_info.json").read_text())["per_task"]
-        successes = scored["metrics"]["successes"]
-        table.put(task, "success", _share(sum(successes), len(successes)), ".0f")
-    return _bare(table)
+def processors(machines: Iterable[Record]) -> str:
+    return listed("an " + re.sub(r"\(R\)| Processor.*", "", machine["processor"]) for machine in machines)
 
 
-def logs() -> str:
-    table = Table("logs", "")
-    for column in ("humanoid", "car"):
-        own = record(column, "clean", "logs")
-        measures = own["measures"]
-        for change in measures["weighted"]["changes"]:
-            row = f"error of {PREDICTORS[change['of']]}, against {PREDICTORS[change['from']]}"
-            table.put(row, column, _figure(change).scaled(100), ".0f")
-        for goal, arrival in measures["arrival"].items():
-            row = f"reached first comes in the last quarter, toward its {goal.replace('_', ' ')}"
-            table.put(row, column, _figure(arrival["share"]).scaled(100), ".0f")
-        table.put("held-out episodes", column, Estimate(measures["episodes"]), ".0f")
-        table.put("minutes of training", column, Estimate(_minutes(own["model"]["training"])), ".0f")
-    return _bare(table)
+def listed(values: Iterable[object]) -> str:
+    return " or ".join(map(str, dict.fromkeys(values)))
 
 
-def verdict() -> str:
-    lines = (
-        textwrap.fill(line, 116, subsequent_indent="  ") for line in record("humanoid", "clean", "logs")["verdict"]
-    )
-    return "\n".join(["```text", *lines, "```", ""])
-
-
-def training() -> str:
-    lines = [
-        "| Model | Minutes of one core | Of those, the model it started from | Frames encoded |",
-        "|---|--:|--:|--:|",
-    ]
-    for task, name in TASK_NAMES.items():
-        runs = _runs(record(task, "default"))
-        minutes = list(map(_minutes, runs))
-        frames = sum(each["frames_encoded"] for each in runs)
-        lines.append(f"| {name} | {sum(minutes):.1f} | {sum(minutes[1:]):.1f} | {frames:,} |")
-    return "\n".join(lines) + "\n"
-
-
-def suite() -> str:
-    tables = build_tables(read_results(RESULTS), ("summary", "ablations", "seeds"))
-    shown = [table for table in tables if any(table.figures.values()) and table.protocol != "paper"]
-    return markdown([replace(table, note=f"With the compact encoder. {table.note}") for table in shown])
-
-
-def suite_timing() -> str:
-    table = Table("timing", "")
-    for own in build_tables(read_results(RESULTS), ("timing",)):
-        for (row, column), figure in own.figures.items():
-            if row.endswith(", extreme") and column == "× LeWM":
-                table.put(row.removesuffix(", extreme"), TASK_NAMES[own.task], figure, ",.0f")
-    return _bare(table)
-
-
-OGBENCH = ("cube-single", "cube-double", "scene", "puzzle-3x3")
-METAWORLD = ("pick-place", "peg-insert-side", "assembly", "shelf-place", "stick-pull", "bin-picking")
-KINDS = ("light", "sensor", "bump", "clutter")
-BLOCKS: dict[str, Callable[[], str]] = {
-    "headline": headline,
-    "held-out": lambda: by_tier("default"),
-    "disturbed": lambda: by_tier("all"),
-    "encoders": lambda: by_task(
-        {
-            "robust, clean": ("default",),
-            "robust, all": ("all",),
-            "robust, lens": ("lens",),
-            "compact, clean": ("horizon", "compact"),
-            "compact, all": ("all", "compact"),
-        }
-    ),
-    "kinds": lambda: by_task({kind: (kind,) for kind in KINDS}),
-    "planners": lambda: by_task(
-        {"default": ("default",), "default, with past actions": ("with-past",), "default, paper's protocol": ("paper",)}
-        | {name: (name,) for name in ("inverse", "cem")}
-    ),
-    "any": any_goal,
-    "ogbench": ogbench,
-    "ogbench-ablations": ogbench_ablations,
-    "arriving": arriving,
-    "demonstrations": demonstrations,
-    "aloha": aloha,
-    "logs": logs,
-    "verdict": verdict,
-    "training": training,
-    "suite": suite,
-    "suite-timing": suite_timing,
-}
+def text(table: Table, *notes: str) -> str:
+    """The table without its title and note, and then these sentences."""
+    grid = markdown([table]).split("\n\n")[1].strip()
+    return "\n\n".join(filter(None, [grid, "\n".join(notes)])) + "\n"
 
 
 def updated(page: Path) -> str:
-    return _BLOCK.sub(lambda match: match[1] + BLOCKS[match[2]]() + match[3], page.read_text("utf-8"))
+    def filled(match: re.Match[str]) -> str:
+        name, *arguments = match[2].split()
+        return match[1] + BLOCKS[name](*arguments) + match[3]
 
-
-def _runs(own: Record) -> list[Record]:
-    """A model's training, and then that of each model that it started from."""
-    runs = [own["model"]["training"]]
-    while "init" in runs[-1]:
-        runs.append(runs[-1]["init"]["training"])
-    return runs
-
-
-def _minutes(run: Record) -> float:
-    return run.get("processor_seconds", run["seconds"]) / 60
-
-
-def _figure(figure: Record) -> Estimate:
-    return Estimate(figure["value"], *figure["interval"])
-
-
-def _share(successes: int, episodes: int) -> Estimate:
-    return Estimate(successes / episodes, *wilson_interval(successes, episodes)).scaled(100)
-
-
-def _bare(table: Table) -> str:
-    return markdown([table]).partition("\n\n")[2]
+    return MARKERS.sub(filled, page.read_text("utf-8"))
 
 
 if __name__ == "__main__":
-    for each in PAGES:
-        each.write_text(updated(each), "utf-8")
+    for path in PAGES:
+        path.write_text(updated(path), "utf-8")

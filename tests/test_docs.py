@@ -26,7 +26,7 @@ def anchors(page):
 def test_the_tables_are_those_of_the_records():
     script = runpy.run_path(str(ROOT / "results" / "update_docs.py"))
     text = "".join(page.read_text("utf-8") for page in script["PAGES"])
-    assert set(re.findall(r"<!-- generated: (\S+) -->", text)) == set(script["BLOCKS"])
+    assert set(re.findall(r"<!-- generated: (\w+)", text)) == set(script["BLOCKS"])
     for page in script["PAGES"]:
         assert script["updated"](page) == page.read_text("utf-8"), "Run python results/update_docs.py."
 
@@ -34,6 +34,11 @@ def test_the_tables_are_those_of_the_records():
 def test_the_reference_is_that_of_the_code():
     for page, content in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
         assert page.read_text("utf-8") == content, "Run python docs/generate.py."
+
+
+def test_the_manual_is_short():
+    written = [text for page in PAGES if "Written by docs/generate.py" not in (text := page.read_text("utf-8"))]
+    assert sum(len(text.split()) for text in written) <= 16_000, "Remove a topic or a repetition."
 
 
 def test_the_readme_leads_to_every_page():

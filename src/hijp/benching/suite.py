@@ -1,4 +1,26 @@
-"""Reading a suite: the rows of a comparison, and the data and budget that they share."""
+"""A suite is a TOML file of up to 1 MB, with at most 2,000 rows, 100,000 cells and 200 included files.
+
+| Key at the top | Meaning |
+|---|---|
+| `include`, `without` | Built-in suites or files to add, and the names of rows to leave out |
+| `preset` | The preset of every row. Any key of a row may also stand here, and then applies to all rows |
+| `[task.NAME]` | A task's `episodes`, `image_size`, `quality`, and training budget in `frames` |
+| `[slurm]` | `cpus`, `gpus`, `memory_gb`, `minutes`, `exclusive`, `partition`, `account`, `qos` and `constraint` |
+
+| Key of a `[[row]]` | Meaning | Default |
+|---|---|---|
+| `method`, or `shipped = true` | What to run | required |
+| `name` | The row's label | the method |
+| `settings` | As in `hijp train --set`. `steps` replaces the shared budget | none |
+| `planner`, `execute_chunks`, `protocols`, `split`, `episodes` | As in `hijp eval` | as there |
+| `tasks`, `tiers`, `seeds` | What to run it on. Tables of success use the lowest seed | all, all, `[0]` |
+| `search`, `search_episodes` | Marks a costly planner, which gets fewer problems, all held out | `false`, 50 |
+| `tables` | Some of `success`, `traces`, `timing` and `ablations` | `["success"]` |
+| `published` | A figure to print beside an ablation | none |
+
+In the output folder, `bench.json` (`hijp-bench` 1) lists the cells, and `records/` holds their result records. `work/`
+has the datasets, models and logs, and may be deleted.
+"""
 
 import re
 import tomllib
@@ -22,7 +44,7 @@ _MAX_BYTES, _MAX_ROWS, _MAX_DEPTH, _MAX_FILES = 1_000_000, 2000, 8, 200
 
 @dataclass(frozen=True)
 class Row:
-    """A method and a planner. docs/bench.md explains each key."""
+    """A method and a planner."""
 
     name: str = ""
     method: str = ""

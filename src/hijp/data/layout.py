@@ -1,4 +1,41 @@
-"""The files of a dataset folder, as docs/formats.md describes them."""
+"""A dataset is a folder with `dataset.json` and raw little-endian arrays, in which the episodes lie end to end.
+
+An episode has T actions and T + 1 states. The last decimal digit of its `group` usually gives its split: 8 is
+validation, and 9 is test.
+
+| File | Contents |
+|---|---|
+| `episodes.bin` | For each episode: `group` uint64, and `steps`, `first_frame_step`, `frames`, `augmented` int32 |
+| `frames.bin` | uint8 RGB (frames, V·H, W, 3), with the V cameras from top to bottom, or PNG or JPEG files end to end |
+| `frame_ends.bin` | If the frames are compressed, int64 (frames,): where each file ends |
+| `actions.bin` | float32 (steps, `action_size`) |
+| `states.bin` | Optional, float64 (steps + episodes, `state_size`) |
+| `positions.bin`, `inputs.bin` | Optional, float32 (steps + episodes, their width) |
+| `labels.bin` | If there are labels, int32 (episodes,): an index into `labels`, or -1 |
+| `actors.bin` | If it `has_interventions`, uint8 (steps,): 0 in a demonstration, 1 for a policy and 2 for a person |
+| `source.stamp` | After an import, a hash of the source's file sizes and times |
+
+| In `dataset.json` | Meaning |
+|---|---|
+| `image_size`, `compression` | [H, W] or one side, and `none`, `png` or `jpeg` |
+| `cameras`, `inputs` | Their names, and each input's width |
+| `action_names`, `input_names`, `state_names`, `angle_names` | Each dimension's name, and the periodic states |
+| `chunk_steps`, `frame_stride_steps` | The steps in an action chunk, and between two stored frames |
+| `rate_hz`, `speeds` | The control rate, and which actions the user said are speeds. Either may be null |
+| `units_confirmed` | Set it to true if hijp wrongly refuses the dataset's units |
+| `logged_position` | The position column's `key`, `width` and `names`, and the `order` of the actions in it |
+| `wraps` | Each unwrapped angle's `dimensions`, `turn`, stored `centre` and `logged_centre` |
+| `crops` | By camera: `left`, `top`, `width` and `height`, in a picture of `whole_width` by `whole_height` |
+| `labels`, `has_interventions` | The episodes' labels, each once, and whether any episode has an intervention mask |
+| `source_first_steps` | By episode number, the step of the log's episode at which it begins, where that is not 0 |
+| `task`, `render_quality` | The simulator, or null |
+| `action_limit` | Actions lie within ± this. If it is null, they keep to the range seen in training |
+| `origin`, `notes`, `left_out` | The source, the import's remarks, and the source's faulty episodes |
+| `episodes`, `complete` | How many are safely on disk, and whether that is all. Later rows are an interrupted write |
+
+Version 1 has one square camera, and no inputs or joint names. Versions 1 and 2 keep the rate and the wraps only in
+`origin` and `notes`.
+"""
 
 import math
 import re

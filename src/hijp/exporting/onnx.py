@@ -1,4 +1,15 @@
-"""One ONNX graph from pictures to actions, with those of the guard's checks that need no memory."""
+"""`FILE.onnx` is one graph from pictures to actions, with those of the guard's checks that need no memory.
+
+| Name | Type and shape | Meaning |
+|---|---|---|
+| `observation`, `goal` | uint8 RGB (B, H, W, 3) | Any size. Several cameras are `observation.NAME` and `goal.NAME` |
+| `position`, `inputs.NAME` | float32 (B, width) | As the robot logged them, if the model reads them |
+| `actions` | float32 (B, n, A) | The first output, in the log's units |
+| `holds` | bool (B,) | The second output: whether the actions only keep the robot still |
+
+The metadata has `rate_hz`, `action_names`, `position_names`, `verdict` and `execute_steps`, which is the number of
+actions to execute before planning again. On a bad reading, the run fails with an index out of bounds.
+"""
 
 import json
 import logging
@@ -128,7 +139,7 @@ def export_onnx(
     verdict: Sequence[str] | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write a planner of a model on the CPU. Its metadata is as docs/robot.md describes."""
+    """Write a planner of a model on the CPU."""
     planner, spec = planner or model.default_planner, model.spec
     if not getattr(look_up(model.planners, planner, "planner"), "traceable", False):
         choices = ", ".join(name for name, each in model.planners.items() if getattr(each, "traceable", False))

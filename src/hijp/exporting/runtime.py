@@ -1,4 +1,18 @@
-"""A folder that runs a model's controller without hijp or torch."""
+"""A runtime is a folder that runs a model's controller without hijp or torch.
+
+| File | Contents |
+|---|---|
+| `hijp_runtime.py` | The controller. A later release's file also runs the folder |
+| `runtime.json` | The streams, the guard's limits, the rate, the `labels`, the verdict and SHA-256 `checksums` |
+| `look.onnx` | The encoder, from frames to latents and a score of how unfamiliar they are |
+| `plan.onnx` | The planner, from latents, readings and past actions to actions, `reached` and `steps_to_go` |
+| `follow.onnx` | For a planner that keeps a schedule, its replans between two choices of the horizon |
+| `goal.png`, `goals.npy` | The `typical_goal`, and the uint8 frame of each label |
+| `config.json`, `policy_*processor.json` | What LeRobot's `--policy.path` needs |
+
+`plan.onnx` may also take a `memory`, which is zero at first, and give the `next_memory` and `revised_steps`, which is
+the number of last actions to plan again.
+"""
 
 import hashlib
 import io

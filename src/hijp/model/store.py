@@ -1,4 +1,24 @@
-"""Writing and reading a model's folder, as docs/formats.md describes it."""
+"""A model is a folder, of which planning needs only `model.json` and `weights.safetensors`.
+
+| File | Contents |
+|---|---|
+| `model.json` | `method`, `config`, `labels`, `data` (names, statistics, limits, rate, wraps, crops) and `training` |
+| `weights.safetensors` | The weights, the frame `typical_goal`, and `goals`, which has a frame for each label |
+| `run.json` | The settings and the hashes of the data that a resumed run must match |
+| `checkpoint.safetensors`, `latents-STAGE.bin` | The run's state, and cached latents until it ends |
+| `log.jsonl` | On each line, `kind` (`train`, `validation` or `continued`), `stage`, `step` and `losses` |
+| `data/` | The dataset, if `train` imported it |
+| `judgement.json` | `hijp-judgement` 1: the last `verdict`, `fit_for_robot`, and a hash of the `model` judged |
+
+| In `training` | Meaning |
+|---|---|
+| `dataset` | Its fingerprint, and the `parts` of a run on several datasets |
+| `trained_on` | `groups`, `actions`, `validation`, `test`: base64 of up to 512 little-endian 32-bit episode hashes |
+| `trained_on.whole_history` | False if the model of `--init` listed no episodes |
+| `against_start` | After `--init`, the validation `errors` before and after, and whether the run `kept_start` |
+
+Versions 1 and 2 have no limits for the guard, so those are estimated from their statistics.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict

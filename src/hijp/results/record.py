@@ -1,4 +1,43 @@
-"""Result records: one evaluation with each episode's outcome, as docs/formats.md describes them."""
+"""A result record is one evaluation as a JSON object, which `hijp eval --json` prints.
+
+| Key | Contents |
+|---|---|
+| `task`, `method`, `planner`, `execute_chunks`, `protocol`, `split`, `seed`, `full_budget` | What was run |
+| `disturb`, `goals` | The disturbance and the drawn goals, whose one tier has a null `goal_offset_steps` |
+| `default_planner` | The model's own planner |
+| `model`, `problems` | The model's `config`, `data` and `training`, and where the problems came from |
+| `hijp`, `hardware` | The version and the machine |
+| `tiers.NAME` | `successes`, `episodes`, `interval`, `problems_hash`, any `strict` test, and `planning_seconds` |
+| `tiers.NAME.solved_at_start_share` | The share of candidate problems that were solved before any action |
+| `tiers.NAME.outcomes` | Lists of `episode`, `start_step`, `group`, `success`, `strict_success` and `steps` |
+| `tiers.NAME.outcomes.jerk` | The mean of ‖aₜ − 2aₜ₋₁ + aₜ₋₂‖ |
+| `tiers.NAME.outcomes.latent_progress` | ‖zₜ − z_goal‖ / ‖z₀ − z_goal‖ at each chunk |
+| `job`, `curves` | From `bench`: the job's identity, and the training losses |
+
+An offline record has these in place of `tiers`. A figure is a `value` and an `interval`, which is null for one group.
+
+| Key | Contents |
+|---|---|
+| `verdict`, `fit_for_robot` | The sentences, and false if they advise against running the model on a robot |
+| `held_out`, `notice` | Whether the episodes were new to the model, and a caution |
+| `action_errors`, `latent_errors` | Tables by goal offset |
+| `worst_moments` | Each one's `episode`, `step`, `label`, `error`, and worst `joint` as `planned` and `recorded` |
+| `worst_sheet`, `strip` | The paths of the two pictures |
+| `measures.errors`, `.errors_by_goal`, `.joints` | The errors of the model and the floors, in standard deviations |
+| `measures.changes` | How far the error `of` one predictor lies `from` another's, as a share |
+| `measures.clean` | Under `--disturb`, the clean `error` and its `rise` |
+| `measures.weighted` | Those five as shares of each joint's `travel`, and whether each joint `moves` |
+| `measures.weighted.labels`, `.other_label_rise` | Each label's errors, and their rise toward another label's goal |
+| `measures.start`, `.join`, `.rest` | The `cases` that are `beyond` a limit, the worst `joint`, `distances`, `limits` |
+| `measures.arrival` | For `typical_goal` and `own_goal`: episodes `on_time`, `early` or `never`, and their `share` |
+| `measures.holds` | The `share` of `steps` on which the guard holds still, and its usual `reason` |
+| `measures.visibility` | Each moving joint's `r2` from pictures, and the `unseen_share` of moves |
+| `measures.held_at_rest`, `.floors_note` | Which actions are positions, and what the floors were fitted on |
+
+Version 1 lacks `disturb`, `goals`, `strict`, `measures`, `held_out` and `verdict`. Version 2 lacks `default_planner`,
+`fit_for_robot`, `weighted`, `start`, `arrival`, `holds` and `visibility`, and its `rest` and `join` are medians. In
+both, `latent_errors` follow the recorded actions and not a plan.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
