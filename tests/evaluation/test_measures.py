@@ -7,7 +7,7 @@ import pytest
 
 import hijp
 from hijp.evaluation.joints import measure_joints
-from hijp.evaluation.log_floors import Lessons, guess_chunks
+from hijp.evaluation.log_floors import FloorData, guess_chunks
 from hijp.evaluation.measures import _from_other_groups, measure
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.evaluation.verdict import is_fit_for_robot, verdict
@@ -69,9 +69,9 @@ def measured(log, speed_of, disturb=None, past_steps=0, held=True, within=0, fea
     )
     model.for_datasets = model
     viewer, windows = Viewer(model, log, "", 0, disturb), Windows.spanning(log, np.arange(8), 5 * K, 1000, 0)
-    lessons = Lessons(log, np.arange(8, 16), np.arange(16, 20))
-    joints = measure_joints(log, lessons.train, viewer.speeds)
-    measures = measure(viewer, windows, 5 * K, lessons, np.ones(size), joints)
+    floor_data = FloorData(log, np.arange(8, 16), np.arange(16, 20))
+    joints = measure_joints(log, floor_data.train, viewer.speeds)
+    measures = measure(viewer, windows, 5 * K, floor_data, np.ones(size), joints)
     return measures, " ".join(verdict(measures, disturb, log.positions is not None))
 
 

@@ -56,7 +56,7 @@ def test_the_report_sets_the_model_beside_its_floors(robot_folder, robot_data):
     assert errors["model"] < errors["hold_last_action"] < errors["mean_action"]
     assert all(row["errors"]["model"] < row["errors"]["no_change"] for row in record["latent_errors"])
     with Image.open(record["strip"]) as strip:
-        assert strip.width == 7 * 98
+        assert strip.width == 4 + 7 * 100
 
 
 def test_standing_still_scores_the_same_as_holding_the_last_absolute_action(robot_folder, robot_data):

@@ -14,8 +14,8 @@ from importing import logs
 import hijp
 from hijp import HijpError
 from hijp.core.groups import group_of
-from hijp.importing import arrays, hub, video
-from hijp.importing.registry import recognises
+from hijp.importing import arrays, video
+from hijp.importing.registry import hub_id, recognises
 
 WRITERS = [
     logs.swm_hdf5, logs.swm_lance, logs.diffusion_policy, logs.diffusion_policy_zip, logs.minari, logs.ogbench,
@@ -177,4 +177,4 @@ def test_a_mistyped_local_path_is_not_a_hub_id(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert recognises("hf:lerobot/pusht")
     assert not any(map(recognises, ["data/pusht", "data", "logs/robot.h5", "a/b/c", "../pusht", tmp_path / "x"]))
-    assert hub.hub_id("hf:data/pusht") == hub.hub_id(PureWindowsPath("hf:data/pusht")) == "data/pusht"
+    assert hub_id("hf:data/pusht") == hub_id(PureWindowsPath("hf:data/pusht")) == "data/pusht"

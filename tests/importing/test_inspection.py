@@ -7,7 +7,8 @@ from importing import logs
 import hijp
 from hijp import HijpError
 from hijp.core.images import read_image
-from hijp.data.contact_sheet import CAPTION_PX, GAP_PX, TILE_PX
+from hijp.core.sheets import CAPTION_PX, GAP_PX
+from hijp.data.contact_sheet import TILE_PX
 
 
 def test_lengths_statistics_and_sheet(tmp_path):

@@ -271,7 +271,7 @@ def test_candidates_are_listed_and_depth_is_refused(load):
     depth = bags.sampled("/far", lambda t: bags.image(bags.at(t), np.ones((16, 16), np.uint16), "16UC1"), rate_hz=10)
     with pytest.raises(HijpError, match=r"--action-key.*/joint_commands \(3\), /joint_states \(3\)"):
         load(bags.arm() + depth, action_key=None)
-    with pytest.raises(HijpError, match=r"/far holds depth.*: /camera"):
+    with pytest.raises(HijpError, match=r"/far is a depth map.*: /camera"):
         load(camera="/far")
     assert_is_the_arm(load())
 

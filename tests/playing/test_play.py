@@ -18,7 +18,7 @@ import pytest
 from support import command
 
 import hijp
-from hijp.evaluation.pilot import Pilot
+from hijp.evaluation.timed_controller import TimedController
 from hijp.playing import examples
 from hijp.playing.attempt import STUCK_STEPS, Attempt
 from hijp.playing.play import stage_for
@@ -342,7 +342,7 @@ def test_the_plan_shown_is_the_models_own_and_a_search_runs_once(planner, tworoo
     expected, kind, queries = model.plan(now, goal, planner), type(model.planners[planner]), []
     propose = kind.__call__
     monkeypatch.setattr(kind, "__call__", lambda self, query: queries.append(query) or propose(self, query))
-    action = (pilot := Pilot(model, planner, goal, 0))(now)
+    action = (pilot := TimedController(model, planner, goal, 0))(now)
     np.testing.assert_allclose(pilot.plan.actions, expected.actions, atol=1e-5)
     np.testing.assert_allclose(pilot.plan.latents, expected.latents, atol=1e-5)
     np.testing.assert_allclose(action, expected.actions[0], atol=1e-5)

@@ -264,8 +264,8 @@ def test_records_with_one_label_keep_one_row_each_across_tasks_and_say_how_they_
 
 def test_a_log_with_two_cameras_shows_its_plans_its_stages_and_its_verdict(visit, rig_page):
     page, record = visit(rig_page), hijp.load_record(rig_page.parent / "log.json")
-    plans_px = page.locator("#rollouts img").evaluate("strip => strip.naturalHeight") - 16
-    assert plans_px > 0 and plans_px % (96 * 48 // 32 + 2) == 0  # Each row shows both cameras, under the captions.
+    plans_px = page.locator("#rollouts img").evaluate("strip => strip.naturalHeight") - 4
+    assert plans_px > 0 and plans_px % (96 * 48 // 32 + 16) == 0  # Each row shows both cameras, under its captions.
     assert [title.split()[-2] for title in page.locator("#panel-training h4").all_text_contents()] == [
         "represent",
         "control",

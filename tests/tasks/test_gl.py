@@ -94,13 +94,14 @@ def test_it_draws_when_the_caller_imported_mujoco_first(run):
 
 @on_linux
 @needs_osmesa
-@pytest.mark.parametrize(
-    "variables",
-    [{"MUJOCO_GL": "osmesa"}, {"__EGL_VENDOR_LIBRARY_FILENAMES": "absent.json"}],
-    ids=["asked", "no-driver"],
-)
-def test_osmesa_draws_when_asked_for_or_when_egl_has_no_driver(run, variables):
-    assert "drew osmesa" in run(f"{DRAW}\ndraw('reacher')", **variables)
+def test_osmesa_draws_when_asked_for(run):
+    assert "drew osmesa" in run(f"{DRAW}\ndraw('reacher')", MUJOCO_GL="osmesa")
+
+
+@on_linux
+def test_egl_without_a_driver_names_the_remedies(run):
+    printed = run(f"{DRAW}\ndraw('reacher')", __EGL_VENDOR_LIBRARY_FILENAMES="absent.json")
+    assert "libgl1-mesa-dri" in printed and "MUJOCO_GL=osmesa" in printed
 
 
 @on_linux

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hijp.tasks.tworoom.simulator import move
+from hijp.tasks.tworoom.geometry import move
 from hijp.tasks.tworoom.task import TwoRoom
 
 RECORDED = Path(__file__).parents[2].parent / "shared/data/swm_tworoom.h5.xz"

@@ -51,7 +51,7 @@ def inspect(path: str | Path, *, sheet: str | Path | None = None, overwrite: boo
         "method": model.method.name,
         "weights": sum(weight.numel() for weight in model.method.parameters()),
         "planners": list(model.planners),
-        "labels": list(model.method.goals),
+        "labels": list(model.goals),
         "data": asdict(model.spec),
         "config": asdict(model.method.config),
         "training": model.training,

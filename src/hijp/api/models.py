@@ -54,7 +54,7 @@ def plan(
         loaded = load(loaded, device)
         loaded.use_graphs(False)  # Tracing would cost more than one plan saves.
     own = {"position": position, "inputs": inputs, "past_actions": past_actions}
-    is_label = isinstance(goal, str) and goal and loaded.method.goals and not os.path.isfile(goal)  # noqa: PTH113
+    is_label = isinstance(goal, str) and goal and loaded.goals and not os.path.isfile(goal)  # noqa: PTH113
     return loaded.plan(_read(observation), goal if is_label else _read(goal), planner, seed=seed, **own)  # type: ignore[arg-type]
 
 

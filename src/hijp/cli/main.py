@@ -1,7 +1,6 @@
 """The entry point: parse the command, run it, and turn a user's mistake into one message."""
 
 import logging
-import re
 import sys
 from collections.abc import Sequence
 
@@ -9,10 +8,9 @@ import hijp
 from hijp.cli.commands import COMMANDS
 from hijp.cli.flags import parse
 from hijp.core.errors import HijpError, look_up
+from hijp.core.memory import is_out_of_memory
 from hijp.core.progress import log
 from hijp.core.version import __version__
-
-_TORCH_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -33,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         sys.exit(f"hijp: {error}. Fix that and repeat the command.")
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         sys.exit("hijp: Out of memory. Close other programs, or use smaller pictures, batches or fewer workers.")
     except KeyboardInterrupt:

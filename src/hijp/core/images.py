@@ -1,5 +1,6 @@
-"""Checking, resizing and reading RGB pictures."""
+"""Checking, resizing, reading and encoding RGB pictures."""
 
+import base64
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,10 @@ from hijp.core.errors import HijpError, check_range
 MIN_IMAGE_SIZE = 16
 MAX_IMAGE_SIZE = 1024
 MAX_PICTURE_PIXELS = 8192**2
+_ENCODINGS = {
+    "png": [cv2.IMWRITE_PNG_COMPRESSION, 2],
+    "jpeg": [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
+}
 
 ImageSize = int | tuple[int, int]
 """The side of a square, or (height, width), in pixels."""
@@ -61,6 +66,20 @@ def resize(frames: np.ndarray, size: ImageSize) -> np.ndarray:
     if frames.shape[1:3] == (height, width):
         return frames
     return np.stack([cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA) for frame in frames])
+
+
+def encode_picture(picture: np.ndarray, kind: str) -> bytes:
+    """A uint8 RGB picture as the content of a `png` or `jpeg` file."""
+    return cv2.imencode(f".{kind}", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), _ENCODINGS[kind])[1].tobytes()
+
+
+def data_address(media_type: str, content: bytes) -> str:
+    """A file's content as an address, so that a page needs no other file."""
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def picture_address(picture: np.ndarray, kind: str = "jpeg") -> str:
+    return data_address(f"image/{kind}", encode_picture(picture, kind))
 
 
 def read_image(path: Path) -> np.ndarray:

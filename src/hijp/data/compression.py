@@ -1,6 +1,7 @@
 """Frames stored as PNG or JPEG files end to end, and read like an array."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,13 +13,9 @@ import numpy as np
 from hijp.core.errors import look_up
 from hijp.core.files import damaged
 from hijp.core.hardware import usable_cores
-from hijp.core.images import ImageSize, shape_of
+from hijp.core.images import ImageSize, encode_picture, shape_of
 
 _LARGEST_RAW_PX = 128
-_OPTIONS = {
-    "png": [cv2.IMWRITE_PNG_COMPRESSION, 2],
-    "jpeg": [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
-}
 
 
 def choose_compression(name: str, image_size: ImageSize) -> str:
@@ -29,11 +26,7 @@ def choose_compression(name: str, image_size: ImageSize) -> str:
 
 def compress(frames: np.ndarray, compression: str) -> list[np.ndarray]:
     """The bytes of one file for each RGB frame."""
-
-    def encode(frame: np.ndarray) -> np.ndarray:
-        return cv2.imencode(f".{compression}", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), _OPTIONS[compression])[1]
-
-    return _on_every_core(encode, frames)
+    return _on_every_core(lambda frame: np.frombuffer(encode_picture(frame, compression), np.uint8), frames)
 
 
 def as_stored(frames: np.ndarray, compression: str) -> np.ndarray:
@@ -43,12 +36,10 @@ def as_stored(frames: np.ndarray, compression: str) -> np.ndarray:
     return np.array([cv2.imdecode(each, cv2.IMREAD_COLOR) for each in compress(frames, compression)])[..., ::-1]
 
 
-class CompressedFrames:
-    """Decodes the frames that are indexed. Frame i is `content[ends[i − 1] : ends[i]]`."""
+class LazyFrames(ABC):
+    """Frames that are read only when they are indexed."""
 
-    def __init__(self, path: Path, content: np.ndarray, ends: np.ndarray, image_size: ImageSize) -> None:
-        self._path, self._content, self._ends = path, content, ends
-        self.shape = (len(ends), *shape_of(image_size), 3)
+    shape: tuple[int, ...]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -56,12 +47,23 @@ class CompressedFrames:
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows), 0)
 
+    @abstractmethod
+    def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        """As `ndarray.take` along axis 0."""
+
+
+class CompressedFrames(LazyFrames):
+    """Decodes the frames that are indexed. Frame i is `content[ends[i − 1] : ends[i]]`."""
+
+    def __init__(self, path: Path, content: np.ndarray, ends: np.ndarray, image_size: ImageSize) -> None:
+        self._path, self._content, self._ends = path, content, ends
+        self.shape = (len(ends), *shape_of(image_size), 3)
+
     def byte_of(self, row: int) -> int:
         """Where this frame starts in the file, which is where the one before it ends."""
         return int(self._ends[row - 1]) if row else 0
 
     def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
-        """As `ndarray.take` along axis 0."""
         numbers = [range(len(self))[row] for row in rows.ravel().tolist()]
         frames = np.empty((len(numbers), *self.shape[1:]), np.uint8)
 

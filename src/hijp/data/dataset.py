@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.labels import NO_LABEL
-from hijp.data.compression import CompressedFrames
+from hijp.data.compression import CompressedFrames, LazyFrames
 from hijp.data.layout import (
     CORRECTOR,
     DEMONSTRATOR,
@@ -30,20 +30,6 @@ from hijp.data.layout import (
 )
 from hijp.data.numbering import parse_numbers
 from hijp.data.splits import Splits, split_by_label
-
-
-class LazyFrames(Protocol):
-    """Frames that are read when they are indexed."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Any) -> np.ndarray: ...
-
-    def take(self, rows: np.ndarray, axis: int) -> np.ndarray: ...
-
 
 Frames = np.ndarray | LazyFrames
 Pictures = np.ndarray | dict[str, np.ndarray]

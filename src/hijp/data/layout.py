@@ -159,10 +159,14 @@ class Metadata:
         return shape_of(self.image_size)
 
     @property
+    def camera_count(self) -> int:
+        return max(len(self.cameras), 1)
+
+    @property
     def frame_shape(self) -> tuple[int, int, int]:
         """(V·H, W, 3) of a stored frame, which is the V cameras' pictures from top to bottom."""
         height, width = self.picture_shape
-        return max(len(self.cameras), 1) * height, width, 3
+        return self.camera_count * height, width, 3
 
     def save(self, folder: Path) -> None:
         write_document(folder / METADATA, "dataset", VERSION, asdict(self))

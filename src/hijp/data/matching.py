@@ -65,8 +65,7 @@ def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
             require(what, found or f"{sizes[0]} unnamed", expected or f"{sizes[1]} unnamed")
         return list(range(sizes[0]))
 
-    counts = max(len(own.cameras), 1), max(len(wanted.cameras), 1)
-    cameras = columns("cameras", counts, own.cameras, wanted.cameras, "--camera")
+    cameras = columns("cameras", (own.camera_count, wanted.camera_count), own.cameras, wanted.cameras, "--camera")
     joints = columns("joints", (own.action_size, wanted.action_size), own.action_names, wanted.action_names)
     require("picture size", own.picture_shape, wanted.picture_shape, "Import both with the same --image-size")
     require("chunk length", own.chunk_steps, wanted.chunk_steps, "Import both with the same --chunk-steps")

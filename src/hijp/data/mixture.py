@@ -14,6 +14,7 @@ from hijp.core.errors import HijpError, check_range
 from hijp.core.labels import NO_LABEL
 from hijp.core.recording import Wrap
 from hijp.core.specs import DataSpec
+from hijp.data.compression import LazyFrames
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.layout import Metadata
 from hijp.data.matching import Order, check_crops, completed_by, match
@@ -141,25 +142,16 @@ class Mixture(Dataset):
         return np.concatenate(columns)[self._dealt]
 
 
-class _JoinedFrames:
+class _JoinedFrames(LazyFrames):
     """Frame i of episode e is the row `firsts[e] + i · skips[e]` of the part `sources[e]`."""
 
     def __init__(
         self, mixture: Mixture, cameras: list[list[int]], sources: np.ndarray, firsts: np.ndarray, skips: np.ndarray
     ) -> None:
-        self._frames, self._starts, self._cameras = (
-            [each.frames for each in mixture.parts],
-            mixture.frame_starts,
-            cameras,
-        )
+        self._frames = [part.frames for part in mixture.parts]
+        self._starts, self._cameras = mixture.frame_starts, cameras
         self._sources, self._firsts, self._skips = sources, firsts, skips
-        self.shape: tuple[int, ...] = (int(self._starts[-1]), *mixture.metadata.frame_shape)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows), 0)
+        self.shape = (int(self._starts[-1]), *mixture.metadata.frame_shape)
 
     def located(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each part that holds some of `rows` (N,): its number, which they are (N,), and their rows in it."""
@@ -169,10 +161,8 @@ class _JoinedFrames:
         return ((source, sources == source, own_rows[sources == source]) for source in np.unique(sources).tolist())
 
     def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
-        """As `ndarray.take` along axis 0, for rows that are not negative."""
-        frames = np.empty(
-            (rows.size, len(self._cameras[0]), math.prod(self.shape[1:]) // len(self._cameras[0])), np.uint8
-        )
+        cameras = len(self._cameras[0])
+        frames = np.empty((rows.size, cameras, math.prod(self.shape[1:]) // cameras), np.uint8)
         for source, places, own_rows in self.located(rows.ravel()):
             stored, order = self._frames[source].take(own_rows, 0).reshape(-1, *frames.shape[1:]), self._cameras[source]
             frames[places] = stored if order == sorted(order) else stored.take(order, 1)

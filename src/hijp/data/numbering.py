@@ -1,8 +1,10 @@
-"""Sets of episode numbers, as `1,2,10-19` spells them."""
+"""Sets of episode numbers: spelt as in `1,2,10-19`, or evenly spaced."""
 
 import re
 from collections.abc import Iterable
 from itertools import groupby
+
+import numpy as np
 
 from hijp.core.errors import HijpError
 
@@ -24,3 +26,8 @@ def parse_numbers(text: str) -> Iterable[int]:
         if not match or int(match[1]) > int(match[2] or match[1]):
             raise HijpError(f"--episodes takes numbers and rising ranges, as in 1,2,10-19, not {part!r}.")
         yield from range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced numbers below `count`, the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,9 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hijp.core.errors import HijpError
 from hijp.core.progress import log
 from hijp.core.specs import ActionSpace, DataSpec, Reading, Relative
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
 from hijp.data.kinds import action_kinds, describe_kinds
+from hijp.data.numbering import spread
+from hijp.data.spikes import interpolated, lasting_range
 
 _MOST_LEVELS, _STEPS_A_LEVEL = 5, 8
 _SAMPLED_EPISODES, _FEWEST_RESTS = 256, 20
@@ -21,6 +22,20 @@ _UNUSUAL_SHARES, _FEWEST_UNUSUAL = (0.0005, 0.005), 4  # Of the log's steps, the
 # target follows it.
 _LEAD_MARGIN = 2.0
 _SLOWEST_RANGES = 0.01  # The least step limit, as a share of a joint's range.
+
+
+class Statistics(NamedTuple):
+    """Each (D,)."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    minimum: np.ndarray
+    maximum: np.ndarray
+
+    @property
+    def scale(self) -> np.ndarray:
+        """The deviation, or 1 for a constant."""
+        return np.where(self.deviation > 0, self.deviation, 1.0)
 
 
 class _Episodes:
@@ -33,8 +48,7 @@ class _Episodes:
         self._own = [values[first:end] for first, end in spans]
         self._sampled = spread(len(spans), _SAMPLED_EPISODES)
         rows = np.concatenate([self._own[number] for number in self._sampled])
-        runs = sliding_window_view(rows, min(3, len(rows)), 0)
-        low, high = np.sort([runs.max(2).min(0), runs.min(2).max(0)], 0)
+        low, high = lasting_range(rows)
         margin = np.where(high > low, high - low, max(np.max(high - low), 1))
         is_rare = ((rows < low - margin) | (rows > high + margin)).mean(0) < 0.01
         self._low, self._high = np.where(is_rare, [low - margin, high + margin], [[-np.inf], [np.inf]])
@@ -46,11 +60,7 @@ class _Episodes:
         return [self._mended(self._own[number]) for number in self._sampled]
 
     def _mended(self, rows: np.ndarray) -> np.ndarray:
-        spikes = (rows < self._low) | (rows > self._high)
-        for column in np.flatnonzero(spikes.any(0) & ~spikes.all(0)) if spikes.any() else ():
-            rows, sound = rows.copy(), np.flatnonzero(~spikes[:, column])
-            rows[:, column] = np.interp(np.arange(len(rows)), sound, rows[sound, column])
-        return rows
+        return interpolated(rows, (rows < self._low) | (rows > self._high))
 
 
 def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
@@ -81,17 +91,16 @@ def measure_reading(name: str, names: list[str], values: np.ndarray, spans: np.n
     """A column's statistics in these spans (N, 2), each of which is an episode's first row and its end."""
     episodes = _Episodes(values, spans)
     measured = _measure(episodes)
-    scale = np.where(measured["deviation"] > 0, measured["deviation"], 1.0)
-    columns = (measured["mean"], scale, measured["minimum"], measured["maximum"])
+    columns = (measured.mean, measured.scale, measured.minimum, measured.maximum)
     # What only jitters changes about as much in one step as in a whole episode.
     changes = [(np.abs(np.diff(own, axis=0)).sum(0) / max(len(own) - 1, 1), own.std(0)) for own in episodes.sample()]
     step, whole = np.mean(changes, 0)
-    is_parked = (step >= whole / 2) | (measured["deviation"] < min(1e-3, 0.01 * measured["deviation"].max()))
+    is_parked = (step >= whole / 2) | (measured.deviation < min(1e-3, 0.01 * measured.deviation.max()))
     return Reading(name, *(own.tolist() for own in columns), names, is_parked.tolist())  # type: ignore[call-arg]
 
 
-def measure_actions(dataset: Dataset, episodes: np.ndarray) -> dict[str, np.ndarray]:
-    """The `mean`, `deviation`, `minimum` and `maximum` (A,) of these episodes' actions, spikes and all."""
+def measure_actions(dataset: Dataset, episodes: np.ndarray) -> Statistics:
+    """Of these episodes' actions, spikes and all."""
     starts = dataset.action_starts
     return _measure(dataset.actions[starts[episode] : starts[episode + 1]] for episode in episodes)
 
@@ -108,27 +117,27 @@ def action_space(dataset: Dataset) -> ActionSpace:
     positions = None if joints is None else _Episodes(joints, state_spans)
     measured, relative = _measure(actions), None
     if (limit := dataset.metadata.action_limit) is not None:
-        measured["minimum"][:], measured["maximum"][:] = -limit, limit
-    spans = measured["maximum"] - measured["minimum"]
+        measured.minimum[:], measured.maximum[:] = -limit, limit
+    spans = measured.maximum - measured.minimum
     if dataset.positions is not None and positions:
         if np.diff(action_spans).max() < k:
             raise HijpError(
                 f"No training episode of {dataset.folder} has {k} steps to imitate. Use longer ones or a shorter chunk."
             )
         follow = _fit_following(_offsets(actions, positions, k))
-        relative = Relative(measured["minimum"].tolist(), measured["maximum"].tolist(), follow.tolist())
+        relative = Relative(measured.minimum.tolist(), measured.maximum.tolist(), follow.tolist())
         measured = _measure(own.swapaxes(1, 2).reshape(-1, len(spans)) for own, _ in _offsets(actions, positions, k))
     steps = _measure(np.diff(own, axis=0, prepend=own[:1]) for own in actions)
     space = ActionSpace(
-        mean=measured["mean"].tolist(),
-        scale=np.where(measured["deviation"] > 0, measured["deviation"], 1.0).tolist(),
-        low=measured["minimum"].tolist(),
-        high=measured["maximum"].tolist(),
+        mean=measured.mean.tolist(),
+        scale=measured.scale.tolist(),
+        low=measured.minimum.tolist(),
+        high=measured.maximum.tolist(),
         chunk_steps=k,
         relative=relative,
         names=dataset.metadata.action_names,
         levels=_levels(actions, len(spans), np.diff(action_spans).sum()),
-        step_scale=np.where(steps["deviation"] > 0, steps["deviation"], 1.0).tolist(),
+        step_scale=steps.scale.tolist(),
         held_at_rest=[kind == "position" for kind in kinds],
     )
     return _with_limits(space, spans, actions.sample(), positions.sample() if positions else [])
@@ -174,7 +183,7 @@ def _levels(episodes: Iterable[np.ndarray], size: int, steps: int) -> list[list[
     return [values if steps >= _STEPS_A_LEVEL * len(values) else [] for values in found]
 
 
-def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+def _measure(blocks: Iterable[np.ndarray]) -> Statistics:
     """Statistics of the rows of arrays (N, A). The variance is that within each plus that between them."""
     parts = [
         (
@@ -189,7 +198,7 @@ def _measure(blocks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     counts, means, variances, minima, maxima = np.array(parts, np.float64).swapaxes(0, 1)
     mean, minimum, maximum = np.average(means, 0, counts), minima.min(0), maxima.max(0)
     deviation = np.sqrt(np.average(variances + (means - mean) ** 2, 0, counts)) * (minimum < maximum)
-    return {"mean": mean, "deviation": deviation, "minimum": minimum, "maximum": maximum}
+    return Statistics(mean, deviation, minimum, maximum)
 
 
 def _offsets(actions: _Episodes, positions: _Episodes, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

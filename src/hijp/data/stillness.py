@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset, Episode
+from hijp.data.numbering import spread
 
 _VIEWED_EPISODES, _VIEWED_FRAMES, _VIEWED_PX = 64, 16, 128
 _CODEC_LEVELS, _SENSOR_LEVELS = 3, 40

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
-from hijp.data.numbering import spell
-from hijp.data.statistics import measure_actions
+from hijp.data.numbering import spell, spread
+from hijp.data.statistics import Statistics, measure_actions
 from hijp.data.stillness import stillness_warnings
 
 _OUTLIER_DEVIATIONS = 30
@@ -62,8 +61,8 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
             for number, label in enumerate(dataset.labels)
             for episodes in [np.flatnonzero(dataset.label_numbers == number)]
         },
-        "actions": {name: values.tolist() for name, values in actions.items()}
-        | {"autocorrelation": _autocorrelation(dataset, actions["mean"]).tolist()},
+        "actions": {name: values.tolist() for name, values in actions._asdict().items()}
+        | {"autocorrelation": _autocorrelation(dataset, actions.mean).tolist()},
         "origin": metadata.origin,
         "fingerprint": dataset.fingerprint,
         "warnings": [*metadata.notes, *_warnings(dataset, actions)],
@@ -85,7 +84,7 @@ def find_warnings(dataset: Dataset) -> list[str]:
     return list(_warnings(dataset, measure_actions(dataset, np.arange(len(dataset)))))
 
 
-def _warnings(dataset: Dataset, actions: dict[str, np.ndarray]) -> Iterator[str]:
+def _warnings(dataset: Dataset, actions: Statistics) -> Iterator[str]:
     metadata, splits = dataset.metadata, dataset.splits
 
     def named(dimensions: np.ndarray) -> str:
@@ -98,20 +97,20 @@ def _warnings(dataset: Dataset, actions: dict[str, np.ndarray]) -> Iterator[str]
         yield "No group falls in the test split, so eval uses the validation split. Add episodes."
     if attempts := int((~dataset.is_demonstration & ~dataset.has_corrections).sum()):
         yield f"A person never takes over in {attempts:,} of {len(dataset):,} episodes, so those are not imitated."
-    if len(constant := np.flatnonzero(actions["deviation"] == 0)):
+    if len(constant := np.flatnonzero(actions.deviation == 0)):
         yield f"Action dimensions {named(constant)} never change, so a model will hold them constant."
-    reach = np.maximum(actions["maximum"] - actions["mean"], actions["mean"] - actions["minimum"])
-    if len(spiky := np.flatnonzero((actions["deviation"] > 0) & (reach > _OUTLIER_DEVIATIONS * actions["deviation"]))):
+    reach = np.maximum(actions.maximum - actions.mean, actions.mean - actions.minimum)
+    if len(spiky := np.flatnonzero((actions.deviation > 0) & (reach > _OUTLIER_DEVIATIONS * actions.deviation))):
         yield (
             f"Action dimensions {named(spiky)} have values over {_OUTLIER_DEVIATIONS} standard deviations from "
             "their mean. Look for glitches in the log."
         )
-    largest = max(actions["maximum"].max(), -actions["minimum"].min())
+    largest = max(actions.maximum.max(), -actions.minimum.min())
     if metadata.action_limit is not None and largest > 1.001 * metadata.action_limit:
         yield f"Actions reach ±{largest:.4g}, beyond the ±{metadata.action_limit:g} that planners keep to."
     if short := int((dataset.index["frames"] <= metadata.chunk_steps // metadata.frame_stride_steps).sum()):
         yield f"{short:,} episodes have no two frames a chunk apart, so training cannot use them."
-    yield from stillness_warnings(dataset, actions["deviation"])
+    yield from stillness_warnings(dataset, actions.deviation)
 
 
 def _autocorrelation(dataset: Dataset, mean: np.ndarray) -> np.ndarray:

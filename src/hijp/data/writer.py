@@ -37,18 +37,9 @@ from hijp.data.layout import (
 )
 
 _COMMIT_SECONDS = 3.0
-_LEARNT_FIELDS = (
-    *WIDTH_FIELDS,
-    "episodes",
-    "complete",
-    "notes",
-    "left_out",
-    "speeds",
-    "units_confirmed",
-    "labels",
-    "has_interventions",
-    "source_first_steps",
-)
+_PROGRESS_FIELDS = ("episodes", "complete", "notes", "left_out", "labels", "has_interventions", "source_first_steps")
+_LEARNT_FIELDS = (*WIDTH_FIELDS, *_PROGRESS_FIELDS, "speeds", "units_confirmed")
+"""The metadata that may differ from a resuming writer's own."""
 
 
 class DatasetWriter:
@@ -288,10 +279,8 @@ class DatasetWriter:
 
     def _drop_uncounted_rows(self) -> None:
         index = Dataset(self.work, self.metadata).index
-        for name, (dtype, shape) in {
-            "episodes": (EPISODE_ROW, index.shape),
-            **array_layouts(self.work, self.metadata, index),
-        }.items():
+        layouts = array_layouts(self.work, self.metadata, index) | {"episodes": (EPISODE_ROW, index.shape)}
+        for name, (dtype, shape) in layouts.items():
             path, size = array_path(self.work, name), int(np.prod(shape)) * dtype.itemsize
             if path.exists() and path.stat().st_size > size:
                 os.truncate(path, size)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 
 _MEASURED_EPISODES = 500
 _PARKED_SHARE, _NOISE_SHARE = 0.2, 0.1

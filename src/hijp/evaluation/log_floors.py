@@ -18,7 +18,7 @@ _STRENGTHS = np.logspace(-7, 2, 19)
 
 
 @dataclass(frozen=True)
-class Lessons:
+class FloorData:
     """The episodes that floors are fitted on, and those that choose their settings."""
 
     dataset: Dataset
@@ -26,17 +26,17 @@ class Lessons:
     validation: np.ndarray
 
 
-def guess_chunks(windows: Windows, lessons: Lessons | None, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
+def guess_chunks(windows: Windows, floor_data: FloorData | None, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
     """Each floor's actions (S, N, k, A), with its best setting for the errors in each of the scales (S, A).
 
-    With no lessons, each window's come from the other groups among `windows`.
+    With no `floor_data`, each window's are fitted on the other groups among `windows`.
     """
     shape = (len(scales), len(windows), k, scales.shape[1])
     guesses = {"repeat_last": np.broadcast_to(windows.actions(-1, 0), shape)}
     if "position" in windows.readings:
         guesses["hold_still"] = np.broadcast_to(windows.readings["position"][:, None], shape)
-    if lessons is not None:
-        return guesses | _fitted(windows, lessons, k, scales)
+    if floor_data is not None:
+        return guesses | _fitted(windows, floor_data, k, scales)
     episodes = np.unique(windows.episodes)
     folds = np.unique(windows.dataset.index["group"][episodes], return_inverse=True)[1] % _FOLDS
     count = folds.max() + 1
@@ -44,19 +44,19 @@ def guess_chunks(windows: Windows, lessons: Lessons | None, k: int, scales: np.n
         spare = (fold + 1) % count
         train = episodes[(folds != fold) & ((folds != spare) | (count == 2))]
         rows = np.isin(windows.episodes, episodes[folds == fold])
-        own = Lessons(windows.dataset, train, episodes[folds == spare])
+        own = FloorData(windows.dataset, train, episodes[folds == spare])
         for name, chunks in _fitted(windows[rows], own, k, scales).items():
             guesses.setdefault(name, np.empty(shape, np.float32))[:, rows] = chunks
     return guesses
 
 
-def _fitted(windows: Windows, lessons: Lessons, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
+def _fitted(windows: Windows, floor_data: FloorData, k: int, scales: np.ndarray) -> dict[str, np.ndarray]:
     has_position, scale = "position" in windows.readings, scales[0]
     count = _TRAINING_WINDOWS if has_position else _PICTURE_WINDOWS
-    train = Windows.spanning(lessons.dataset, lessons.train, k, count, 0)
+    train = Windows.spanning(floor_data.dataset, floor_data.train, k, count, 0)
     if not len(train):
         return {}
-    validation = Windows.spanning(lessons.dataset, lessons.validation, k, _VALIDATION_WINDOWS, 0) or train
+    validation = Windows.spanning(floor_data.dataset, floor_data.validation, k, _VALIDATION_WINDOWS, 0) or train
     sets = train, validation, windows
     situations = standardised([each.readings["position"] for each in sets]) if has_position else _looks(sets)
     bases = [each.readings.get("position", np.zeros((len(each), len(scale))))[:, None] for each in sets]
@@ -94,9 +94,8 @@ def look_up(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     def predict(queries: np.ndarray) -> list[np.ndarray]:
         means, medians, known = [], [], torch.from_numpy(features)
         for part in torch.from_numpy(queries).split(256):
-            nearest = targets[
-                torch.cdist(part, known).topk(min(_NEIGHBOURS, len(known)), largest=False).indices.numpy()
-            ]
+            rows = torch.cdist(part, known).topk(min(_NEIGHBOURS, len(known)), largest=False).indices
+            nearest = targets[rows.numpy()]
             means.append(nearest.mean(1))
             medians.append(np.median(nearest, 1))
         return [np.concatenate(means), np.concatenate(medians)]

@@ -7,24 +7,29 @@ import numpy as np
 from hijp.core.seeding import stream
 from hijp.evaluation import motions
 from hijp.evaluation.joints import Joints
-from hijp.evaluation.log_floors import WITH_PAST, WITHOUT_PAST, Lessons, guess_chunks
+from hijp.evaluation.log_floors import WITH_PAST, WITHOUT_PAST, FloorData, guess_chunks
 from hijp.evaluation.recordings import Viewer, Windows, stacked
 from hijp.evaluation.replays import replay_episodes
 from hijp.evaluation.visibility import visibility
+from hijp.results.intervals import percentile_interval, resampled_means
 
-_RESAMPLES = 1000
 Figure = dict[str, Any]
 """A `value`, and its 95% `interval`, which is None where there is one group."""
 
 
 def measure(
-    viewer: Viewer, windows: Windows, far_steps: int, lessons: Lessons | None, deviations: np.ndarray, joints: Joints
+    viewer: Viewer,
+    windows: Windows,
+    far_steps: int,
+    floor_data: FloorData | None,
+    deviations: np.ndarray,
+    joints: Joints,
 ) -> dict[str, Any]:
     """Every figure. Errors are means over two goals, one chunk and `far_steps` ahead, on the same windows.
 
     They are given in each joint's `deviations` (A,), and under `weighted` by how far each joint moves.
     """
-    k, episodes, figures = viewer.chunk_steps, np.unique(windows.episodes), _Figures(windows.groups)
+    k, episodes, groups = viewer.chunk_steps, np.unique(windows.episodes), windows.groups
     recorded, goals = windows.actions(0, k), [windows.later(k), windows.later(far_steps)]
     variants = {"model": False, **({"model_with_past": True} if viewer.past_steps else {})}
     fullest, scales = list(variants)[-1], np.stack([deviations, joints.error_scale])
@@ -36,7 +41,7 @@ def measure(
             for name, with_past in variants.items()
         }
 
-    plans, floors = planned(viewer), guess_chunks(windows, lessons, k, scales)
+    plans, floors = planned(viewer), guess_chunks(windows, floor_data, k, scales)
     clean = planned(Viewer(viewer.model, windows.dataset, viewer.planner, viewer.seed)) if viewer.disturb else {}
     names = [name for name in (*WITHOUT_PAST, *WITH_PAST) if name in floors]
     pairs, misled = [("model" if name in WITHOUT_PAST else fullest, name) for name in names], {}
@@ -54,10 +59,10 @@ def measure(
         misses = {name: by_joint(chunks) for name, chunks in guesses.items()}
         errors = {name: rows.mean(1) for name, rows in misses.items()}
         found: dict[str, Any] = {
-            "errors": {name: figures.mean(rows) for name, rows in errors.items()},
+            "errors": {name: mean_figure(rows, groups) for name, rows in errors.items()},
             "errors_by_goal": {name: [float(by_joint(rows).mean()) for rows in both] for name, both in plans.items()},
             "changes": [
-                {"of": name, "from": base, **figures.change(errors[name], errors[base])} for name, base in pairs
+                {"of": name, "from": base, **_change(errors[name], errors[base], groups)} for name, base in pairs
             ],
             "joints": {"names": joints.names, "errors": {name: rows.mean(0).tolist() for name, rows in misses.items()}},
         }
@@ -65,14 +70,14 @@ def measure(
             found |= _by_label(viewer, windows, errors, joints.error_scale)
         for name, chunks in clean.items():
             error = by_joint(chunks).mean(1)
-            rise = {"error": figures.mean(error), "rise": figures.change(errors[name], error)}
+            rise = {"error": mean_figure(error, groups), "rise": _change(errors[name], error, groups)}
             found.setdefault("clean", {})[name] = rise
         return found
 
     return {
         "windows": len(windows),
         "episodes": len(episodes),
-        "groups": len(np.unique(windows.groups)),
+        "groups": len(np.unique(groups)),
         "goal_offsets_steps": [k, far_steps],
         **scored(0),
         "weighted": scored(1) | {"travel": joints.travel.tolist(), "moves": joints.moves.tolist()},
@@ -80,7 +85,7 @@ def measure(
         "start": motions.first_actions(viewer, episodes, joints),
         "join": motions.joins(windows, plans[fullest], joints),
         "rest": motions.rest(viewer, windows, joints),
-        "visibility": visibility(viewer, windows, lessons, joints),
+        "visibility": visibility(viewer, windows, floor_data, joints),
         **replay_episodes(viewer, windows),
     }
 
@@ -101,7 +106,7 @@ def _by_label(viewer: Viewer, windows: Windows, errors: dict[str, np.ndarray], s
                 plan = viewer.propose(seen, stacked([pictures[place] for place in chosen]), batch.readings).actions
                 chunks = plan.take(np.arange(viewer.chunk_steps), 1, mode="clip")
                 toward[side, named[rows]] = (np.abs(chunks - recorded) / scale).mean((1, 2))
-        found["other_label_rise"] = _Figures(windows.groups[named]).change(toward[1, named], toward[0, named])
+        found["other_label_rise"] = _change(toward[1, named], toward[0, named], windows.groups[named])
 
     def mean(values: np.ndarray) -> float | None:
         return float(values.mean()) if len(values) and not np.isnan(values).any() else None
@@ -120,28 +125,19 @@ def _by_label(viewer: Viewer, windows: Windows, errors: dict[str, np.ndarray], s
     return found
 
 
-class _Figures:
-    """Means of columns (N,), with intervals from resampling whole groups (N,)."""
+def mean_figure(values: np.ndarray, groups: np.ndarray) -> Figure:
+    return _figure(values.mean(), resampled_means([[(values, groups)]]), groups)
 
-    def __init__(self, groups: np.ndarray) -> None:
-        self._groups = np.unique(groups, return_inverse=True)[1]
-        count = self._groups.max() + 1
-        self._draws = np.vstack([np.arange(count), stream(0, "bootstrap").integers(count, size=(_RESAMPLES, count))])
 
-    def mean(self, values: np.ndarray) -> Figure:
-        return self._figure(self._means(values))
+def _change(values: np.ndarray, base: np.ndarray, groups: np.ndarray) -> Figure:
+    """How far one mean lies above another, as a share of it."""
+    means, bases = (np.append(rows.mean(), resampled_means([[(rows, groups)]])) for rows in (values, base))
+    changes = (means - bases) / np.maximum(bases, 1e-9)
+    return _figure(changes[0], changes[1:], groups)
 
-    def change(self, values: np.ndarray, base: np.ndarray) -> Figure:
-        """How far one mean lies above another, as a share of it."""
-        return self._figure((self._means(values) - (bases := self._means(base))) / np.maximum(bases, 1e-9))
 
-    def _means(self, values: np.ndarray) -> np.ndarray:
-        """That of the groups as they are, and then that of each resample."""
-        return np.bincount(self._groups, values)[self._draws].sum(1) / np.bincount(self._groups)[self._draws].sum(1)
-
-    def _figure(self, values: np.ndarray) -> Figure:
-        interval = np.quantile(values[1:], [0.025, 0.975]).tolist() if self._groups.any() else None
-        return {"value": float(values[0]), "interval": interval}
+def _figure(value: float, resampled: np.ndarray, groups: np.ndarray) -> Figure:
+    return {"value": float(value), "interval": percentile_interval(resampled) if len(np.unique(groups)) > 1 else None}
 
 
 def _from_other_groups(goals: list[Windows], seed: int) -> list[Windows] | None:
@@ -159,15 +155,3 @@ def _from_other_groups(goals: list[Windows], seed: int) -> list[Windows] | None:
         while (same := is_own & (groups[rows] == groups)).any():
             rows[same] = pool[rng.integers(len(pool), size=same.sum())]
     return [each[rows] for each in goals]
-
-
-def summarise_errors(windows: Windows, errors: dict[str, np.ndarray]) -> dict[str, Any]:
-    """A row of a record's tables: the means of errors (N,), with intervals where there are several groups."""
-    figures = _Figures(windows.groups)
-    means = {name: figures.mean(each) for name, each in errors.items()}
-    return {
-        "windows": len(windows),
-        "groups": len(np.unique(windows.groups)),
-        "errors": {name: each["value"] for name, each in means.items()},
-        "intervals": {name: each["interval"] for name, each in means.items() if each["interval"]},
-    }

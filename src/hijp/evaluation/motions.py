@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.evaluation.joints import Joints
 from hijp.evaluation.recordings import Viewer, Windows, only_row, stacked
 

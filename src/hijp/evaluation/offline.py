@@ -1,6 +1,5 @@
 """Judging a model on held-out recordings alone, where there is no simulator. Nothing here is a success rate."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,16 +10,16 @@ import numpy as np
 from hijp.core.errors import HijpError
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset, open_dataset
 from hijp.data.matching import check_crops, conventions_of
 from hijp.data.mixture import arranged
+from hijp.data.numbering import spread
 from hijp.data.seen import has_trained_on, unseen_episodes
 from hijp.data.statistics import measure_actions
+from hijp.evaluation.error_tables import action_errors, latent_errors
 from hijp.evaluation.joints import measure_joints
-from hijp.evaluation.latent_errors import latent_errors
-from hijp.evaluation.log_floors import Lessons
-from hijp.evaluation.measures import measure, summarise_errors
+from hijp.evaluation.log_floors import FloorData
+from hijp.evaluation.measures import measure
 from hijp.evaluation.problems import filled_split, split_episodes
 from hijp.evaluation.recordings import Viewer, Windows
 from hijp.evaluation.strip import draw_strip, keep_picture
@@ -32,8 +31,7 @@ from hijp.model.model import Model
 from hijp.model.store import SHIPPED
 
 NOTICE = "These are errors against recorded behaviour, not a success rate: another way to the goal counts as an error."
-_OFFSETS_CHUNKS, _FAR_CHUNKS = (1, 2, 5, 10, 15), 5
-_WINDOWS_PER_PROBLEM = 5
+_FAR_CHUNKS, _WINDOWS_PER_PROBLEM = 5, 5
 
 
 def judge_offline(
@@ -65,12 +63,11 @@ def judge_offline(
     if strip and picture is None:
         raise HijpError(f"The planner {planner} imagines no latents, so it has no strip. Choose another.")
 
-    lessons, floors_note = _lessons(model, dataset, episodes, split, train_data)
-    taught = (lessons.dataset, lessons.train) if lessons else (dataset, episodes)
-    usual, joints = measure_actions(*taught), measure_joints(*taught, viewer.speeds)
-    scale = np.where(usual["deviation"] > 0, usual["deviation"], 1)
+    floor_data, floors_note = _floor_data(model, dataset, episodes, split, train_data)
+    fitted = (floor_data.dataset, floor_data.train) if floor_data else (dataset, episodes)
+    usual, joints = measure_actions(*fitted), measure_joints(*fitted, viewer.speeds)
     log.info(f"Judging {len(windows):,} windows of {len(np.unique(windows.episodes)):,} episodes.")
-    measures = measure(viewer, windows, far_steps, lessons, scale, joints)
+    measures = measure(viewer, windows, far_steps, floor_data, usual.scale, joints)
     lines = [] if held_out else ["The model trained on these very episodes, so every figure flatters it."]
     if held_out and split == "validation":
         lines.append("It is judged on the validation split, which training also watched, and not on a test split.")
@@ -87,7 +84,7 @@ def judge_offline(
         "held_out": held_out,
         "problems": {"source": "dataset", "fingerprint": dataset.fingerprint, "origin": dataset.metadata.origin},
         "notice": NOTICE,
-        "action_errors": list(_action_errors(viewer, episodes, count, usual["mean"], scale)),
+        "action_errors": list(action_errors(viewer, episodes, count, usual)),
         "latent_errors": latent_errors(viewer, windows[spread(len(windows), count)], far_steps),
         "measures": measures | {"floors_note": floors_note},
         **asdict(judgement),
@@ -138,9 +135,9 @@ def judged_episodes(model: Model, dataset: Dataset, split: str) -> tuple[str, np
     return split, split_episodes(dataset, split), False
 
 
-def _lessons(
+def _floor_data(
     model: Model, dataset: Dataset, judged: np.ndarray, split: str, train_data: str | Path | None
-) -> tuple[Lessons | None, str]:
+) -> tuple[FloorData | None, str]:
     """What the floors learn from, which is the model's own training data wherever that is at hand, and a note of it."""
     source = dataset if train_data is None else open_for(model, train_data)
     is_own = has_trained_on(model.training, source)
@@ -152,19 +149,4 @@ def _lessons(
         return None, f"With no training episodes at hand, each episode's floors are fitted on the others.{remedy}"
     whose = "the model's" if is_own else "this dataset's" if source is dataset else "another dataset's"
     note = f"The floors are fitted on {whose} {len(train):,} training episodes.{remedy * (train_data is None)}"
-    return Lessons(source, train, source.splits.validation), note
-
-
-def _action_errors(
-    viewer: Viewer, episodes: np.ndarray, count: int, mean: np.ndarray, scale: np.ndarray
-) -> Iterator[dict[str, Any]]:
-    """For each goal offset that some episode spans: the error of the plan's first chunk, beside two floors."""
-    for steps in (viewer.chunk_steps * each for each in _OFFSETS_CHUNKS):
-        if windows := Windows.spanning(viewer.dataset, episodes, steps, count, viewer.seed):
-            planned, recorded = (
-                viewer.first_chunks(windows, windows.later(steps)),
-                windows.actions(0, viewer.chunk_steps),
-            )
-            guesses = {"model": planned, "hold_last_action": windows.actions(-1, 0), "mean_action": mean}
-            errors = {name: (np.abs(guess - recorded) / scale).mean((1, 2)) for name, guess in guesses.items()}
-            yield {"goal_offset_steps": steps, **summarise_errors(windows, errors)}
+    return FloorData(source, train, source.splits.validation), note

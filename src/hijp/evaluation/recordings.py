@@ -9,8 +9,8 @@ import numpy as np
 
 from hijp.core.images import resize
 from hijp.core.seeding import stream
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 from hijp.evaluation.disturbances import KINDS, Camera, clutter, median_picture
 from hijp.model.model import Model
 from hijp.planning.controller import Controller, Plan
@@ -41,9 +41,8 @@ class Windows:
         rows = np.searchsorted(ends, chosen, side="right")
         frames = chosen - (ends - counts - skipped)[rows]
         episodes, steps = episodes[rows], index["first_frame_step"][rows].astype(np.int64) + stride * frames
-        chunk = (dataset.action_starts[episodes] + steps)[:, None] + np.arange(
-            min(span_steps, dataset.metadata.chunk_steps)
-        )
+        chunk_steps = min(span_steps, dataset.metadata.chunk_steps)
+        chunk = (dataset.action_starts[episodes] + steps)[:, None] + np.arange(chunk_steps)
         return cls(dataset, episodes, steps)[dataset.is_expert[chunk].all(1)]
 
     @classmethod
@@ -108,7 +107,7 @@ class Windows:
 
     def thumbnails(self) -> np.ndarray:
         """Each clean frame at 16 px a camera, as a row (N, F)."""
-        size = (_THUMBNAIL_PX * max(1, len(self.dataset.metadata.cameras)), _THUMBNAIL_PX)
+        size = (_THUMBNAIL_PX * self.dataset.metadata.camera_count, _THUMBNAIL_PX)
         small = [resize(self.dataset.frames[self[rows].frame_rows], size) for rows in self.batches()]
         return np.concatenate(small).reshape(len(self), -1).astype(np.float32)
 

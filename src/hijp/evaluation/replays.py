@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.evaluation.recordings import Viewer, Windows, only_row
 from hijp.results.intervals import success_interval
 from hijp.runtime.hijp_runtime import Pictures

@@ -1,21 +1,19 @@
 """A picture of what a model imagines, made of recorded frames."""
 
 import hashlib
-import io
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw
 
 from hijp.core.errors import HijpError
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
-from hijp.data.contact_sheet import spread
+from hijp.core.sheets import draw_sheet
+from hijp.data.numbering import spread
 from hijp.evaluation.recordings import Viewer, Windows
 
-_ROWS, _LIBRARY_FRAMES, _BATCH_FRAMES = 4, 2048, 64
-_WIDTH_PX, _LABEL_PX, _GAP_PX = 96, 16, 2
+_ROWS, _LIBRARY_FRAMES, _BATCH_FRAMES, _PICTURE_PX = 4, 2048, 64, 96
 
 
 def draw_strip(viewer: Viewer, windows: Windows, far_steps: int) -> bytes | None:
@@ -32,16 +30,9 @@ def draw_strip(viewer: Viewer, windows: Windows, far_steps: int) -> bytes | None
     latents = np.concatenate([viewer.model.encode(viewer.stored(rows)) for rows in parts])
     nearest = library[torch.cdist(torch.from_numpy(imagined[:, 1:]), torch.from_numpy(latents)).argmin(-1).numpy()]
     grid = np.column_stack([starts.frame_rows, nearest, goals.frame_rows])
-    height, width = viewer.dataset.metadata.frame_shape[:2]
-    size = (_WIDTH_PX, max(1, _WIDTH_PX * height // width))
-    across, down = (each + _GAP_PX for each in size)
-    sheet = Image.new("RGB", (grid.shape[1] * across, _LABEL_PX + len(grid) * down), "white")
-    for (y, x), row in np.ndenumerate(grid):
-        sheet.paste(Image.fromarray(frames[row]).resize(size), (x * across, _LABEL_PX + y * down))
-    for x, label in enumerate(["start", *(f"imagined {i + 1}" for i in range(nearest.shape[1])), "goal"]):
-        ImageDraw.Draw(sheet).text((x * across + 2, 2), label, "black")
-    sheet.save(content := io.BytesIO(), "PNG")
-    return content.getvalue()
+    captions = ["start", *(f"imagined {chunk + 1}" for chunk in range(nearest.shape[1])), "goal"]
+    tiles = [[(frames[row], [caption]) for row, caption in zip(plan, captions, strict=True)] for plan in grid]
+    return draw_sheet(tiles, viewer.dataset.metadata.picture_shape, _PICTURE_PX)
 
 
 def keep_picture(path: Path, content: bytes) -> str | None:

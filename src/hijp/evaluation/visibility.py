@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from hijp.evaluation.joints import Joints
-from hijp.evaluation.log_floors import Lessons, look_up, picture_features, ridge, standardised
+from hijp.evaluation.log_floors import FloorData, look_up, picture_features, ridge, standardised
 from hijp.evaluation.recordings import Viewer, Windows
 
 _TRAINING_FRAMES = 1500
 _UNCHANGED_SHARE = 0.15
 
 
-def visibility(viewer: Viewer, windows: Windows, lessons: Lessons | None, joints: Joints) -> dict[str, Any] | None:
+def visibility(viewer: Viewer, windows: Windows, floor_data: FloorData | None, joints: Joints) -> dict[str, Any] | None:
     """How well pictures give each moving joint, and the share of moves that they miss. None with no known position."""
     moves = joints.moves & ~joints.speeds
     if windows.dataset.joint_positions is None or not moves.any():
@@ -23,10 +23,10 @@ def visibility(viewer: Viewer, windows: Windows, lessons: Lessons | None, joints
     changes = np.abs(later.thumbnails() - windows.thumbnails()).max(1)[is_moving]
     unseen = float(np.mean(changes <= _UNCHANGED_SHARE * np.quantile(changes, 0.9))) if len(changes) else 0.0
 
-    train = lessons and Windows.spanning(lessons.dataset, lessons.train, 0, _TRAINING_FRAMES, 0)
+    train = floor_data and Windows.spanning(floor_data.dataset, floor_data.train, 0, _TRAINING_FRAMES, 0)
     if not train or train.dataset.joint_positions is None:
         return {"unseen_share": unseen, "r2": {}}
-    taught, true = (rows.robot(joints.speeds)[:, moves] for rows in (train, windows))
+    fitted, true = (rows.robot(joints.speeds)[:, moves] for rows in (train, windows))
     clean = [Viewer(viewer.model, rows.dataset, viewer.planner, viewer.seed) for rows in (train, windows)]
     latents = standardised([own.latents(rows) for own, rows in zip(clean, (train, windows), strict=True)])
     # The best of several readers counts, so that a weak encoder is not blamed on the camera.
@@ -34,9 +34,9 @@ def visibility(viewer: Viewer, windows: Windows, lessons: Lessons | None, joints
         np.square(guess - true).mean(0)
         for known, seen in (latents, picture_features([train, windows]))
         for learner in (ridge, look_up)
-        for guess in learner(known, taught)(seen)
+        for guess in learner(known, fitted)(seen)
     ]
-    scores = 1 - np.min(errors, 0) / np.maximum(np.maximum(taught.var(0), true.var(0)), 1e-12)
+    scores = 1 - np.min(errors, 0) / np.maximum(np.maximum(fitted.var(0), true.var(0)), 1e-12)
     return {
         "unseen_share": unseen,
         "r2": dict(zip(np.array(joints.names)[moves].tolist(), scores.tolist(), strict=True)),

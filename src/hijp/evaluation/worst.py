@@ -1,17 +1,15 @@
 """The moments of a log at which a model errs most, so that its user knows what to record next."""
 
-import io
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from hijp.core.labels import NO_LABEL
+from hijp.core.sheets import draw_sheet
 from hijp.evaluation.joints import Joints
 from hijp.evaluation.recordings import Viewer, Windows
 
-_MOMENTS = 12
-_PICTURE_PX, _PICTURES_ACROSS, _GAP_PX, _LINE_PX = 256, 4, 6, 17
+_MOMENTS, _PICTURE_PX, _PICTURES_ACROSS = 12, 256, 4
 
 
 def worst_moments(
@@ -57,26 +55,16 @@ def _apart(windows: Windows, errors: np.ndarray, apart_steps: int) -> list[int]:
 
 def _draw_sheet(windows: Windows, moments: list[dict[str, Any]]) -> bytes:
     """A tile for each moment, with its cameras side by side."""
-    metadata = windows.dataset.metadata
-    cameras, (height, width) = max(len(metadata.cameras), 1), metadata.picture_shape
-    picture_px = [max(1, _PICTURE_PX * side // max(height, width)) for side in (cameras * width, height)]
-    has_labels = len(windows.dataset.labels) > 1
-    caption_px = _LINE_PX * (3 + has_labels) + _GAP_PX
-    tile_px = max(picture_px[0], _PICTURE_PX), picture_px[1] + caption_px
-    columns, (across, down) = max(1, _PICTURES_ACROSS // cameras), (side + _GAP_PX for side in tile_px)
-    sheet = Image.new("RGB", (_GAP_PX + columns * across, _GAP_PX + -(-len(moments) // columns) * down))
-    for place, (moment, frame) in enumerate(zip(moments, windows.dataset.frames[windows.frame_rows], strict=True)):
-        tile = Image.new("RGB", tile_px, (40, 40, 40))  # It cuts a long caption short.
+    dataset, cameras, tiles = windows.dataset, windows.dataset.metadata.camera_count, []
+    for moment, frame in zip(moments, dataset.frames[windows.frame_rows], strict=True):
         lines = [
             "episode {episode}, step {step}: error {error:.0%}".format(**moment),
             moment["joint"],
             "planned {planned:.3g}, recorded {recorded:.3g}".format(**moment),
-            *[moment["label"] or ""] * has_labels,
         ]
-        for number, line in enumerate(lines):
-            ImageDraw.Draw(tile).text((4, 2 + number * _LINE_PX), " ".join(line[:200].split()), "white", font_size=14)
-        picture = Image.fromarray(np.hstack(np.split(frame, cameras)))
-        tile.paste(picture.resize((picture_px[0], picture_px[1]), Image.Resampling.NEAREST), (0, caption_px))
-        sheet.paste(tile, (_GAP_PX + place % columns * across, _GAP_PX + place // columns * down))
-    sheet.save(content := io.BytesIO(), "PNG")
-    return content.getvalue()
+        if len(dataset.labels) > 1:
+            lines.append(moment["label"] or "")
+        tiles.append((np.hstack(np.split(frame, cameras)), lines))
+    columns = max(1, _PICTURES_ACROSS // cameras)
+    rows = [tiles[first : first + columns] for first in range(0, len(tiles), columns)]
+    return draw_sheet(rows, dataset.metadata.picture_shape, _PICTURE_PX)

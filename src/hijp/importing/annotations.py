@@ -36,27 +36,25 @@ class Annotations:
         self._episodes[episode] = _Annotation(labels, mask)
         return ascii(labels).encode() * any(labels.values()) + (b"" if mask is None else mask.tobytes())
 
-    def finish(self) -> list[str]:
-        """Notes on what was found."""
+    def finish(self) -> None:
+        """Note what was found."""
         labels = {label for own in self._episodes.values() for label in own.labels.values() if label}
-        notes = []
         if len(labels) > MAX_LABELS or max(map(len, labels), default=0) > MAX_LABEL_CHARACTERS:
             self._keeps_labels = False
-            notes.append(
+            self._source.note(
                 f"The task texts are not kept as labels: a dataset holds at most {MAX_LABELS:,}, of up to "
                 f"{MAX_LABEL_CHARACTERS:,} characters. Choose fewer tasks with --episodes, or give goals as pictures."
             )
         elif changing := [episode for episode, own in self._episodes.items() if len(own.labels) > 1]:
-            notes.append(
+            self._source.note(
                 f"The task text changes within {len(changing):,} episodes ({brief(changing)}). Each is labelled with "
                 "its last, which is the one that its end shows."
             )
         if self._column and not self._source.is_exported:
-            notes.append(
+            self._source.note(
                 f"Only the steps at which {self._column.text} is true are imitated, since a policy took the others. "
                 "If a person took those too, pass --intervention-key none."
             )
-        return notes
 
     def of(self, episode: int, rows: range) -> tuple[str | None, np.ndarray | None]:
         """The label and the mask (T,) of the take with these T + 1 rows."""

@@ -19,9 +19,7 @@ def to_numpy(column: Any, key: str) -> np.ndarray:
     values = getattr(values, "storage", values)
     if not any(is_kind(values.type) for is_kind in (types.is_list, types.is_large_list, types.is_fixed_size_list)):
         return values.to_numpy(zero_copy_only=False)
-    if types.is_fixed_size_list(
-        values.type
-    ):  # `value_lengths` and `flatten` would import pyarrow.compute, which is slow.
+    if types.is_fixed_size_list(values.type):  # `flatten` would import pyarrow.compute, which is slow.
         offsets = values.type.list_size * (values.offset + np.arange(rows + 1))
     else:
         offsets = values.offsets.to_numpy()

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.importing.keys import live_cameras
 from hijp.importing.motion import Motion
 from hijp.importing.pictures import Camera

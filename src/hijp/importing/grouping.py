@@ -24,7 +24,7 @@ class Grouping:
         elif key is None and _EXPORTED in source.columns:
             key = _EXPORTED
         self.key = None if key is None else find_column(source, key, "--group-key", ("numbers", "text"))
-        self.size = size
+        self.size, self._source = size, source
         self._by_start = source.starts_mark_siblings and key is None and size is None
         masks = {name: set(source.subsets[name]) for name in _MASK_DIGITS if source.subsets.get(name)}
         self._masks = masks if key is None and size is None else {}
@@ -62,19 +62,19 @@ class Grouping:
                 wanted = 0
         return group if wanted == digit else group // 100 * 10 + wanted
 
-    def finish(self) -> tuple[list[int], list[str]]:
-        """The groups in the order added, and notes on them."""
+    def finish(self) -> list[int]:
+        """The groups in the order added."""
         counts = Counter(start for start in self._starts if start is not None)
         shared = {start: count for start, count in counts.items() if count > 1}
-        if not shared:
-            return self._groups, []
-        if len(counts) == 1:
-            return self._groups, [
+        if shared and len(counts) == 1:
+            self._source.note(
                 "Every episode has the same start state, which is therefore not taken to mark siblings. "
                 "If some are variations of one another, pass --group-key or --group-size."
-            ]
-        groups = [start if start in shared else own for start, own in zip(self._starts, self._groups, strict=True)]
-        return groups, [
-            f"{sum(shared.values()):,} episodes share {len(shared):,} start states, and those that share one are kept "
-            "in the same split. Pass --group-size 1 if they are unrelated."
-        ]
+            )
+            return self._groups
+        if shared:
+            self._source.note(
+                f"{sum(shared.values()):,} episodes share {len(shared):,} start states, and those that share one are "
+                "kept in the same split. Pass --group-size 1 if they are unrelated."
+            )
+        return [start if start in shared else group for start, group in zip(self._starts, self._groups, strict=True)]

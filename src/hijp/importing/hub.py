@@ -1,25 +1,19 @@
 """Fetching LeRobot datasets from the Hugging Face Hub into its cache."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 
+import huggingface_hub as hub
 import numpy as np
+from huggingface_hub import errors
 
-from hijp.core.errors import HijpError, import_extra
+from hijp.core.errors import HijpError
 from hijp.core.progress import log, progress
 from hijp.importing.formats.lerobot import LeRobot
 
-_ID = re.compile(r"hf:(?:/+datasets/)?(\w[\w.-]*/\w[\w.-]*)/?")
 _VERSION_TAGS = ("v3.0", "v2.1", "v2.0")
-
-
-def hub_id(source: str | PurePath) -> str | None:
-    """The `owner/name` in `hf:owner/name`. Anything else may be a mistyped path, and is never sent to the Hub."""
-    match = _ID.fullmatch(source if isinstance(source, str) else source.as_posix())
-    return match[1] if match else None
 
 
 class HubLeRobot(LeRobot):
@@ -31,7 +25,6 @@ class HubLeRobot(LeRobot):
     @staticmethod
     def download_metadata(repository: str) -> Path:
         """The snapshot's folder, which is named after its commit. As in LeRobot, a version tag comes before `main`."""
-        hub, errors = (import_extra(name, "import") for name in ("huggingface_hub", "huggingface_hub.errors"))
         fetch = partial(hub.snapshot_download, repository, repo_type="dataset", allow_patterns="meta/*")
         with _fetching(repository):
             for tag in _VERSION_TAGS:
@@ -69,7 +62,6 @@ class HubLeRobot(LeRobot):
 
     def _download(self, name: str) -> None:
         """The episodes of a file that the Hub lacks are reported as missing."""
-        hub, errors = (import_extra(name, "import") for name in ("huggingface_hub", "huggingface_hub.errors"))
         if self._failure:  # Whoever passed over it must not ask again for every episode.
             raise self._failure
         try:
@@ -85,7 +77,7 @@ class HubLeRobot(LeRobot):
 def _fetching(repository: str) -> Iterator[None]:
     try:
         yield
-    except import_extra("huggingface_hub.errors", "import").GatedRepoError as error:
+    except errors.GatedRepoError as error:
         raise HijpError(
             f"{repository} is a gated dataset. Ask for access at https://huggingface.co/datasets/{repository}, and "
             f"run `hf auth login`. The Hub says: {' '.join(str(error).split())}"

@@ -198,7 +198,7 @@ def _logged_rate_hz(survey: Survey) -> float | None:
     if not (stated_hz and measured_hz) or (ratio := max(stated_hz / measured_hz, measured_hz / stated_hz)) < 1.02:
         return stated_hz
     rate_hz = float(f"{measured_hz:.3g}") if ratio < 2.5 else stated_hz
-    survey.note(
+    survey.source.note(
         f"The log states {stated_hz:g} steps a second, and its timestamps show {measured_hz:.3g}. The control rate is "
         f"taken as {rate_hz:g}. If that is wrong, pass --rate-hz."
     )

@@ -107,14 +107,18 @@ def choose_cameras(source: Source, given: str | Sequence[str] | None) -> list[st
             f"{source.path} has no images, only: {listed(source, ('numbers', 'text'))}. Import a version with "
             "images or, if it holds a built-in task's states, pass --task TASK --rerender to draw them."
         )
-    if names := source.default_cameras if given is None else _split(source, given):
-        return list(dict.fromkeys(find_column(source, name, "--camera", ("pictures",)) for name in names))
-    likely = live_cameras(source) or cameras
-    if "pixels" in likely or len(likely) == 1:
-        return ["pixels"] if "pixels" in likely else likely
-    raise HijpError(
-        f"{source.path} has several cameras. Pass --camera one of: {', '.join(cameras)}. Commas join more than one."
-    )
+    likely = ["pixels"] if "pixels" in live_cameras(source) else live_cameras(source) or cameras
+    if not (names := source.default_cameras if given is None else _split(source, given)) and len(likely) > 1:
+        raise HijpError(
+            f"{source.path} has several cameras. Pass --camera one of: {', '.join(cameras)}. Commas join more than one."
+        )
+    chosen = list(dict.fromkeys(find_column(source, name, "--camera", ("pictures",)) for name in names or likely))
+    if depths := [camera for camera in chosen if source.columns[camera].is_depth]:
+        raise HijpError(
+            f"{depths[0]} is a depth map, and a controller takes only 8-bit pictures. Pass --camera a colour or grey "
+            f"one: {', '.join(live_cameras(source)) or 'the log has none'}."
+        )
+    return chosen
 
 
 def live_cameras(source: Source) -> list[str]:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hijp.data.spikes import interpolated, lasting_range
+
 _STILL_SHARE = 0.02
 """Of a dimension's range: the change below which the robot counts as standing still."""
 
@@ -16,12 +18,6 @@ def measure(values: np.ndarray) -> np.ndarray:
     bends = np.abs(np.diff(values, 2, axis=0, prepend=values[:1], append=values[-1:]))
     least = np.where(steps > 0, steps, np.inf).min(axis=0)
     return np.array([low, high, np.quantile(steps, 0.9, axis=0), np.median(bends, axis=0), least], np.float32)
-
-
-def lasting_range(values: np.ndarray) -> np.ndarray:
-    """The least and the greatest value (2, D) that last for three rows, as a spike does not."""
-    runs = np.array([values[:-2], values[1:-1], values[2:]]) if len(values) > 2 else values[None]
-    return np.sort([runs.max(axis=0).min(axis=0), runs.min(axis=0).max(axis=0)], axis=0)
 
 
 class Motion:
@@ -51,10 +47,8 @@ class Motion:
         ranges = np.maximum(self.high - self.low, np.median(self.high - self.low))
         margin = np.where(self.high > self.low, ranges, max(ranges.max(), 255)) + 5 * self.step
         spikes = (values < np.minimum(low, self.low) - margin) | (values > np.maximum(high, self.high) + margin)
-        for dimension in (spiky := np.flatnonzero(spikes.any(axis=0))):
-            sound = np.flatnonzero(~spikes[:, dimension])
-            values[:, dimension] = np.interp(np.arange(len(values)), sound, values[sound, dimension])
-        return spiky
+        values[:] = interpolated(values, spikes)
+        return np.flatnonzero(spikes.any(axis=0))
 
     def error_codes(self) -> dict[int, tuple[int, float]]:
         """By episode: a dimension, and a value such as 65535 in it that lasts too long to be mended."""

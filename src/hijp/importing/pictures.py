@@ -11,7 +11,7 @@ from PIL import Image, UnidentifiedImageError
 
 from hijp.core.errors import HijpError, import_extra
 from hijp.core.images import resize, upright_values
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.importing.source import EpisodeFault, Source, reading
 
 _CHANNELS, _MOST_STACKED = (1, 3, 4), 16

@@ -10,8 +10,8 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.recording import LoggedPosition
+from hijp.data.spikes import lasting_range
 from hijp.importing.keys import Selection, listed, number_columns, usual_states
-from hijp.importing.motion import lasting_range
 from hijp.importing.sample import Pairs, Sample
 from hijp.runtime.hijp_runtime import names_a_speed
 

@@ -1,9 +1,10 @@
 """The formats, and which of them a path holds."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from hijp.core.errors import HijpError
 from hijp.data.layout import METADATA
@@ -16,7 +17,6 @@ from hijp.importing.formats.robomimic import Robomimic
 from hijp.importing.formats.rosbag import Rosbag
 from hijp.importing.formats.swm_hdf5 import SwmHdf5
 from hijp.importing.formats.swm_lance import SwmLance
-from hijp.importing.hub import HubLeRobot, hub_id
 from hijp.importing.source import OtherFormat, Source, reading
 
 FORMATS: tuple[type[Source], ...] = (
@@ -30,6 +30,13 @@ FORMATS: tuple[type[Source], ...] = (
     Aloha,
     Rosbag,
 )
+_HUB_ID = re.compile(r"hf:(?:/+datasets/)?(\w[\w.-]*/\w[\w.-]*)/?")
+
+
+def hub_id(source: str | PurePath) -> str | None:
+    """The `owner/name` in `hf:owner/name`. Anything else may be a mistyped path, and is never sent to the Hub."""
+    match = _HUB_ID.fullmatch(source if isinstance(source, str) else source.as_posix())
+    return match[1] if match else None
 
 
 def recognises(source: str | Path) -> bool:
@@ -51,6 +58,8 @@ def _open(path: Path, resources: ExitStack) -> Source:
     if not path.exists():
         if (repository := hub_id(path)) is None:
             raise HijpError(f"{path} does not exist. Check the path. For a dataset on the Hub, write hf:OWNER/NAME.")
+        from hijp.importing.hub import HubLeRobot  # The Hub's client is slow to import.
+
         with reading(folder := HubLeRobot.download_metadata(repository)):
             snapshot = HubLeRobot(folder, resources)
         snapshot.repository = repository

@@ -8,7 +8,7 @@ from itertools import chain, islice
 import numpy as np
 
 from hijp.core.errors import HijpError
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.importing.keys import Selection
 from hijp.importing.source import Source
 

@@ -148,9 +148,9 @@ class Source(ABC):
         """Whether hijp wrote it from a dataset, which needs no second mending."""
         return "hijp_group" in self.columns
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, *texts: str) -> None:
+        """Say once what the import assumes or changes."""
+        self.notes += [text for text in texts if text not in self.notes]
 
     def stamp(self, output: Path) -> bytes:
         """A hash of the sizes and times of the log's files, which any change to them alters."""

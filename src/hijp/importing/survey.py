@@ -74,7 +74,6 @@ class Survey:
     ) -> None:
         self.source, self.roles, self.annotations = source, roles, annotations
         self.episodes: list[int] = []
-        self.notes: list[str] = []
         self.digest = hashlib.sha256()
         self.keeps_states = roles.states is not None
         self._convention, self._grouping, self._spool = convention, grouping, spool
@@ -109,19 +108,19 @@ class Survey:
                 others = f" Of {len(episodes):,}, {len(faults):,} are faulty: {brief(faults)}." * (len(faults) > 1)
                 remedy = ", or pass --skip-faulty to import the rest" if self.episodes else ""
                 raise HijpError(f"Cannot import {self.source.path}. {first}{others} Repair the data{remedy}.")
-            self.note(f"Faulty episodes were left out ({len(faults):,}): {brief(faults)}. {first}")
+            self.source.note(f"Faulty episodes were left out ({len(faults):,}): {brief(faults)}. {first}")
         if not self.episodes:
             raise HijpError(f"No episode chosen from {self.source.path} has two frames. Import longer episodes.")
         if stepless:
-            self.note(f"Episodes of under two frames were left out ({len(stepless):,}): {brief(stepless)}.")
+            self.source.note(f"Episodes of under two frames were left out ({len(stepless):,}): {brief(stepless)}.")
         if self._paused:
-            self.note(
+            self.source.note(
                 f"The timestamps skip steps in {len(self._paused):,} episodes: {brief(self._paused)}. Each row has its "
                 "own frame, but a model takes such a pause for one step."
             )
-        groups, group_notes = self._grouping.finish()
-        self._groups = dict(zip(self.episodes, groups, strict=True))
-        self.note(*self._discreteness.finish(), *group_notes, *self.annotations.finish())
+        self.source.note(*self._discreteness.finish())
+        self._groups = dict(zip(self.episodes, self._grouping.finish(), strict=True))
+        self.annotations.finish()
 
     def leave_out(self, changes: dict[int, str], skip_faulty: bool, allow_changes: bool) -> None:
         """Deal with the episodes that are unlike the rest, each for its own cause."""
@@ -130,9 +129,9 @@ class Survey:
         first = f"In episode {min(changes)}, {changes[min(changes)]}."
         found = f"{len(changes):,} of {len(self.episodes):,} episodes are unlike the rest: {brief(sorted(changes))}."
         if allow_changes:
-            self.note(f"{found} {first} They are imported as they are.")
+            self.source.note(f"{found} {first} They are imported as they are.")
         elif skip_faulty and len(changes) < len(self.episodes):
-            self.note(f"{found} {first} They were left out.")
+            self.source.note(f"{found} {first} They were left out.")
             self.episodes = [episode for episode in self.episodes if episode not in changes]
         else:
             raise HijpError(
@@ -184,8 +183,9 @@ class Survey:
         if times_s is not None and np.isfinite(times_s).all() and step_s(times_s) > 0:
             self._add_times(episode, np.diff(times_s), step_s(times_s))
         if self._convention:
-            states, actions, notes = self._convention.convert(states, actions)
-            self.note(*notes, None if self.episodes else self._convention.doubt(states, actions))
+            states, actions = self._convention.convert(source, states, actions)
+            if not self.episodes:
+                self._convention.check_replay(source, states, actions)
         else:
             read_inputs = zip(roles.inputs.values(), inputs, strict=True)
             columns = {column: own for column, own in read_inputs if column.width <= MOST_COMPARED_DIMENSIONS}
@@ -219,12 +219,9 @@ class Survey:
             if self.roles.states_required:
                 raise
             if self.keeps_states:
-                self.note(f"States, which training does not use, are left out. In episode {episode}: {fault}")
+                self.source.note(f"States, which training does not use, are left out. In episode {episode}: {fault}")
             self.keeps_states = False
             return np.empty(0)
-
-    def note(self, *texts: str | None) -> None:
-        self.notes += [text for text in texts if text and text not in self.notes]
 
 
 def _finite(values: np.ndarray, dtype: type, columns: Selection) -> np.ndarray:

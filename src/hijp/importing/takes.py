@@ -54,8 +54,8 @@ class Takes:
             wrapping.add(numbers.actions, numbers.positions)
         wraps = wrapping.finish()
         self.wraps = wraps if has_position else []
-        survey.note(*(quaternion.describe(actions, has_position) for quaternion in self._quaternions))
-        survey.note(*describe_wraps(wraps, actions, has_position))
+        self.source.note(*(quaternion.describe(actions, has_position) for quaternion in self._quaternions))
+        self.source.note(*describe_wraps(wraps, actions, has_position))
         for episode in self.episodes:
             for name, values in self._whole(episode).moving.items():
                 measured[name].append(measure(values))
@@ -66,7 +66,7 @@ class Takes:
         for repair, found in self._mended.items():
             dimensions = sorted({dimension for own in found.values() for dimension in own})
             which = "every dimension" if len(dimensions) == actions.width > 1 else actions.describe(dimensions)
-            survey.note(repair.format(where=f"{which}, in {len(found):,} episodes ({brief(found)})"))
+            self.source.note(repair.format(where=f"{which}, in {len(found):,} episodes ({brief(found)})"))
 
     def _poses(self) -> Iterator[np.ndarray]:
         for numbers in map(self.survey.numbers, self.episodes):
@@ -114,7 +114,7 @@ class Takes:
                 update(done)
         self.episodes, self.rows = [episode for episode, _ in takes], [rows for _, rows in takes]
         if joined:
-            self.survey.note(
+            self.source.note(
                 f"The recording breaks off and starts anew within {len(joined):,} episodes ({brief(joined)}), as where "
                 "takes were joined. They are split there."
             )
@@ -145,10 +145,10 @@ class Takes:
         if not (places := [place for place, rows in enumerate(kept) if len(rows) > 1]):
             return
         if steps:
-            self.survey.note(
+            self.source.note(
                 f"Pauses were trimmed: {steps['before']:,} steps before the takes and {steps['after']:,} after them. "
                 "Pass --keep-pauses to keep them."
             )
         if still := [episode for episode, rows in zip(self.episodes, kept, strict=True) if len(rows) < 2]:
-            self.survey.note(f"Takes in which the robot never moves were left out ({len(still):,}): {brief(still)}.")
+            self.source.note(f"Takes in which the robot never moves were left out ({len(still):,}): {brief(still)}.")
         self.episodes, self.rows = [self.episodes[place] for place in places], [kept[place] for place in places]

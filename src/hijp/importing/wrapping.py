@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hijp.core.recording import Wrap
+from hijp.data.spikes import lasting_range
 from hijp.importing.keys import Selection
-from hijp.importing.motion import lasting_range
 from hijp.runtime.hijp_runtime import nearest_turn
 
 _TURNS = np.array([2 * np.pi, 360.0])[:, None]

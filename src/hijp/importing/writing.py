@@ -67,7 +67,7 @@ def _first_changed(takes: Takes, writer: DatasetWriter) -> int | None:
 def write_episodes(takes: Takes, writer: DatasetWriter, pictures: Sequence[Camera] | Task, skip_faulty: bool) -> None:
     """Write those that the dataset still lacks."""
     source, survey, metadata, total = takes.source, takes.survey, writer.metadata, len(takes.episodes)
-    for note in (*source.notes, *survey.notes):
+    for note in source.notes:
         writer.note(note)
         log.warning(note)
     if first := len(writer) + len(metadata.left_out):

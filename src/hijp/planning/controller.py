@@ -141,6 +141,14 @@ class Controller(hijp_runtime.Controller):
             transitions = (self.transitions - transitions) // count
             return Plan(actions[rows], execute_steps, imagined, transitions, reached, guard.reasons[rows])
 
+    @property
+    def last_plan(self) -> Plan | None:
+        """The first episode's present plan, before the guard. None unless the planner imagined it to its end."""
+        if (decision := self._decision) is None or decision.latents is None:
+            return None
+        plan = Plan(decision.actions[0], self._execute_steps, decision.latents[0], self.transitions // self.replans)
+        return plan if len(decision.latents[0]) > HORIZON_CHUNKS else None
+
     def keep(self, rows: np.ndarray) -> None:
         with self._lock:
             super().keep(rows)

@@ -7,17 +7,17 @@ import numpy as np
 
 from hijp.core.errors import look_up
 from hijp.core.seeding import stream
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.evaluation.disturbances import median_picture
 from hijp.evaluation.problems import Pool, draw_problems
 from hijp.evaluation.tiers import tier_named
 from hijp.model.model import Model
-from hijp.playing.readout import EXAMPLES, StateReadout, nearest, while_there_is_time
+from hijp.playing.readout import EXAMPLES, StateReadout, encode_in_time, nearest
 from hijp.tasks.base import Task, wrap_angle
 
 _EPISODES, _STEPS = 40, 6000
 """It simulates until it has this many of either. A limit on time would let the processor decide the problems."""
-_PROBLEMS, _BATCH_FRAMES, _SECONDS, _SLIDERS = 200, 64, 3.0, 64
+_PROBLEMS, _BACKGROUND_FRAMES, _SECONDS, _SLIDERS = 200, 64, 3.0, 64
 _GOAL_OFFSET_STEPS, _FAR_SHARE = 50, 0.25
 
 
@@ -43,11 +43,10 @@ class Examples:
         """Starts and goals (S,) that lie far enough apart to be worth watching."""
 
         states = stream(seed, "play", "order").permutation(states[spread(len(states), EXAMPLES)])
-        firsts = while_there_is_time(range(0, len(states), _BATCH_FRAMES), _SECONDS)
-        self._latents = np.concatenate([model.encode(task.render(states[i : i + _BATCH_FRAMES])) for i in firsts])
+        self._latents = encode_in_time(lambda batch: model.encode(task.render(batch)), states, _SECONDS)
         self.states = states[: len(self._latents)]
         self._readout = StateReadout(self._latents, self.states, self._is_angle)
-        self.background = median_picture(task.render(states[:_BATCH_FRAMES]))
+        self.background = median_picture(task.render(states[:_BACKGROUND_FRAMES]))
 
     def states_of(self, latents: np.ndarray) -> np.ndarray:
         """States (H, S) that look as these latents (H, D) do. Only a task that allows it gets blends of its states."""

@@ -1,11 +1,8 @@
 """What the page and a model say to each other. The page sends all its choices each time, and gets one answer."""
 
-import base64
 from collections.abc import Callable
 from typing import Annotated, Any, Protocol, Self
 
-import cv2
-import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from hijp.core.errors import HijpError, look_up
@@ -15,7 +12,6 @@ from hijp.results.labels import method_label
 
 Answer = dict[str, Any]
 Number = Annotated[int, Field(ge=0, lt=2**31)]
-_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 90, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
 class Stage(Protocol):
@@ -58,10 +54,3 @@ def describe(model: Model) -> Answer:
         "picture_shape": model.spec.picture_shape,
         "chunk_steps": model.spec.actions.chunk_steps,
     }
-
-
-def data_address(picture: np.ndarray, *, exact: bool = False) -> str:
-    """A uint8 RGB picture as JPEG, or where every level matters, as PNG."""
-    kind, options = ("png", []) if exact else ("jpeg", _JPEG)
-    content = cv2.imencode(f".{kind}", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1]
-    return f"data:image/{kind};base64,{base64.b64encode(content.tobytes()).decode()}"

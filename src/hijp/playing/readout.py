@@ -1,25 +1,23 @@
 """Making latents visible. A model has no decoder, so they are compared with those of known examples."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
-
-EXAMPLES = 2000
+EXAMPLES, _BATCH = 2000, 64
 _KERNEL_WIDTH, _RIDGE = 4.0, 1e-3
 
 
-def while_there_is_time(items: Iterable[T], seconds: float) -> Iterator[T]:
-    """At least one item, and more until they and the work on them have taken this much processor time."""
-    started = time.thread_time()
-    for item in items:
-        yield item
+def encode_in_time(encode: Callable[[np.ndarray], np.ndarray], examples: np.ndarray, seconds: float) -> np.ndarray:
+    """The latents of the first examples: one batch, and as many more as fit into this much processor time."""
+    started, batches = time.thread_time(), []
+    for first in range(0, len(examples), _BATCH):
+        batches.append(encode(examples[first : first + _BATCH]))
         if time.thread_time() - started > seconds:
-            return
+            break
+    return np.concatenate(batches)
 
 
 def nearest(examples: np.ndarray, latents: np.ndarray) -> np.ndarray:

@@ -1,27 +1,27 @@
 """A model with no simulator: one plan at a time from a held-out frame, against what the robot did."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from hijp.core.errors import check_range
+from hijp.core.images import picture_address
 from hijp.core.progress import log
 from hijp.core.seeding import derive_seed, stream
-from hijp.data.contact_sheet import spread
+from hijp.data.numbering import spread
 from hijp.data.statistics import measure_actions
 from hijp.evaluation.offline import NOTICE, judged_episodes, open_for
-from hijp.evaluation.pilot import Pilot
-from hijp.evaluation.recordings import Viewer, Windows
+from hijp.evaluation.recordings import Viewer, Windows, only_row
+from hijp.evaluation.timed_controller import TimedController
 from hijp.model.model import Model
-from hijp.playing.messages import Answer, Choices, Number, data_address, describe
-from hijp.playing.readout import EXAMPLES, nearest, while_there_is_time
+from hijp.playing.messages import Answer, Choices, Number, describe
+from hijp.playing.readout import EXAMPLES, encode_in_time, nearest
 
-MAX_EPISODES = 500
-_BATCH_FRAMES, _SECONDS = 64, 4.0
+MAX_EPISODES, _SECONDS = 500, 4.0
 
 
-class Wish(Choices):
+class Request(Choices):
     episode: Number = 0
     """A row of the page's list."""
     frame: Number = 0
@@ -36,27 +36,22 @@ class RecordingStage:
         self._dataset = dataset = open_for(model, data)
         split, episodes, held_out = judged_episodes(model, dataset, "test")
         self._episodes = episodes[spread(len(episodes), MAX_EPISODES)]
-        deviation = measure_actions(dataset, dataset.splits.train)["deviation"]
-        self._scale = np.where(deviation > 0, deviation, 1)
+        self._scale = measure_actions(dataset, dataset.splits.train).scale
 
         log.info(f"Encoding frames of {data}.")
         viewer = Viewer(model, dataset, model.default_planner, seed)
         rows = stream(seed, "play", "order").permutation(spread(len(dataset.frames), EXAMPLES))
-        firsts = while_there_is_time(range(0, len(rows), _BATCH_FRAMES), _SECONDS)
-        self._latents = np.concatenate([model.encode(viewer.stored(rows[i : i + _BATCH_FRAMES])) for i in firsts])
+        self._latents = encode_in_time(lambda batch: model.encode(viewer.stored(batch)), rows, _SECONDS)
         self._rows = rows[: len(self._latents)]
 
         space, index = model.spec.actions, dataset.index[self._episodes]
-        listed = (dataset.source_numbers[self._episodes], index["frames"], index["first_frame_step"])
+        listed = np.c_[dataset.source_numbers[self._episodes], index["frames"], index["first_frame_step"]].tolist()
         self.about: Answer = describe(model) | {
             "kind": "recording",
             "split": split,
             "held_out": held_out,
             "notice": NOTICE,
-            "episodes": [
-                dict(zip(("number", "frames", "first_step"), each, strict=True))
-                for each in zip(*(column.tolist() for column in listed), strict=True)
-            ],
+            "episodes": [{"number": number, "frames": frames, "first_step": step} for number, frames, step in listed],
             "stride_steps": dataset.metadata.frame_stride_steps,
             "cameras": dataset.metadata.cameras or [""],
             "joints": space.names or dataset.metadata.action_names or [f"a[{i}]" for i in range(space.size)],
@@ -64,24 +59,20 @@ class RecordingStage:
             "past_steps": model.spec.past_steps,
             "examples": len(self._rows),
         }
-        self._answer(Wish(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
+        self._answer(Request(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
 
     def visit(self) -> Callable[[str | bytes], Answer]:
         return self._answer
 
     def _answer(self, message: str | bytes) -> Answer:
-        model, dataset, wish = self._model, self._dataset, Wish.read(message, self._model)
-        now, goal = self._moment(wish.episode, wish.frame), self._moment(wish.goal_episode, wish.goal_frame)
-        viewer = Viewer(model, dataset, wish.planner, derive_seed(self._seed, wish.draw), wish.disturbance)
-        seen = {"scene": viewer.pictures(now, "observation"), "goal": viewer.pictures(goal, "goal")}
+        model, dataset, request = self._model, self._dataset, Request.read(message, self._model)
+        now, goal = self._moment(request.episode, request.frame), self._moment(request.goal_episode, request.goal_frame)
+        viewer = Viewer(model, dataset, request.planner, derive_seed(self._seed, request.draw), request.disturbance)
+        cameras = only_row({"scene": viewer.pictures(now, "observation"), "goal": viewer.pictures(goal, "goal")}, 0)
         past, future = np.split(dataset.episode(int(now.episodes[0])).actions, now.steps)
-        cameras = {
-            role: {name: batch[0] for name, batch in each.items()} if isinstance(each, Mapping) else each[0]
-            for role, each in seen.items()
-        }
-        pilot = Pilot(model, wish.planner, cameras["goal"], self._seed)
-        pilot(cameras["scene"], past_actions=past if wish.with_past else None, **now.readings)
-        planned, latents, chunk_steps = pilot.plan.actions, pilot.plan.latents, model.spec.actions.chunk_steps
+        timed = TimedController(model, request.planner, cameras["goal"], self._seed)
+        timed(cameras["scene"], past_actions=past if request.with_past else None, **now.readings)
+        planned, latents, chunk_steps = timed.plan.actions, timed.plan.latents, model.spec.actions.chunk_steps
         film = [] if latents is None else self._rows[nearest(self._latents, latents)].tolist()
         compared = min(chunk_steps, len(planned), len(future))
 
@@ -90,11 +81,11 @@ class RecordingStage:
 
         return {
             "pictures": {
-                role: [data_address(one, exact=True) for one in (each.values() if isinstance(each, dict) else [each])]
+                role: [picture_address(one, "png") for one in (each.values() if isinstance(each, dict) else [each])]
                 for role, each in cameras.items()
             },
-            "signals": pilot.signals(),
-            "film": [data_address(dataset.frames[row]) for row in film],
+            "signals": timed.signals(),
+            "film": [picture_address(dataset.frames[row]) for row in film],
             "planned": planned.T.tolist(),
             "logged": future[: len(planned)].T.tolist(),
             "before": past[-chunk_steps:].T.tolist(),

@@ -8,14 +8,15 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from hijp.core.errors import look_up
+from hijp.core.images import picture_address
 from hijp.core.progress import log
 from hijp.evaluation.disturbances import Camera
 from hijp.evaluation.evaluate import task_of
-from hijp.evaluation.pilot import Pilot
+from hijp.evaluation.timed_controller import TimedController
 from hijp.model.model import Model
 from hijp.playing.attempt import Attempt
 from hijp.playing.examples import Examples
-from hijp.playing.messages import Answer, Choices, Number, data_address, describe
+from hijp.playing.messages import Answer, Choices, Number, describe
 
 VIEW_PX, _FILM_PX = 448, 160
 _STEP_SECONDS = 0.1
@@ -34,7 +35,7 @@ class Drag(BaseModel, extra="forbid", strict=True):
     """Whether x and y count from the handle's present place, which the page may not know yet."""
 
 
-class Wish(Choices):
+class Request(Choices):
     problem: Number = 0
     restart: Number = 0
     """A new number puts the scene back at the problem's start, and keeps the goal."""
@@ -58,7 +59,7 @@ class SimulationStage:
             "blends": self.task.step_seconds is not None,
             "examples": len(self.examples.states),
         }
-        self.visit()(Wish(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
+        self.visit()(Request(planner=model.default_planner).model_dump_json())  # Trace the graphs before anyone waits.
 
     def visit(self) -> Callable[[str | bytes], Answer]:
         return _Run(self).answer
@@ -68,43 +69,43 @@ class _Run:
     """One page's simulator and controller. An answer holds only the parts of the page that have changed."""
 
     _goal: np.ndarray
-    _pilot: Pilot
+    _timed: TimedController
     _attempt: Attempt
 
     def __init__(self, stage: SimulationStage) -> None:
         self._stage, self._task, self._examples = stage, stage.task, stage.examples
-        self._last: Wish | None = None
+        self._last: Request | None = None
         self._news: Answer = {}
         self._is_goal_new = self._is_plan_stale = False
 
     def answer(self, message: str | bytes) -> Answer:
-        wish = Wish.read(message, self._stage.model)
-        self._choose(wish)
-        for drag in wish.drags:
+        request = Request.read(message, self._stage.model)
+        self._choose(request)
+        for drag in request.drags:
             self._drag(drag)
-        held = {drag.picture for drag in wish.drags if drag.held}
-        may_plan = not held or self._pilot.is_quick
+        held = {drag.picture for drag in request.drags if drag.held}
+        may_plan = not held or self._timed.is_quick
         if self._is_goal_new and may_plan:
-            self._pilot.controller.set_goal(self._goal_seen)
+            self._timed.controller.set_goal(self._goal_seen)
             self._is_goal_new = False
-        if wish.seconds and "scene" not in held:
-            self._advance(wish.seconds)
+        if request.seconds and "scene" not in held:
+            self._advance(request.seconds)
         elif self._is_plan_stale and may_plan:
-            self._show(self._preview(wish.planner))
+            self._show(self._preview(request.planner))
         news, self._news = self._news, {}
         return news | {"scene": self._view(self._shown), "progress": self._progress()}
 
-    def _choose(self, wish: Wish) -> None:
+    def _choose(self, request: Request) -> None:
         def changed(*names: str) -> bool:
-            return self._last is None or any(getattr(wish, each) != getattr(self._last, each) for each in names)
+            return self._last is None or any(getattr(request, each) != getattr(self._last, each) for each in names)
 
         stage, problems = self._stage, self._examples.problems
-        start, goal = problems[wish.problem % len(problems)]
+        start, goal = problems[request.problem % len(problems)]
         if changed("disturbance", "draw"):
             self._cameras = {
-                role: Camera(wish.disturbance, self._examples.background, stage.seed, wish.draw, role)
+                role: Camera(request.disturbance, self._examples.background, stage.seed, request.draw, role)
                 for role in ("scene", "goal")
-                if wish.disturbance
+                if request.disturbance
             }
         if changed("problem", "restart"):
             self._simulator, self._steps = self._task.simulator(1), 0
@@ -113,9 +114,9 @@ class _Run:
             self._aim(goal if changed("problem") else self._goal)
             self._look()
         if changed("problem", "restart", "planner"):
-            self._pilot = Pilot(stage.model, wish.planner, self._goal_seen, stage.seed)
+            self._timed = TimedController(stage.model, request.planner, self._goal_seen, stage.seed)
             self._is_goal_new, self._is_plan_stale, self._attempt = False, True, Attempt(self._is_at_goal)
-        self._last = wish
+        self._last = request
 
     def _drag(self, drag: Drag) -> None:
         state, move = (self._shown, self._place) if drag.picture == "scene" else (self._goal, self._aim)
@@ -133,7 +134,7 @@ class _Run:
     def _aim(self, goal: np.ndarray) -> None:
         self._goal, self._goal_seen = goal, self._seen_by("goal", goal)
         self._is_goal_new = self._is_plan_stale = True
-        self._news |= {"goal": self._view(goal), "goal_seen": data_address(self._goal_seen, exact=True)}
+        self._news |= {"goal": self._view(goal), "goal_seen": picture_address(self._goal_seen, "png")}
 
     def _advance(self, seconds: float) -> None:
         self._share += seconds / self._stage.step_seconds
@@ -143,33 +144,33 @@ class _Run:
             self._share = self._share - 1 if time.perf_counter() - started < _PATIENCE_S else min(self._share - 1, 1)
 
     def _step(self) -> None:
-        plans = self._pilot.controller.will_replan
-        action = self._pilot(self._seen)
+        plans = self._timed.controller.will_replan
+        action = self._timed(self._seen)
         self._before, self._state = self._state, self._simulator.step(action[None])[0]
         self._steps += 1
         self._look()
-        self._news["signals"] = self._pilot.signals()
+        self._news["signals"] = self._timed.signals()
         if plans:
-            self._show(self._pilot)
+            self._show(self._timed)
         self._attempt.note_step(self._is_at_goal, self._examples.distances(self._state, self._goal))
 
-    def _preview(self, planner: str) -> Pilot:
+    def _preview(self, planner: str) -> TimedController:
         """While time stands still, a spare controller shows what would be planned."""
-        spare = Pilot(self._stage.model, planner, self._goal_seen, self._stage.seed)
+        spare = TimedController(self._stage.model, planner, self._goal_seen, self._stage.seed)
         spare(self._seen)
         return spare
 
-    def _show(self, pilot: Pilot) -> None:
-        self._news |= {"signals": pilot.signals(), "film": [], "trail": []}
+    def _show(self, timed: TimedController) -> None:
+        self._news |= {"signals": timed.signals(), "film": [], "trail": []}
         self._is_plan_stale = False
-        if pilot.plan.latents is not None:
-            states = self._examples.states_of(pilot.plan.latents)
-            self._news["film"] = list(map(data_address, self._task.render(states, _FILM_PX)))
+        if timed.plan.latents is not None:
+            states = self._examples.states_of(timed.plan.latents)
+            self._news["film"] = list(map(picture_address, self._task.render(states, _FILM_PX)))
             self._news["trail"] = list(map(self._examples.handles, states)) if self._examples.has_handles else []
 
     def _look(self) -> None:
         self._seen = self._seen_by("scene", self._state)
-        self._news["scene_seen"] = data_address(self._seen, exact=True)
+        self._news["scene_seen"] = picture_address(self._seen, "png")
 
     def _seen_by(self, role: str, state: np.ndarray) -> np.ndarray:
         picture = self._task.render(state[None])[0]
@@ -177,7 +178,7 @@ class _Run:
 
     def _view(self, state: np.ndarray) -> Answer:
         picture = self._task.render(state[None], VIEW_PX)[0]
-        return {"picture": data_address(picture), "handles": self._examples.handles(state)}
+        return {"picture": picture_address(picture), "handles": self._examples.handles(state)}
 
     def _progress(self) -> Answer:
         attempt, at_goal, remark = self._attempt, self._is_at_goal, None
@@ -185,7 +186,7 @@ class _Run:
             remark = self._task.caveat(self._state, self._goal)
         elif attempt.stuck_steps:
             remark = self._task.describe_miss(self._state, self._goal)
-            remark += " The controller wrongly believes that it has arrived." if self._pilot.controller.reached else ""
+            remark += " The controller wrongly believes that it has arrived." if self._timed.controller.reached else ""
         return {
             "steps": self._steps,
             "trying_steps": attempt.steps,

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hijp.evaluation.pilot import Pilot
+from hijp.evaluation.timed_controller import TimedController
 from hijp.model.model import Model
 from hijp.reporting.episodes import Trial, outcome
 from hijp.reporting.media import VIDEO_PX, abreast, video
@@ -42,14 +42,14 @@ def two_planners(subject: Subject, trial: Trial) -> dict[str, Any] | None:
 
 
 def _play(model: Model, task: Task, planner: str, start: np.ndarray, goal: np.ndarray, budget_steps: int) -> _Episode:
-    pilot, simulator = Pilot(model, planner, task.render(goal[None])[0], 0, budget_steps), task.simulator(1)
+    timed, simulator = TimedController(model, planner, task.render(goal[None])[0], 0, budget_steps), task.simulator(1)
     simulator.restore(start[None])
-    controller, states, plans, costs, success = pilot.controller, [start], {}, list[str](), False
+    controller, states, plans, costs, success = timed.controller, [start], {}, list[str](), False
     while len(costs) < budget_steps and not success:
-        replans, action = controller.will_replan, pilot(task.render(states[-1][None])[0])
-        if replans and pilot.plan.latents is not None:
-            plans[len(costs)] = pilot.plan.latents
-        made = f"{controller.replans} plan{'s' * (controller.replans != 1)}, {1000 * pilot.seconds:,.0f} ms"
+        replans, action = controller.will_replan, timed(task.render(states[-1][None])[0])
+        if replans and timed.plan.latents is not None:
+            plans[len(costs)] = timed.plan.latents
+        made = f"{controller.replans} plan{'s' * (controller.replans != 1)}, {1000 * timed.seconds:,.0f} ms"
         costs.append(f"{made}\n{controller.transitions:,} predictor calls")
         states.append(simulator.step(action[None])[0])
         success = bool(task.success(states[-1][None], goal[None])[0])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hijp.core.errors import HijpError
+from hijp.core.images import data_address, picture_address
 from hijp.evaluation.evaluate import choose_problems, run_batch
 from hijp.evaluation.offline import judged_episodes, open_for
 from hijp.evaluation.problems import Problems, draw_apart
@@ -18,7 +19,7 @@ from hijp.evaluation.summary import first_passes
 from hijp.evaluation.tiers import TIERS
 from hijp.evaluation.views import disturbed_views
 from hijp.planning.base import HORIZON_CHUNKS
-from hijp.reporting.media import VIDEO_PX, address, picture, video
+from hijp.reporting.media import VIDEO_PX, video
 from hijp.reporting.subjects import Subject
 from hijp.tasks.base import Task
 
@@ -75,7 +76,7 @@ def clips(subject: Subject, trial: Trial) -> Iterator[dict[str, Any]]:
         yield outcome(task, states, goal, bool(success[row])) | {
             "title": f"{trial.label}: {kind}",
             "video": video(shown[:-1]),
-            "goal": picture(shown[-1]),
+            "goal": picture_address(shown[-1], "png"),
             "disturbed": bool(views),
             "tally": f"{success.sum()} of {len(success)}",
             "distances": np.round(100 * distances / max(distances[0], 1e-6), 1).tolist(),
@@ -93,7 +94,7 @@ def imagined_plans(subject: Subject) -> str | None:
     )
     windows = Windows.spanning(dataset, episodes, far_steps, _PROBLEMS, 0)
     strip = draw_strip(Viewer(model, dataset, model.default_planner, 0), windows, far_steps) if windows else None
-    return address("image/png", strip) if strip else None
+    return data_address("image/png", strip) if strip else None
 
 
 def _states_of(rollouts: Rollouts, row: int) -> np.ndarray:

@@ -1,19 +1,14 @@
-"""Pictures and videos as data addresses, so that the page needs no other file."""
+"""Videos as data addresses, so that the page needs no other file."""
 
-import base64
 import io
 
 import av
 import numpy as np
-from PIL import Image
+
+from hijp.core.images import data_address
 
 STEPS_PER_SECOND, VIDEO_PX = 10, 224
 _GAP_PX = 8
-
-
-def picture(frame: np.ndarray) -> str:
-    Image.fromarray(frame).save(content := io.BytesIO(), "PNG")
-    return address("image/png", content.getvalue())
 
 
 def video(frames: np.ndarray) -> str:
@@ -26,7 +21,7 @@ def video(frames: np.ndarray) -> str:
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())
-    return address("video/mp4", content.getvalue())
+    return data_address("video/mp4", content.getvalue())
 
 
 def abreast(clips: list[np.ndarray]) -> np.ndarray:
@@ -35,7 +30,3 @@ def abreast(clips: list[np.ndarray]) -> np.ndarray:
     held = (each.take(steps, 0, mode="clip") for each in clips)
     margins = (0, 0), (0, 0), (_GAP_PX // 2, _GAP_PX // 2), (0, 0)
     return np.concatenate([np.pad(each, margins, constant_values=255) for each in held], 2)
-
-
-def address(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

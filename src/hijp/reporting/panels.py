@@ -15,7 +15,7 @@ from hijp.reporting.timing import timing_figures
 from hijp.results.cells import Record, Results
 from hijp.results.comparison import Estimate, mean_progress
 from hijp.results.cost_tables import budget_chunks
-from hijp.results.success_tables import column_of, grids, task_name, tasks_of
+from hijp.results.success_tables import task_columns, task_name
 from hijp.results.table import Table
 from hijp.results.tables import build_tables
 from hijp.training.journal import loss_curves
@@ -77,19 +77,17 @@ def _jerk(table: Table) -> Figure:
 
 
 def _progress(results: Results) -> Iterator[Figure]:
-    for protocol, grid in grids(results, "traces"):
-        for task in tasks_of(grid) if protocol == "held-out" else ():
-            rows = column_of(grid, task)
-            tier = next(iter(rows.values()))[0].tiers[-1]
-            note = "Means in %, with 95% bands. An episode that has ended keeps its last value."
-            table, points = Table("progress", f"{task_name(task)}, {tier} tier", note), []
-            for row, (_, record) in rows.items():
-                for chunk in range(budget_chunks(record, tier) + 1) if record and tier in record["tiers"] else ():
-                    if record and (left := mean_progress(record["tiers"][tier], chunk)):
-                        step = chunk * record["model"]["data"]["actions"]["chunk_steps"]
-                        table.put(f"step {step}", row, left.scaled(100), ".0f")
-                        points.append({"series": row, "step": step, **left.scaled(100)._asdict()})
-            yield Figure(table, points, charts.DISTANCE_LEFT, charts.curves)
+    for _, task, rows in task_columns(results, "traces", "held-out"):
+        tier = next(iter(rows.values()))[0].tiers[-1]
+        note = "Means in %, with 95% bands. An episode that has ended keeps its last value."
+        table, points = Table("progress", f"{task_name(task)}, {tier} tier", note), []
+        for row, (_, record) in rows.items():
+            for chunk in range(budget_chunks(record, tier) + 1) if record and tier in record["tiers"] else ():
+                if record and (left := mean_progress(record["tiers"][tier], chunk)):
+                    step = chunk * record["model"]["data"]["actions"]["chunk_steps"]
+                    table.put(f"step {step}", row, left.scaled(100), ".0f")
+                    points.append({"series": row, "step": step, **left.scaled(100)._asdict()})
+        yield Figure(table, points, charts.DISTANCE_LEFT, charts.curves)
 
 
 def _training(groups: dict[str, Results], subjects: list[Subject]) -> Panel:

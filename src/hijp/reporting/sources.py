@@ -1,12 +1,12 @@
 """Finding the results in a folder: our records, and the scores that LeRobot's evaluator wrote."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from typing_extensions import TypedDict
 
 from hijp.core.files import checked, is_document, parse_json, read_limited
-from hijp.results.cells import MANIFEST, RECORDS, WORK, Record, Results, loose_results, read_results
+from hijp.results.cells import MANIFEST, RECORDS, WORK, Record, Results, loose_files, loose_results, read_results
 from hijp.results.record import load_record
 
 SUITE = "Suite"
@@ -38,7 +38,7 @@ def simulated_results(folder: Path) -> dict[str, Results]:
 
 def log_records(folder: Path) -> dict[str, Record]:
     """The offline records that have floors, by their path. Those of clean pictures come first."""
-    paths = (each for each in _files(folder, "*.json") if is_document(each, "result"))
+    paths = (each for each in loose_files(folder, "**/*.json") if is_document(each, "result"))
     found = {_name(each, folder): load_record(each) for each in paths if b'"measures"' in read_limited(each)}
     logs = ((name, each) for name, each in found.items() if "tiers" not in each and "measures" in each)
     return dict(sorted(logs, key=lambda pair: bool(pair[1].get("disturb"))))
@@ -47,7 +47,7 @@ def log_records(folder: Path) -> dict[str, Record]:
 def lerobot_scores(folder: Path) -> dict[str, list[bool]]:
     """Each episode's success in every `eval_info.json`, by its path."""
     found = {}
-    for path in _files(folder, "*eval_info.json"):
+    for path in loose_files(folder, "**/*eval_info.json"):
         tasks = checked(_EvalInfo, parse_json(read_limited(path), path), path)["per_task"]
         if successes := [each for task in tasks for each in task["metrics"]["successes"]]:
             found[_name(path, folder).removesuffix("/eval_info")] = successes
@@ -62,14 +62,6 @@ def only(results: Results, wanted: Callable[[Record], object]) -> Results:
 def is_plain(record: Record) -> bool:
     """Whether its pictures are clean, and its goals come from the start's own episode."""
     return not record.get("disturb") and not record.get("goals")
-
-
-def _files(folder: Path, pattern: str) -> Iterator[Path]:
-    skipped = (RECORDS, WORK) if (folder / MANIFEST).exists() else ()
-    for path in sorted(folder.rglob(pattern)):
-        parts = path.relative_to(folder).parts
-        if path.is_file() and parts[0] not in skipped and not any(each.startswith(".") for each in parts):
-            yield path
 
 
 def _name(path: Path, folder: Path) -> str:

@@ -88,7 +88,7 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
 
 def _fits(dataset: Dataset, model: Model) -> bool:
     own, spec = dataset.metadata, model.spec
-    streams = own.task, own.action_size, max(len(own.cameras), 1), own.position_size + sum(own.inputs.values())
+    streams = own.task, own.action_size, own.camera_count, own.position_size + sum(own.inputs.values())
     has_chunks = spec.actions.chunk_steps % own.frame_stride_steps == 0
     return has_chunks and streams == (spec.task, spec.actions.size, spec.camera_count, spec.reading_size)
 

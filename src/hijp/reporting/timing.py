@@ -7,8 +7,9 @@ from hijp.reporting.charts import Measure
 from hijp.reporting.figures import Figure, points_of
 from hijp.results.cells import Cell, Record, Results
 from hijp.results.comparison import Estimate
+from hijp.results.cost_tables import hardware_note, machine_name
 from hijp.results.labels import FLOORS, replanning_label
-from hijp.results.success_tables import column_of, grids, task_name, tasks_of, tier_success
+from hijp.results.success_tables import task_columns, task_name, tier_success
 from hijp.results.table import Table
 from hijp.results.tables import build_tables
 
@@ -22,10 +23,9 @@ _EQUAL_WORK = "These runs are for timing alone: a row that names an interval may
 
 
 def timing_figures(results: Results) -> Iterator[Figure]:
-    for protocol, grid in grids(results, "success"):
-        for task in tasks_of(grid) if protocol == "held-out" else ():
-            rows = {row: each for row, (_, each) in column_of(grid, task).items() if each and _plans(each)}
-            yield _own_runs(task_name(task), rows)
+    for _, task, column in task_columns(results, "success", "held-out"):
+        rows = {row: each for row, (_, each) in column.items() if each and _plans(each)}
+        yield _own_runs(task_name(task), rows)
     for table in build_tables({_with_interval(*each): each[1] for each in results.items()}, ["timing"]):
         points = [
             each | dict(zip(("row", "series"), each["row"].rsplit(", ", 1), strict=True))
@@ -37,11 +37,8 @@ def timing_figures(results: Results) -> Iterator[Figure]:
 
 
 def _own_runs(task: str, rows: dict[str, Record]) -> Figure:
-    machines = {
-        row: "{processor}, {device}, threads: {threads}".format(**each["hardware"]) for row, each in rows.items()
-    }
-    distinct = list(dict.fromkeys(machines.values()))
-    table, points = Table("timing", f"Time an action on {task}", f"{_OWN_RUNS} Hardware: {'; '.join(distinct)}."), []
+    table, points = Table("timing", f"Time an action on {task}", f"{_OWN_RUNS} {hardware_note(rows.values())}"), []
+    is_one_machine = len(set(map(machine_name, rows.values()))) == 1
     for row, record in rows.items():
         tier = _last_tier(record)
         actions = sum(tier["outcomes"]["steps"])
@@ -50,7 +47,7 @@ def _own_runs(task: str, rows: dict[str, Record]) -> Figure:
         table.put(row, "actions a plan, mean", Estimate(actions / tier["replans"]))
         table.put(row, "success, %", tier_success(tier))
         table.put(row, "problems", Estimate(tier["episodes"]), ",.0f")
-        points.append({"row": row, "series": machines[row] if len(distinct) > 1 else task, "value": milliseconds})
+        points.append({"row": row, "series": task if is_one_machine else machine_name(record), "value": milliseconds})
     return Figure(table, points, _AN_ACTION)
 
 

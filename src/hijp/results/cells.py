@@ -145,12 +145,17 @@ def _path_in_words(cell: Cell, record: Record) -> str:
     return re.sub("(?<=[a-z])[-_](?=[a-z])", " ", path.strip("-_./"))
 
 
-def _simulated_records(folder: Path, pattern: str) -> Iterator[tuple[Path, Record]]:
+def loose_files(folder: Path, pattern: str) -> Iterator[Path]:
+    """The files in or below a folder that are neither hidden nor a suite's."""
+    skipped = (RECORDS, WORK) if (folder / MANIFEST).exists() else ()
     for path in sorted(folder.glob(pattern), key=lambda path: path.with_suffix("")):
-        if (folder / MANIFEST).exists() and path.relative_to(folder).parts[0] in (RECORDS, WORK):
-            continue
-        if not path.is_file() or any(part.startswith(".") for part in path.relative_to(folder).parts):
-            continue
+        parts = path.relative_to(folder).parts
+        if path.is_file() and parts[0] not in skipped and not any(part.startswith(".") for part in parts):
+            yield path
+
+
+def _simulated_records(folder: Path, pattern: str) -> Iterator[tuple[Path, Record]]:
+    for path in loose_files(folder, pattern):
         with path.open("rb") as file:
             is_record = _RECORD_START in file.read(100)
         if is_record and "tiers" in (record := load_record(path)):

@@ -1,18 +1,12 @@
 """Means over tiers and tasks, and paired differences between two planners, with 95% intervals."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from hijp.core.seeding import stream
 from hijp.results.cells import Record
-from hijp.results.intervals import wilson_interval
-
-_RESAMPLES = 2000
-_Sample = tuple[np.ndarray, np.ndarray]
-"""A value and a group for each problem of one tier."""
+from hijp.results.intervals import Sample, percentile_interval, resampled_means, wilson_interval
 
 
 class Estimate(NamedTuple):
@@ -46,18 +40,10 @@ def paired_difference(pairs: Sequence[tuple[Record, Record]], tier: str | None =
     return mean_of(samples).scaled(100) if all(len(values) for each in samples for values, _ in each) else None
 
 
-def mean_of(tasks: Sequence[Sequence[_Sample]]) -> Estimate:
-    """The mean over tasks of the mean over tiers. The bootstrap resamples a task's groups, in all its tiers at once."""
-    draws = np.zeros(_RESAMPLES)
-    named = [np.unique(np.concatenate([groups for _, groups in tiers])) for tiers in tasks]
-    for tiers, names, counts in zip(tasks, named, _resamples(*map(len, named)), strict=True):
-        copies = counts.astype(float)
-        for values, groups in tiers:
-            members = np.searchsorted(names, groups)
-            sums, sizes = (copies @ np.bincount(members, each, len(names)) for each in (values, np.ones(len(values))))
-            draws += np.where(sizes > 0, sums / sizes.clip(1), values.mean()) / len(tiers) / len(tasks)
+def mean_of(tasks: Sequence[Sequence[Sample]]) -> Estimate:
+    """The mean over tasks of the mean over tiers."""
     value = np.mean([np.mean([values.mean() for values, _ in tiers]) for tiers in tasks])
-    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    low, high = percentile_interval(resampled_means(tasks))
     return Estimate(float(value), low, high, sum(len(values) for tiers in tasks for values, _ in tiers))
 
 
@@ -72,23 +58,17 @@ def mean_progress(tier: Record, chunk: int) -> Estimate | None:
     outcomes = tier["outcomes"]
     traces = outcomes.get("latent_progress", [])
     known = [(trace[: chunk + 1][-1], group) for trace, group in zip(traces, outcomes["group"], strict=False) if trace]
-    return (
-        mean_of([[(np.array([each[0] for each in known]), np.array([each[1] for each in known]))]]) if known else None
-    )
+    if not known:
+        return None
+    values, groups = map(np.array, zip(*known, strict=True))
+    return mean_of([[(values, groups)]])
 
 
-@lru_cache(maxsize=64)
-def _resamples(*group_counts: int) -> list[np.ndarray]:
-    """For each task, how often each resample holds each group. Drawing these is most of a table's cost."""
-    rng = stream(0, "bootstrap")
-    return [rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(np.uint8) for count in group_counts]
-
-
-def _column(tier: Record, name: str) -> _Sample:
+def _column(tier: Record, name: str) -> Sample:
     return np.array(tier["outcomes"][name], float), np.array(tier["outcomes"]["group"])
 
 
-def _differences(own: Record, other: Record | None) -> _Sample:
+def _differences(own: Record, other: Record | None) -> Sample:
     if other is not None:
         first, second = own["outcomes"], other["outcomes"]
         shared = min(len(first["success"]), len(second["success"]))

@@ -1,10 +1,10 @@
 """Tables of what planning and training cost, and of how episodes unfold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hijp.results.cells import Record, Results
 from hijp.results.comparison import Estimate, mean_jerk, mean_progress
-from hijp.results.success_tables import column_of, grids, task_name, tasks_of
+from hijp.results.success_tables import task_columns, task_name
 from hijp.results.table import Table
 
 _SHARES_OF_BUDGET = (0.25, 0.5, 0.75, 1)
@@ -12,18 +12,16 @@ _SEARCHES = {"lewm": "LeWM", "hijp": "HIJP's CEM"}
 
 
 def timing_tables(results: Results) -> Iterator[Table]:
-    for protocol, grid in grids(results, "timing"):
-        for task in tasks_of(grid):
-            rows = column_of(grid, task)
-            records = [record for _, record in rows.values() if record]
-            searches = {record["method"]: record for record in records if record["planner"] == "cem"}
-            note = f"Seconds for one batch of episodes, each run to the end of its budget. {_machines(records)}"
-            title = f"Planning time on {task_name(task)}" + ("" if protocol == "held-out" else f", {protocol} protocol")
-            table = Table("timing", title, note, task, protocol)
-            for row, (cell, record) in rows.items():
-                for tier in cell.tiers:
-                    _add_timing(table, f"{row}, {tier}", tier, record, searches)
-            yield table
+    for protocol, task, rows in task_columns(results, "timing"):
+        records = [record for _, record in rows.values() if record]
+        searches = {record["method"]: record for record in records if record["planner"] == "cem"}
+        note = f"Seconds for one batch of episodes, each run to the end of its budget. {hardware_note(records)}"
+        title = f"Planning time on {task_name(task)}" + ("" if protocol == "held-out" else f", {protocol} protocol")
+        table = Table("timing", title, note, task, protocol)
+        for row, (cell, record) in rows.items():
+            for tier in cell.tiers:
+                _add_timing(table, f"{row}, {tier}", tier, record, searches)
+        yield table
 
 
 def _add_timing(table: Table, row: str, name: str, record: Record | None, searches: dict[str, Record]) -> None:
@@ -48,22 +46,20 @@ def _add_timing(table: Table, row: str, name: str, record: Record | None, search
 
 
 def trace_tables(results: Results) -> Iterator[Table]:
-    for protocol, grid in grids(results, "traces"):
-        for task in tasks_of(grid) if protocol == "held-out" else ():
-            rows = column_of(grid, task)
-            name = next(iter(rows.values()))[0].tiers[-1]
-            title = f"Jerk and latent progress on {task_name(task)}, {name} tier"
-            note = "Means with 95% intervals. Progress is the share of the latent distance to the goal that is left."
-            table = Table("traces", title, note, task, protocol)
-            for row, (cell, record) in rows.items():
-                if name not in cell.tiers:
-                    continue
-                tier = record["tiers"][name] if record else None
-                table.put(row, "jerk", mean_jerk(tier) if tier else None, ".3f")
-                for share in _SHARES_OF_BUDGET:
-                    left = mean_progress(tier, round(share * budget_chunks(record, name))) if record and tier else None
-                    table.put(row, f"left at {share:.0%} of the budget", left, ".2f")
-            yield table
+    for protocol, task, rows in task_columns(results, "traces", "held-out"):
+        name = next(iter(rows.values()))[0].tiers[-1]
+        title = f"Jerk and latent progress on {task_name(task)}, {name} tier"
+        note = "Means with 95% intervals. Progress is the share of the latent distance to the goal that is left."
+        table = Table("traces", title, note, task, protocol)
+        for row, (cell, record) in rows.items():
+            if name not in cell.tiers:
+                continue
+            tier = record["tiers"][name] if record else None
+            table.put(row, "jerk", mean_jerk(tier) if tier else None, ".3f")
+            for share in _SHARES_OF_BUDGET:
+                left = mean_progress(tier, round(share * budget_chunks(record, name))) if record and tier else None
+                table.put(row, f"left at {share:.0%} of the budget", left, ".2f")
+        yield table
 
 
 def budget_chunks(record: Record, tier: str) -> int:
@@ -71,24 +67,27 @@ def budget_chunks(record: Record, tier: str) -> int:
 
 
 def budget_tables(results: Results) -> Iterator[Table]:
-    for protocol, grid in grids(results, "success"):
-        for task in tasks_of(grid) if protocol == "held-out" else ():
-            table, seen = Table("budgets", f"Training on {task_name(task)}", "", task), []
-            for row, (_, record) in column_of(grid, task).items():
-                training = record["model"]["training"] if record else {}
-                if training in seen:
-                    continue
-                seen += [training] if record else []
-                first, *later = list(training.get("stages", {}).values()) or [training]
-                for key, column in (("frames_encoded", "frames encoded"), ("seconds", "seconds")):
-                    table.put(row, column, Estimate(first[key]) if record else None, ",.0f")
-                for key in ("frames_encoded", "steps_done", "seconds") if later else ():
-                    column = f"second stage: {key.partition('_')[0]}"
-                    table.put(row, column, Estimate(sum(stage[key] for stage in later)), ",.0f")
-            table.note = f"Rows that share a model appear once. {_machines(seen)}"
-            yield table
+    for _, task, rows in task_columns(results, "success", "held-out"):
+        table, seen = Table("budgets", f"Training on {task_name(task)}", "", task), []
+        for row, (_, record) in rows.items():
+            training = record["model"]["training"] if record else {}
+            if training in seen:
+                continue
+            seen += [training] if record else []
+            first, *later = list(training.get("stages", {}).values()) or [training]
+            for key, column in (("frames_encoded", "frames encoded"), ("seconds", "seconds")):
+                table.put(row, column, Estimate(first[key]) if record else None, ",.0f")
+            for key in ("frames_encoded", "steps_done", "seconds") if later else ():
+                column = f"second stage: {key.partition('_')[0]}"
+                table.put(row, column, Estimate(sum(stage[key] for stage in later)), ",.0f")
+        table.note = f"Rows that share a model appear once. {hardware_note(seen)}"
+        yield table
 
 
-def _machines(records: list[Record]) -> str:
-    names = dict.fromkeys("{processor}, {device}, threads: {threads}".format(**each["hardware"]) for each in records)
+def machine_name(record: Record) -> str:
+    return "{processor}, {device}, threads: {threads}".format(**record["hardware"])
+
+
+def hardware_note(records: Iterable[Record]) -> str:
+    names = dict.fromkeys(map(machine_name, records))
     return f"Hardware: {'; '.join(names)}." if names else ""

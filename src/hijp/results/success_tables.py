@@ -12,6 +12,8 @@ from hijp.results.table import Table
 
 Grid = dict[str, dict[str, tuple[Cell, Record | None]]]
 """By row and task."""
+Column = dict[str, tuple[Cell, Record | None]]
+"""One task's, by row."""
 TASK_NAMES = {"tworoom": "TwoRoom", "pusht": "PushT", "reacher": "Reacher", "cube": "Cube"}
 _INTERVALS = "In %, with 95% intervals."
 
@@ -35,8 +37,11 @@ def tasks_of(grid: Grid) -> list[str]:
     return list(dict.fromkeys(task for tasks in grid.values() for task in tasks))
 
 
-def column_of(grid: Grid, task: str) -> dict[str, tuple[Cell, Record | None]]:
-    return {row: tasks[task] for row, tasks in grid.items() if task in tasks}
+def task_columns(results: Results, table: str, only_protocol: str | None = None) -> Iterator[tuple[str, str, Column]]:
+    """Each protocol and task, with a table's rows for them."""
+    for protocol, grid in grids(results, table):
+        for task in tasks_of(grid) if only_protocol in (None, protocol) else ():
+            yield protocol, task, {row: tasks[task] for row, tasks in grid.items() if task in tasks}
 
 
 def summary_tables(results: Results) -> Iterator[Table]:
@@ -49,16 +54,15 @@ def success_tables(results: Results) -> Iterator[Table]:
 
 
 def difference_tables(results: Results) -> Iterator[Table]:
-    for protocol, grid in grids(results, "success"):
-        for task in tasks_of(grid):
-            (first, (base_cell, base)), *others = column_of(grid, task).items()
-            title = f"Difference from {first} on {task_name(task)}, {protocol} protocol"
-            note = "In points, paired on the problems that both rows ran, with 95% intervals."
-            table = Table("differences", title, note, task, protocol)
-            for row, (cell, record) in others:
-                for tier in (each for each in cell.tiers if each in base_cell.tiers):
-                    _add_difference(table, row, tier, [(record, base)] if record and base else [], tier)
-            yield table
+    for protocol, task, rows in task_columns(results, "success"):
+        (first, (base_cell, base)), *others = rows.items()
+        title = f"Difference from {first} on {task_name(task)}, {protocol} protocol"
+        note = "In points, paired on the problems that both rows ran, with 95% intervals."
+        table = Table("differences", title, note, task, protocol)
+        for row, (cell, record) in others:
+            for tier in (each for each in cell.tiers if each in base_cell.tiers):
+                _add_difference(table, row, tier, [(record, base)] if record and base else [], tier)
+        yield table
 
 
 def ablation_tables(results: Results) -> Iterator[Table]:
@@ -97,19 +101,17 @@ def seed_tables(results: Results) -> Iterator[Table]:
 
 
 def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator[Table]:
-    for protocol, grid in grids(results, source):
-        for task in tasks_of(grid):
-            table = Table(kind, f"{subject} on {task_name(task)}, {protocol} protocol", "", task, protocol)
-            rows = column_of(grid, task)
-            for row, (cell, record) in rows.items():
-                for name in cell.tiers:
-                    table.put(row, name, tier_success(record["tiers"][name]) if record else None)
-            _add_means(table, {row: {task: own} for row, own in rows.items()})
-            _add_stricter(table, {row: record for row, (_, record) in rows.items() if record and record.get("goals")})
-            for row, (_, record) in rows.items():
-                fewest = min(tier["episodes"] for tier in record["tiers"].values()) if record else 0
-                table.put(row, "problems a tier", Estimate(fewest) if record else None, ",.0f")
-            yield table
+    for protocol, task, rows in task_columns(results, source):
+        table = Table(kind, f"{subject} on {task_name(task)}, {protocol} protocol", "", task, protocol)
+        for row, (cell, record) in rows.items():
+            for name in cell.tiers:
+                table.put(row, name, tier_success(record["tiers"][name]) if record else None)
+        _add_means(table, {row: {task: own} for row, own in rows.items()})
+        _add_stricter(table, {row: record for row, (_, record) in rows.items() if record and record.get("goals")})
+        for row, (_, record) in rows.items():
+            fewest = min(tier["episodes"] for tier in record["tiers"].values()) if record else 0
+            table.put(row, "problems a tier", Estimate(fewest) if record else None, ",.0f")
+        yield table
 
 
 def tier_success(tier: Record) -> Estimate:

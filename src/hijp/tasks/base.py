@@ -1,6 +1,7 @@
 """What a task provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -77,6 +78,24 @@ class Simulator(ABC):
     @abstractmethod
     def _read(self) -> np.ndarray:
         """A new float64 array of the states (B, S)."""
+
+
+class MarkovSimulator(Simulator):
+    """Each copy is one row of numbers, and all take turns on one engine: `advance(state (S,), action (A,))` → (S,)."""
+
+    def __init__(self, task: "Task", count: int, advance: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+        super().__init__(task, count)
+        self._advance = advance
+
+    def _restore(self, states: np.ndarray) -> None:
+        self._states = states.copy()
+
+    def _step(self, actions: np.ndarray, rows: np.ndarray) -> None:
+        for row in rows:
+            self._states[row] = self._advance(self._states[row], actions[row])
+
+    def _read(self) -> np.ndarray:
+        return self._states.copy()
 
 
 class Task(ABC):

@@ -14,7 +14,7 @@ mujoco = import_simulator("mujoco")
 
 
 class Camera:
-    """A named camera of a model. Set `data.qpos`, then `draw` within `open`.
+    """A named camera of a model. Call `draw` within `open`.
 
     Its OpenGL context lasts as long as the process, so make one for each model and keep it.
     """
@@ -40,9 +40,9 @@ class Camera:
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._buffers)
             yield
 
-    def draw(self) -> np.ndarray:
-        """The model at `data.qpos` as uint8 RGB (size, size, 3): a view with its rows reversed in memory."""
-        size = self._buffers.offWidth
+    def draw(self, qpos: np.ndarray) -> np.ndarray:
+        """The model at these joint positions, as uint8 RGB (size, size, 3)."""
+        self.data.qpos, size = qpos, self._buffers.offWidth
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
         mujoco.mj_camlight(self.model, self.data)
@@ -53,7 +53,7 @@ class Camera:
         mujoco.mjr_render(viewport, self.scene, self._buffers)
         frame = np.empty((size, size, 3), np.uint8)
         mujoco.mjr_readPixels(frame, None, viewport, self._buffers)
-        return frame[::-1]
+        return frame[::-1].copy()
 
     def depths(self) -> np.ndarray:
         """The depth buffer (size, size) of the last drawing. It is 1 where nothing opaque was drawn."""

@@ -1,23 +1,26 @@
 """Importing MuJoCo and opening an OpenGL context, with or without a display."""
 
 import ctypes
-import functools
 import importlib
 import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
 from hijp.core.errors import HijpError, import_extra
 
 _OFF = ("off", "disable", "disabled", "false", "0")
-_HEADLESS = ("egl", "osmesa")
+_LIBRARIES: dict[str, list[tuple[str, ...]]] = {
+    "egl": [("libEGL.so.1",), ("libOpenGL.so.0", "libGL.so.1")],
+    "osmesa": [("libOSMesa.so.8", "libOSMesa.so.6", "libOSMesa.so")],
+}
+"""What each headless backend loads, with the names that each library may have."""
 _INSTALL = (
-    "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1-mesa-dri libopengl0 "
-    "(or libosmesa6 in their place). On Fedora: sudo dnf install mesa-libEGL mesa-dri-drivers libglvnd-opengl."
+    "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1-mesa-dri libopengl0 (or install libosmesa6, and set "
+    "MUJOCO_GL=osmesa). On Fedora: sudo dnf install mesa-libEGL mesa-dri-drivers libglvnd-opengl."
 )
 
 
@@ -31,7 +34,9 @@ def import_simulator(module: str) -> ModuleType:
     with _starting_gl(chosen):
         try:
             return import_extra(module, "mujoco")
-        except RuntimeError as error:
+        except (RuntimeError, ImportError) as error:
+            if "EGL" in str(error):  # dm_control opens its display as it is imported.
+                raise _no_gl(f"it did not start ({error})") from error
             if "MUJOCO_GL" not in str(error):
                 raise
             raise HijpError(f"MUJOCO_GL is {backend!r}, which the simulator does not accept. Unset it.") from error
@@ -54,7 +59,7 @@ def open_context(model: Any) -> tuple[Any, Any]:
 
 def _new_context(mujoco: ModuleType, backend: str) -> Any:
     # mujoco.GLContext is of no use for a headless backend if the caller imported mujoco first.
-    module = importlib.import_module(f"mujoco.{backend}") if backend in _HEADLESS else mujoco
+    module = importlib.import_module(f"mujoco.{backend}") if backend in _LIBRARIES else mujoco
     if backend != "egl":
         return module.GLContext(1, 1)
     # Making an EGL context releases the thread's current one, and dm_control would go on drawing without it.
@@ -78,45 +83,25 @@ def _requested() -> str:
 
 
 def _backend() -> str:
-    """The user's MUJOCO_GL, or else the best that works here. Empty where MuJoCo's own default will do."""
+    """The user's MUJOCO_GL, or else the first that is installed. Empty where MuJoCo's own default will do."""
     if _requested() or sys.platform != "linux":
         return _requested()
     platform = os.environ.get("PYOPENGL_PLATFORM", "").lower()  # PyOpenGL serves one platform in a process.
-    for backend in _HEADLESS:
+    for backend in _LIBRARIES:
         if platform in ("", backend) and _installed(backend):
             return backend
     return "glfw" if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") else "off"
 
 
-@functools.cache
 def _installed(backend: str) -> bool:
     """Whether a headless backend has its libraries. Any other backend is left for MuJoCo to judge."""
-    if backend == "osmesa":
-        return _library("libOSMesa.so.8", "libOSMesa.so.6", "libOSMesa.so") is not None
-    if backend == "egl":
-        egl = _library("libEGL.so.1")
-        return egl is not None and _library("libOpenGL.so.0", "libGL.so.1") is not None and _has_device(egl)
-    return True
+    return all(any(map(_loads, names)) for names in _LIBRARIES.get(backend, ()))
 
 
-def _library(*names: str) -> ctypes.CDLL | None:
-    for name in names:
-        try:
-            return ctypes.CDLL(name)
-        except OSError:
-            continue
-    return None
-
-
-def _has_device(egl: ctypes.CDLL) -> bool:
-    """libEGL only dispatches to drivers, and can be installed without any."""
-    egl.eglGetProcAddress.restype = ctypes.c_void_p
-    address = egl.eglGetProcAddress(b"eglQueryDevicesEXT")
-    if not address:
-        return False
-    query = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int))(address)
-    count = ctypes.c_int()
-    return bool(query(0, None, ctypes.byref(count))) and count.value > 0
+def _loads(library: str) -> bool:
+    with suppress(OSError):
+        return bool(ctypes.CDLL(library))
+    return False
 
 
 @contextmanager

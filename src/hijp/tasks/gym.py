@@ -7,8 +7,7 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.images import as_frames, resize
-from hijp.tasks.base import Simulator, Task
-from hijp.tasks.markov import MarkovSimulator
+from hijp.tasks.base import MarkovSimulator, Simulator, Task
 
 
 class GymTask(Task):

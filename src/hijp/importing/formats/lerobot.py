@@ -17,8 +17,8 @@ import numpy as np
 from hijp.core.errors import HijpError, import_extra
 from hijp.data.numbering import brief
 from hijp.importing.arrow import ParquetTable, lacks_footer, to_numpy
-from hijp.importing.keys import Read, live_cameras
-from hijp.importing.source import Column, EpisodeFault, Parts, Source, reading
+from hijp.importing.keys import Read
+from hijp.importing.source import Column, EpisodeFault, Source, reading
 from hijp.importing.timestamps import match_frames
 from hijp.importing.video import Video, Videos
 
@@ -76,13 +76,6 @@ class LeRobot(Source):
             self.lengths = {episode: rows for episode, rows in self.lengths.items() if tables.get(episode) != last}
             self.note(f"{last} {_UNFINISHED}, so its episodes are left out: {brief(lost)}.")
 
-    def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:
-        for camera in (key for key in cameras if self.columns[key].is_depth):
-            raise HijpError(
-                f"{camera} is a depth map, and a controller takes only 8-bit pictures, so LeRobot could not run the "
-                f"model. Pass --camera a colour one: {', '.join(live_cameras(self)) or 'the log has none'}."
-            )
-
     def files(self, episode: int, cameras: Sequence[str]) -> list[str]:
         """The paths within the dataset of the episode's table and videos, as far as the metadata lists them."""
         names = []
@@ -104,9 +97,8 @@ class LeRobot(Source):
         with reading(table.path):
             if "timestamp" in table.names:
                 return table.scalars("timestamp", rows).astype(np.float64)
-            return (
-                table.scalars("frame_index", rows) if "frame_index" in table.names else np.arange(len(rows))
-            ) / self.fps
+            steps = table.scalars("frame_index", rows) if "frame_index" in table.names else np.arange(len(rows))
+            return steps / self.fps
 
     def task_texts(self, episode: int, read: Read) -> Sequence[str | None]:
         """LeRobot trains on the rows' `task_index`. Edits may leave the episode's own list stale, so it comes last."""
@@ -120,16 +112,11 @@ class LeRobot(Source):
     @cached_property
     def _tasks(self) -> dict[int, str]:
         """The texts by their index. In v3 they are the index of a pandas table, which early versions left unnamed."""
-        if (path := self.path / "meta/tasks.parquet").exists():
-            with reading(path):
-                rows = import_extra("pyarrow.parquet", "import").ParquetFile(path).read().to_pylist()
-        elif (path := self.path / "meta/tasks.jsonl").exists():
-            with reading(path):
-                rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        else:
+        paths = [self.path / name for name in ("meta/tasks.parquet", "meta/tasks.jsonl")]
+        if (path := next(filter(Path.exists, paths), None)) is None:
             return {}
         with reading(path):
-            texts = {row["task_index"]: row.get("task", row.get("__index_level_0__")) for row in rows}
+            texts = {row["task_index"]: row.get("task", row.get("__index_level_0__")) for row in _metadata_rows(path)}
         return {number: text for number, text in texts.items() if isinstance(text, str)}
 
     def blocks(self, episode: int, key: str) -> Iterator[np.ndarray]:
@@ -165,12 +152,7 @@ class LeRobot(Source):
                 self.note(f"{path.relative_to(self.path).as_posix()} {_UNFINISHED}, so its session is left out.")
                 continue
             with reading(path):
-                if self._shares_files:
-                    with import_extra("pyarrow.parquet", "import").ParquetFile(path) as file:
-                        wanted = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-                        yield from file.read(wanted).to_pylist()
-                else:
-                    yield from (json.loads(line) for line in path.read_bytes().splitlines() if line.strip())
+                yield from _metadata_rows(path)
 
     def _file(self, episode: int, camera: str | None) -> str:
         """Where the metadata puts the episode's table, or its video of a camera."""
@@ -290,6 +272,14 @@ class LeRobot(Source):
         if is_inclusive:
             self.note("The metadata's to_timestamp is read as the time of an episode's last frame, which is included.")
         return start_s, first, stop
+
+
+def _metadata_rows(path: Path) -> list[dict[str, Any]]:
+    """Of a file of JSON lines, or of a Parquet file without its statistics."""
+    if path.suffix == ".jsonl":
+        return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+    with import_extra("pyarrow.parquet", "import").ParquetFile(path) as file:
+        return file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]).to_pylist()
 
 
 def _describe(key: str, feature: dict[str, Any]) -> Column:

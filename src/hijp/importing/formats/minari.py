@@ -18,10 +18,8 @@ class Minari(GroupedSource):
         return is_named_hdf5(path) or (path / _FILE).exists() or (path / "data" / "metadata.json").exists()
 
     def _open(self, resources: ExitStack) -> None:
-        file = next(
-            (each for each in (self.path, self.path / _FILE, self.path / "data" / _FILE) if each.is_file()), None
-        )
-        if file is None:
+        places = self.path, self.path / _FILE, self.path / "data" / _FILE
+        if (file := next(filter(Path.is_file, places), None)) is None:
             raise HijpError(
                 f"{self.path} has no data/{_FILE}. Download the rest of it or, if it uses Minari's Arrow storage, "
                 'save it with data_format="hdf5".'

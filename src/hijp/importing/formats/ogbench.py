@@ -29,12 +29,12 @@ class OGBench(FlatSource):
             name.removesuffix(".npy"): resources.enter_context(closing(_Member(archive, name))) for name in names
         }
         if pickled := [key for key, member in members.items() if member.dtype.hasobject]:
-            self.notes.append(f"Pickled arrays are never read: {', '.join(pickled)}.")
+            self.note(f"Pickled arrays are never read: {', '.join(pickled)}.")
         arrays = {key: member for key, member in members.items() if key not in pickled}
         terminals = read_whole(arrays["terminals"], self.path).ravel() != 0
         if len(terminals) and not terminals[-1]:
             terminals[-1] = True
-            self.notes.append("The last row is not marked in terminals, and is taken to end an episode.")
+            self.note("The last row is not marked in terminals, and is taken to end an episode.")
         lengths = np.diff(np.flatnonzero(terminals), prepend=-1)
         self._hold(arrays, np.cumsum(lengths) - lengths, lengths)
 

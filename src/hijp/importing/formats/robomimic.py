@@ -36,9 +36,7 @@ class Robomimic(GroupedSource):
         self.fps = arguments.get("env_kwargs", {}).get("control_freq")
         self._is_libero = not self._has_next and ("bddl_file_name" in data.attrs or "bddl_file" in arguments)
         if self._is_libero:
-            self.notes.append(
-                "LIBERO stores the frame after each action, so each is paired with the next step's action."
-            )
+            self.note("LIBERO stores the frame after each action, so each is paired with the next step's action.")
         numbers = {name: episode for episode, name in self._names.items()}
         for key, array in arrays_under(file["mask"]).items() if hasattr(file.get("mask"), "keys") else ():
             names = read_whole(array, self.path).astype(str).ravel().tolist()

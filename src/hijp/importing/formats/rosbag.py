@@ -13,7 +13,6 @@ import numpy as np
 
 from hijp.core.errors import HijpError
 from hijp.core.progress import progress
-from hijp.importing.keys import live_cameras
 from hijp.importing.ros import images, timing
 from hijp.importing.ros.bags import find_bags, holds_bags, moment
 from hijp.importing.ros.joining import Episode, Wanted
@@ -68,10 +67,8 @@ class Rosbag(Source):
             if sampled == _SAMPLED_BAGS:
                 break
         if not self.columns:
-            cause = (
-                faults[0] if faults else "it has no message of a type that hijp reads. Record a camera and commands."
-            )
-            raise HijpError(f"Cannot import {self.path}: {cause}")
+            cause = "it has no message of a type that hijp reads. Record a camera and commands."
+            raise HijpError(f"Cannot import {self.path}: {faults[0] if faults else cause}")
 
     def _add_columns(self, recording: Recording) -> None:
         known = {wanted.topic for wanted in self._whole.values()}
@@ -97,11 +94,6 @@ class Rosbag(Source):
     def use(self, cameras: Sequence[str], actions: Parts, readings: Parts) -> None:
         if not cameras:
             raise HijpError("A bag's steps are its pictures, so it cannot be imported without a camera.")
-        for camera in (camera for camera in cameras if self.columns[camera].is_depth):
-            raise HijpError(
-                f"{camera} holds depth, which hijp cannot use. Pass --camera a colour or grey topic: "
-                f"{', '.join(live_cameras(self)) or 'the bags have none'}."
-            )
         self._check_order(actions, readings)
         self._used = {camera: self._whole[camera] for camera in cameras}
         for key in dict([*actions, *readings]):

@@ -139,11 +139,8 @@ def _setpoints(trajectory: Any) -> Iterator[tuple[str, list[int], np.ndarray]]:
             yield field, [0], points[0][None]
         else:
             delays_ns = [*range(0, due_ns[-1], _SETPOINT_NS), due_ns[-1]]
-            yield (
-                field,
-                delays_ns,
-                np.transpose([np.interp(delays_ns, due_ns, joint) for joint in np.transpose(points)]),
-            )
+            setpoints = [np.interp(delays_ns, due_ns, joint) for joint in np.transpose(points)]
+            yield field, delays_ns, np.transpose(setpoints)
 
 
 def _nanoseconds(time: Any) -> int:

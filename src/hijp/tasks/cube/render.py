@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from hijp.core.images import resize
 from hijp.tasks.camera import Camera
 from hijp.tasks.cube.physics import POSITIONS, shared_physics
 from hijp.tasks.cube.sketch import CAMERA, HIDDEN_GROUP, Sketch
@@ -16,13 +17,8 @@ _GRIPPER_RGBA = (0.61, 0.28, 0.82, 1.0)
 
 def draw_reference(states: np.ndarray, size: int) -> np.ndarray:
     """States (B, 41) as uint8 (B, size, size, 3), with OGBench's meshes, shadows and multisampling."""
-    camera = _reference_camera()
-    frames = np.empty((len(states), size, size, 3), np.uint8)
-    with camera.open(size):
-        for frame, state in zip(frames, states, strict=True):
-            camera.data.qpos = shared_physics().observed_qpos(state)
-            frame[:] = camera.draw()
-    return frames
+    with (camera := _reference_camera()).open(size):
+        return np.stack([camera.draw(shared_physics().observed_qpos(state)) for state in states])
 
 
 def draw_fast(states: np.ndarray, size: int) -> np.ndarray:
@@ -31,11 +27,10 @@ def draw_fast(states: np.ndarray, size: int) -> np.ndarray:
     frames = np.empty((len(states), size, size, 3), np.uint8)
     with sketch.open(size):
         for frame, state in zip(frames, states, strict=True):
-            sketch.camera.data.qpos = state[:POSITIONS]
-            solids, picture = sketch.camera.draw().copy(), sketch.floor(size)
+            solids, picture = sketch.camera.draw(state[:POSITIONS]), sketch.floor(size)
             # Every solid has some ambient light, so pure black is the empty space around them.
             cv2.copyTo(solids, cv2.bitwise_not(cv2.inRange(solids, (0, 0, 0), (0, 0, 0))), picture)
-            frame[:] = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
+            frame[:] = resize(picture[None], size)[0]
     return frames
 
 

@@ -93,9 +93,9 @@ def _empty_floor(camera: Camera, size: int) -> tuple[np.ndarray, np.ndarray]:
             model.geom_group[:] = HIDDEN_GROUP
             model.geom("floor").group = 0
             camera.scene.flags[_FLOOR_EFFECTS] = True  # MuJoCo lights the floor more brightly when shadows are on.
-            lit = camera.draw()
+            lit = camera.draw(camera.data.qpos)
             model.light("global").active = False
-            shaded = camera.draw()
+            shaded = camera.draw(camera.data.qpos)
         finally:
             model.light("global").active = True
             model.geom_group[:] = groups

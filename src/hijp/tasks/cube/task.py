@@ -2,34 +2,23 @@
 
 import numpy as np
 
-from hijp.tasks.base import Simulator, Task
+from hijp.tasks.base import MarkovSimulator, Simulator, Task
 from hijp.tasks.cube import handles
 from hijp.tasks.cube.physics import shared_physics
 from hijp.tasks.cube.policy import pick_and_place
 from hijp.tasks.cube.render import draw_fast, draw_reference
-from hijp.tasks.markov import MarkovSimulator
+from hijp.tasks.ogbench.layout import ARM_JOINTS, Layout
 
 TOLERANCE_M = 0.04
 CUBE_POSITION = slice(14, 17)
-
-_ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
-_FINGER_JOINTS = ("driver", "coupler", "spring_link", "follower")
-JOINTS = (*_ARM_JOINTS, *(f"{side}_{joint}" for side in ("right", "left") for joint in _FINGER_JOINTS))
 
 
 class Cube(Task):
     """OGBench's single-cube task. Actions are changes in the gripper's x, y, z and yaw, and in how closed it is."""
 
     name = "cube"
-    state_names = (
-        *(f"{joint}_rad" for joint in JOINTS),
-        *(f"cube_{axis}_m" for axis in "xyz"),
-        *(f"cube_quaternion_{part}" for part in "wxyz"),
-        *(f"{joint}_rad_per_s" for joint in JOINTS),
-        *(f"cube_{axis}_m_per_s" for axis in "xyz"),
-        *(f"cube_spin_{axis}_rad_per_s" for axis in "xyz"),
-    )
-    angle_names = tuple(f"{joint}_rad" for joint in _ARM_JOINTS)
+    state_names = tuple(name.replace("cube_0", "cube") for name in Layout("cube", "single", 200, cubes=1).state_names)
+    angle_names = tuple(f"{joint}_rad" for joint in ARM_JOINTS)
     action_size = 5
     caption = "The arm picks up the cube and carries it. Only the cube's place counts as success."
     step_seconds = 0.05

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hijp.tasks.cube.task import JOINTS
+ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+_FINGER_JOINTS = ("driver", "coupler", "spring_link", "follower")
+JOINTS = (*ARM_JOINTS, *(f"{side}_{joint}" for side in ("right", "left") for joint in _FINGER_JOINTS))
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,8 @@ class Layout:
 
     @property
     def state_names(self) -> tuple[str, ...]:
-        cubes, buttons = (
-            [f"{kind}_{i}" for i in range(n)] for kind, n in (("cube", self.cubes), ("button", self.buttons))
-        )
+        cubes = [f"cube_{number}" for number in range(self.cubes)]
+        buttons = [f"button_{number}" for number in range(self.buttons)]
         pose = (*(f"{axis}_m" for axis in "xyz"), *(f"quaternion_{part}" for part in "wxyz"))
         motion = (*(f"{axis}_m_per_s" for axis in "xyz"), *(f"spin_{axis}_rad_per_s" for axis in "xyz"))
         names = []

@@ -29,7 +29,7 @@ def new_environment(layout: Layout) -> Any:
 
 
 class Table(Physics):
-    """The arm with a layout's things. Hold `lock` while using `env`."""
+    """The arm with a layout's objects. Hold `lock` while using `env`."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(new_environment(layout))
@@ -59,7 +59,7 @@ class Table(Physics):
     def official_problem(self, number: int, rng: np.random.Generator) -> np.ndarray:
         """A start and goal (2, S). Problems take the environment's five goals in turn.
 
-        The goal's things stand exactly where the environment's success test wants them.
+        The goal's objects stand exactly where the environment's success test wants them.
         """
         env, layout = self.env, self.layout
         with self.lock:

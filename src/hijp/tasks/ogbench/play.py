@@ -1,4 +1,4 @@
-"""OGBench's play data: its plan oracles do one random thing after another, with its noise."""
+"""OGBench's play data: its plan oracles do one random subtask after another, with its noise."""
 
 import math
 from typing import Any

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from hijp.core.images import resize
 from hijp.tasks.camera import Camera
 from hijp.tasks.cube.render import pictured_model
 from hijp.tasks.cube.sketch import CAMERA, Sketch
@@ -18,12 +19,8 @@ _FLOOR_BEHIND_ARM = 0.75
 
 def draw_reference(layout: Layout, states: np.ndarray, size: int) -> np.ndarray:
     """States (B, S) as uint8 (B, size, size, 3), with OGBench's meshes, shadows and multisampling."""
-    camera = _reference_camera(layout)
-    frames = np.empty((len(states), size, size, 3), np.uint8)
-    with camera.open(size):
-        for frame, state in zip(frames, states, strict=True):
-            frame[:] = _drawn(camera, layout, state)
-    return frames
+    with (camera := _reference_camera(layout)).open(size):
+        return np.stack([_drawn(camera, layout, state) for state in states])
 
 
 def draw_fast(layout: Layout, states: np.ndarray, size: int) -> np.ndarray:
@@ -32,12 +29,11 @@ def draw_fast(layout: Layout, states: np.ndarray, size: int) -> np.ndarray:
     frames = np.empty((len(states), size, size, 3), np.uint8)
     with sketch.open(size):
         for frame, state in zip(frames, states, strict=True):
-            picture, floor = _drawn(sketch.camera, layout, state).copy(), sketch.floor(size)
-            floor = cv2.copyTo(
-                floor, cv2.inRange(picture, (0, 0, 0), (0, 0, 0)), cv2.convertScaleAbs(floor, alpha=_FLOOR_BEHIND_ARM)
-            )
+            picture, floor = _drawn(sketch.camera, layout, state), sketch.floor(size)
+            is_empty = cv2.inRange(picture, (0, 0, 0), (0, 0, 0))
+            floor = cv2.copyTo(floor, is_empty, cv2.convertScaleAbs(floor, alpha=_FLOOR_BEHIND_ARM))
             cv2.add(picture, floor, picture, (sketch.camera.depths() == 1).view(np.uint8))
-            frame[:] = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
+            frame[:] = resize(picture[None], size)[0]
     return frames
 
 
@@ -49,8 +45,7 @@ def _drawn(camera: Camera, layout: Layout, state: np.ndarray) -> np.ndarray:
         camera.model.geom(f"btngeom_{button}").rgba = colour
     for slide, colour in zip(layout.slides, colours, strict=False):
         camera.model.material(f"{slide}_handle").rgba = colour
-    camera.data.qpos = table.observed_qpos(state)
-    return camera.draw()
+    return camera.draw(table.observed_qpos(state))
 
 
 def _see_through_model(layout: Layout) -> Any:

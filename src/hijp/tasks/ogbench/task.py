@@ -1,13 +1,12 @@
-"""The four tasks. Success looks at the things alone, and a goal picture shows the arm anywhere."""
+"""The four tasks. Success looks at the objects alone, and a goal picture shows the arm anywhere."""
 
 from typing import ClassVar
 
 import numpy as np
 
-from hijp.tasks.base import Simulator, Task
+from hijp.tasks.base import MarkovSimulator, Simulator, Task
 from hijp.tasks.cube.task import TOLERANCE_M, Cube
 from hijp.tasks.goals import GoalSet
-from hijp.tasks.markov import MarkovSimulator
 from hijp.tasks.ogbench.layout import Layout
 from hijp.tasks.ogbench.physics import shared_table
 from hijp.tasks.ogbench.play import play
@@ -58,9 +57,8 @@ class _Manipulation(Task):
         """How far each cube and slide is from its goal (B, n), and how many lights are wrong (B,)."""
         errors, layout = np.abs(states - goal_states), self.layout
         cubes_m = np.linalg.norm(errors[:, layout.cube_columns], axis=2)
-        return np.hstack([cubes_m, errors[:, layout.slide_columns]]), errors[:, layout.light_columns].astype(bool).sum(
-            1
-        )
+        wrong_lights = np.count_nonzero(errors[:, layout.light_columns], axis=1)
+        return np.hstack([cubes_m, errors[:, layout.slide_columns]]), wrong_lights
 
 
 class CubeSingle(_Manipulation):

@@ -77,8 +77,7 @@ def _photograph(angles: np.ndarray, size: int, arm: bool) -> np.ndarray:
         for name in ("root", "arm", "hand", "finger"):
             camera.model.geom(name).group = 0 if arm else 5
         for frame, qpos in zip(frames, angles, strict=True):
-            camera.data.qpos = qpos
-            frame[:] = np.asarray(Image.fromarray(camera.draw()).resize((size, size), Image.Resampling.BILINEAR))
+            frame[:] = np.asarray(Image.fromarray(camera.draw(qpos)).resize((size, size), Image.Resampling.BILINEAR))
     return frames
 
 

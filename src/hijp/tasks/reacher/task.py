@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hijp.tasks.base import Simulator, Task, wrap_angle
-from hijp.tasks.markov import MarkovSimulator
+from hijp.tasks.base import MarkovSimulator, Simulator, Task, wrap_angle
 from hijp.tasks.reacher import handles
 from hijp.tasks.reacher.physics import Physics
 from hijp.tasks.reacher.render import draw_fast, draw_reference

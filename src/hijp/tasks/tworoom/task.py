@@ -4,11 +4,9 @@ import math
 
 import numpy as np
 
-from hijp.tasks.base import Simulator, Task
-from hijp.tasks.tworoom import handles
-from hijp.tasks.tworoom.geometry import CONTACT_PX, DOOR_Y_PX, HIGH_PX, LOW_PX, WALL_X_PX
+from hijp.tasks.base import MarkovSimulator, Simulator, Task
+from hijp.tasks.tworoom.geometry import ARENA_PX, CONTACT_PX, DOOR_HALF_PX, DOOR_Y_PX, HIGH_PX, LOW_PX, WALL_X_PX, move
 from hijp.tasks.tworoom.render import render, render_reference
-from hijp.tasks.tworoom.simulator import TwoRoomSimulator, move
 
 SUCCESS_DISTANCE_PX = 16.0
 EPISODE_STEPS = 100
@@ -26,7 +24,7 @@ class TwoRoom(Task):
     default_episodes = 3000
 
     def simulator(self, count: int) -> Simulator:
-        return TwoRoomSimulator(self, count)
+        return MarkovSimulator(self, count, lambda state, action: np.array(move(*state, *action)))
 
     def rollout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A noisy walk to the door and on to a target in the other room, which ends there or after 100 steps."""
@@ -48,10 +46,13 @@ class TwoRoom(Task):
         return f"The dot is {math.dist(state, goal_state):.1f} px off, and the limit is {SUCCESS_DISTANCE_PX:.0f} px."
 
     def handles(self, state: np.ndarray) -> dict[str, np.ndarray]:
-        return handles.handles(state)
+        return {"agent": (state + 0.5) / ARENA_PX}
 
     def drag(self, state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
-        return handles.drag(place)
+        x, y = np.clip(place * ARENA_PX - 0.5, LOW_PX, HIGH_PX)
+        if abs(x - WALL_X_PX) < CONTACT_PX and abs(y - DOOR_Y_PX) > DOOR_HALF_PX:
+            x = WALL_X_PX + np.copysign(CONTACT_PX, x - WALL_X_PX)
+        return np.array([x, y])
 
     def _render(self, states: np.ndarray, size: int) -> np.ndarray:
         return (render_reference if self.quality == "reference" else render)(states, size)

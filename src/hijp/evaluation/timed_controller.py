@@ -8,49 +8,34 @@ from typing import Any
 import numpy as np
 
 from hijp.model.model import Model
-from hijp.planning.base import HORIZON_CHUNKS
-from hijp.planning.controller import Controller, Plan
+from hijp.planning.controller import Plan
 from hijp.runtime.hijp_runtime import Pictures
 
 _TIMED_PLANS = 12
 _QUICK_S = 0.02
 
 
-class _Watched(Controller):
-    def whole_plan(self, transitions: int) -> Plan | None:
-        """The plan that it is executing, if that was imagined to its end, as a search's is."""
-        decision = self._decision
-        if decision is None or decision.latents is None or len(decision.latents[0]) <= HORIZON_CHUNKS:
-            return None
-        return Plan(decision.actions[0], self._execute_steps, decision.latents[0], transitions)
-
-
-class Pilot:
+class TimedController:
     """A call that imagined only the chunk it needs is followed, off the clock, by a whole plan to show."""
 
     plan: Plan
 
     def __init__(self, model: Model, planner: str, goal: Pictures, seed: int, budget_steps: int | None = None) -> None:
-        parts = model.engine, model.planners[planner], model.spec, goal
-        context_frames = model.method.context_frames
-        self.controller = _Watched(
-            *parts, budget_steps=budget_steps, seed=seed, context_frames=context_frames
-        ).prepare()
+        self.controller = model.controller(goal, planner, budget_steps=budget_steps, seed=seed)
         self.seconds = 0.0
         """The time that the controller has taken so far."""
         self._calls_s: deque[list[float]] = deque(maxlen=_TIMED_PLANS)
 
-    def __call__(self, observation: Pictures, **own: Any) -> np.ndarray:
+    def __call__(self, observation: Pictures, **readings: Any) -> np.ndarray:
         controller = self.controller
         if before := controller.will_replan and copy(controller):
             self._calls_s.append([])
         started = time.perf_counter()
-        action = controller(observation, **own)
+        action = controller(observation, **readings)
         self._calls_s[-1].append(time.perf_counter() - started)
         self.seconds += self._calls_s[-1][-1]
         if before and (not before.steps or not controller.hold_reason):  # Each new plan would log the hold again.
-            whole = controller.whole_plan(controller.transitions - before.transitions)
-            self.plan = whole or before.plan(observation, **own)
+            self.plan = controller.last_plan or before.plan(observation, **readings)
         return action
 
     @property
