@@ -64,7 +64,7 @@ def robot_data(tworoom_data, tmp_path_factory):
 @pytest.fixture(scope="session")
 def robot_folder(robot_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("robot_model")
-    hijp.train(robot_data, folder, method="hijp-plus", preset="smoke")
+    hijp.train(robot_data, folder, preset="smoke")
     return folder
 
 
@@ -102,7 +102,7 @@ def rig_data(tworoom_data, tmp_path_factory):
 @pytest.fixture(scope="session")
 def rig_folder(rig_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig_model")
-    hijp.train(rig_data, folder, method="hijp-plus", preset="smoke")
+    hijp.train(rig_data, folder, preset="smoke")
     return folder
 
 

@@ -106,5 +106,5 @@ def test_a_rig_is_planned_for_by_camera_and_judged_by_joint(run, rig_folder, rig
     printed = run(
         "eval", rig_folder, "--data", rig_data, "--episodes", 10, "--disturb", "all", "--strip", tmp_path / "s.png"
     )
-    assert "\ngrip " in printed and "the model, with past actions, clean" in printed
-    assert printed.splitlines()[-1].startswith("- ") and "\nVerdict\n- Without past actions" in printed
+    assert "\ngrip " in printed and "the model, clean" in printed
+    assert printed.splitlines()[-1].startswith("- ") and "\nVerdict\n- " in printed

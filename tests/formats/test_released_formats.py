@@ -96,6 +96,45 @@ def test_a_version_2_model_and_its_version_1_runtime_act_as_they_did(name, load)
     np.testing.assert_allclose(actions, json.loads((V1.parent / "v2" / "actions.json").read_text()), atol=1e-3)
 
 
+def test_a_version_2_model_remembers_its_actions_through_a_new_goal_but_not_a_reset():
+    seen, goal = np.full((2, 16, 24, 3), 30, np.uint8)
+    seen[4:9, 8:11] = goal[4:9, 13:16] = (200, 40, 90)
+    model, goal, pictures = hijp.load(V1.parent / "v2" / "hijp-plus"), {"top": goal}, {"top": seen, "wrist": seen[::-1]}
+    model.use_graphs(False)
+    controller, senses = model.controller(goal), {"position": [8.0, 0], "inputs": {"force": [0.8]}}
+    path = np.array([controller(pictures, **senses) for _ in range(7)])
+    planned, unaware = (model.plan(pictures, goal, past_actions=past, **senses).actions[0] for past in (path, None))
+    assert np.abs(planned - unaware).max() > 1e-2
+    controller.set_goal(goal)
+    np.testing.assert_allclose(controller(pictures, **senses), planned, atol=1e-3)
+    controller.reset()
+    np.testing.assert_allclose(controller(pictures, **senses), unaware, atol=1e-3)
+
+
+def drive_through_tworoom(model, steps, *planner):
+    """A path, with two slow stretches, on which the mover, poser, retreat, proposer and routes each change actions."""
+    corners = np.array([[40, 60], [90, 180], [90, 170], [50, 50], [180, 100], [182, 101]])
+    frames = hijp.make_task("tworoom", 16).render(np.linspace(corners[:-1], corners[1:], 25, axis=1).reshape(-1, 2))
+    return list(map(model.controller(frames[-1], *planner), frames[:steps]))
+
+
+@pytest.mark.parametrize("name", ["stitched", "robust-gcbc"])
+def test_a_version_2_model_with_retired_parts_and_its_copy_act_as_it_did(name, tmp_path):
+    stored = json.loads((V1.parent / "v2" / "tworoom-actions.json").read_text())[name]
+    for folder in (V1.parent / "v2" / name, hijp.export(V1.parent / "v2" / name, tmp_path / "copy")):
+        model = hijp.load(folder)
+        model.use_graphs(False)
+        for planner, actions in stored.items():
+            np.testing.assert_allclose(drive_through_tworoom(model, len(actions), planner), actions, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_stitched_version_2_model_exports_a_runtime_that_acts_as_it_did(tmp_path):
+    actions = json.loads((V1.parent / "v2" / "tworoom-actions.json").read_text())["stitched"]["stitched"]
+    runtime = hijp_runtime.load(hijp.export(V1.parent / "v2" / "stitched", tmp_path / "runtime", runtime=True))
+    np.testing.assert_allclose(drive_through_tworoom(runtime, len(actions)), actions, atol=1e-3)
+
+
 def test_a_version_2_runtime_keeps_its_planners_memory():
     observation, goal = np.full((2, 16, 16, 3), 250, np.uint8)
     goal[4:9, 13:16] = (200, 40, 90)

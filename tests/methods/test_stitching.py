@@ -14,7 +14,6 @@ from hijp.nets.peaks import Answers, Peaks
 from hijp.nets.routes import Routes
 from hijp.nets.things import Things, apart
 from hijp.planning.stitched import Memory
-from hijp.runtime import hijp_runtime
 from hijp.training.moves import MoveTable
 
 SMALL = {"thing_size": 3, "things_steps": 30, "mover_steps": 30, "mover_width": 16, "mover_peaks": 2}
@@ -137,37 +136,6 @@ def test_settings_that_rule_stitching_out_leave_its_stages_out(change):
     assert "mover_steps" not in HijpPlus.configure("cpu", "pusht", change).stage_steps()
 
 
-@pytest.fixture(scope="module")
-def stitcher(robot_data, robot_folder, tmp_path_factory):
-    """On a log with positions, added to a model that has had the other stages."""
-    earlier = dict.fromkeys(("steps", "robust_steps", "latent_steps", "clock_steps"), 0)
-    folder = tmp_path_factory.mktemp("stitcher")
-    return hijp.train(robot_data, folder, preset="smoke", init=robot_folder, settings=SMALL | earlier)
-
-
-def test_stitching_leaves_the_direct_planner_as_it_was(stitcher, robot_folder, robot_data):
-    episode = hijp.open_dataset(robot_data).episode(0)
-    arguments, position = (episode.frames[0], episode.frames[-1], "paced"), episode.positions[0]
-    plans = [each.plan(*arguments, position=position).actions for each in (stitcher, hijp.load(robot_folder))]
-    np.testing.assert_array_equal(*plans)
-    assert list(stitcher.planners)[:3] == ["stitched", "mover", "paced"]
-    assert stitcher.method.routes.landmarks.std(0).min() > 0
-
-
-def test_the_export_remembers_as_torch_does_until_a_reset(stitcher, robot_data, tmp_path):
-    hijp.export(stitcher.folder, tmp_path / "out", runtime=True)
-    plain, data = hijp.load(stitcher.folder), hijp.open_dataset(robot_data)
-    plain.use_graphs(False)
-    frame, position, goal = data.episode(0).frames[0], data.episode(0).positions[0], data.episode(1).frames[0]
-    runs = []
-    for controller in (plain.controller(goal), hijp_runtime.load(tmp_path / "out").controller(goal)):
-        for _ in range(2):
-            runs.append([controller(frame, position) for _ in range(40)])
-            controller.reset()
-    np.testing.assert_allclose(runs[1:], [runs[0]] * 3, atol=1e-2)
-    assert np.abs(np.subtract(runs[0][25:30], runs[0][30:35])).max() > 0.1  # Stuck, it tries its other answer.
-
-
 def test_things_thrown_far_off_get_the_movers_full_care_again():
     planner, goal = hijp.load("pusht").planners["stitched"], torch.zeros(2, 6)
     tired = Memory(*torch.zeros(2, planner.memory_size).split(planner._columns, 1))._replace(
@@ -175,15 +143,6 @@ def test_things_thrown_far_off_get_the_movers_full_care_again():
     )
     after, _ = planner._take_turns(tired, goal, torch.ones(2, 1, dtype=torch.bool), torch.zeros(2, 17), None)
     assert after.tries.tolist() == [[60], [0]]
-
-
-def test_a_retreat_or_routes_cannot_be_added_without_the_stage_that_surveys_them(stitcher, robot_data, tmp_path):
-    none = dict.fromkeys(stitcher.method.config.stage_steps(), 0) | {"poser_steps": 1}
-    plain = hijp.train(
-        robot_data, tmp_path / "a", preset="smoke", init=stitcher.folder, settings=SMALL | none | {"retreats": False}
-    )
-    with pytest.raises(hijp.HijpError, match="mover stage has no steps"):
-        hijp.train(robot_data, tmp_path / "b", preset="smoke", init=plain.folder, settings=SMALL | none)
 
 
 @pytest.mark.slow

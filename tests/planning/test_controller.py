@@ -50,20 +50,6 @@ def test_a_gripper_gets_only_its_logged_values(rig):
     assert rig.spec.actions.names == ["x", "y", "grip"]
 
 
-def test_it_remembers_its_actions_through_a_new_goal_but_not_a_reset(rig):
-    controller = rig.controller(cameras(GOAL))
-    path = drive(controller, START, 7)
-    controller.set_goal(cameras(START))
-    planned, unaware = (
-        rig.plan(cameras(path[-1]), cameras(START), past_actions=past, **senses(path[-1])).actions[0]
-        for past in (path, None)
-    )
-    np.testing.assert_allclose(drive(controller, path[-1], 1)[0], planned, atol=1e-3)
-    assert np.abs(planned - unaware).max() > 1e-2
-    controller.reset()
-    np.testing.assert_allclose(drive(controller, path[-1], 1)[0], unaware, atol=1e-3)
-
-
 def test_a_covered_camera_is_unfamiliar_at_once_even_within_a_chunk(rig):
     controller = rig.controller(cameras(GOAL))
     drive(controller, START, 1)
@@ -160,8 +146,8 @@ def test_one_onnx_file_takes_every_stream_and_refuses_wrong_positions(rig, tmp_p
 def test_changed_weights_are_traced_again(rig_folder):
     model = hijp.load(rig_folder)
     before = model.encode(cameras(START))
-    model.method.encoder.project.last.bias.detach().add_(1)
-    np.testing.assert_allclose(model.encode(cameras(START)), before + 1, atol=1e-4)
+    model.method.encoder.proprioception.last.bias.detach().add_(1)
+    np.testing.assert_allclose(model.encode(cameras(START))[-4:], before[-4:] + 1, atol=1e-4)
 
 
 def test_a_model_and_its_runtime_carry_the_last_frame_of_an_episode_as_a_goal(rig, rig_data, exported):
