@@ -60,5 +60,5 @@ def plan(
 
 def _read(given: Any) -> Any:
     if isinstance(given, Mapping):
-        return {camera: _read(each) for camera, each in given.items()}
+        return {camera: _read(picture) for camera, picture in given.items()}
     return read_image(Path(given)) if isinstance(given, str | os.PathLike) else given

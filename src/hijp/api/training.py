@@ -16,7 +16,7 @@ from hijp.training.train import train as train_on_dataset
 @wraps(train_on_dataset)
 def train(data: str | Path | Sequence[str | Path], out: str | Path, **options: Any) -> Model:
     paths = listed(data)
-    for path in (each for each in paths if not (Path(each) / METADATA).exists()):
+    for path in (given for given in paths if not (Path(given) / METADATA).exists()):
         from hijp.importing.importer import import_dataset  # It imports the tasks, which training does without.
         from hijp.importing.registry import recognises
 

@@ -40,7 +40,7 @@ def parse(
     """
     parameters, hints = inspect.signature(function).parameters, get_type_hints(function)
     docstring = docstring_parser.parse(function.__doc__ or "", docstring_parser.DocstringStyle.GOOGLE)
-    helps = {each.arg_name: each.description or "" for each in docstring.params}
+    helps = {argument.arg_name: argument.description or "" for argument in docstring.params}
     flags = {name: "--" + _SPELLINGS.get(name, name).replace("_", "-") for name in parameters}
 
     def plain(text: str) -> str:
@@ -114,7 +114,7 @@ def _form(name: str, hint: Any, positional: bool) -> _Form:
 def _kinds(hint: Any) -> dict[Any, Any]:
     """A union's members but None, by their class."""
     members = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
-    return {get_origin(each) or each: each for each in members if each is not NoneType}
+    return {get_origin(member) or member: member for member in members if member is not NoneType}
 
 
 def _one_pair_a_flag(words: Sequence[str], flag: str) -> list[str]:
@@ -150,7 +150,7 @@ def _named_numbers(groups: Iterable[Sequence[str]], flag: str) -> dict[str, np.n
 
 def _vector(words: Sequence[str], flag: str) -> np.ndarray:
     try:
-        return np.array([float(each) for each in _listed(",".join(words), flag)])
+        return np.array([float(number) for number in _listed(",".join(words), flag)])
     except ValueError as error:
         raise HijpError(f"{flag} takes numbers, not {' '.join(words)!r}.") from error
 
@@ -164,6 +164,6 @@ def _rows(words: Sequence[str], flag: str) -> np.ndarray:
 
 def _listed(text: str, flag: str, whole: bool = False) -> list[Any]:
     items = text.replace(",", " ").split()
-    if whole and not all(each.isdecimal() for each in items):
+    if whole and not all(item.isdecimal() for item in items):
         raise HijpError(f"{flag} takes whole numbers separated by commas, not {text!r}.")
     return list(map(int, items)) if whole else items

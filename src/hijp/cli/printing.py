@@ -42,7 +42,7 @@ def print_record(record: Record) -> None:
             "-" if tier["jerk"] is None else f"{tier['jerk']:.3f}",
             f"{tier['planning_seconds']:.2f}",
             f"{tier['simulation_seconds']:.2f}",
-            *(f"{tier['diagnostics'][each]:.3f}" for each in diagnostics),
+            *(f"{tier['diagnostics'][measure]:.3f}" for measure in diagnostics),
         ]
         for name, tier in tiers.items()
     ]
@@ -78,7 +78,7 @@ def print_summary(summary: Record) -> None:
     if tabled:
         columns = summary["actions"]
         names = summary["action_names"] or [f"a[{i}]" for i in range(summary["action_size"])]
-        rows = [[name, *(_text(each[i]) for each in columns.values())] for i, name in enumerate(names)]
+        rows = [[name, *(_text(column[i]) for column in columns.values())] for i, name in enumerate(names)]
         _print_table("actions:", ["", *columns], rows)
         _print_labels("labels:", summary["labels"])
         for text in summary["warnings"]:

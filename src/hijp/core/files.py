@@ -101,7 +101,7 @@ def parse_json(content: bytes | str, path: Path) -> Any:
     except (ValueError, RecursionError) as error:
         raise damaged(path, "it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from error
     for _ in range(MAX_JSON_DEPTH + 1):
-        parents = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
         if not (level := [child for parent in parents for child in parent]):
             return value
     raise damaged(path, f"it is nested more than {MAX_JSON_DEPTH} deep")

@@ -43,8 +43,8 @@ def parse_size(value: int | str | Sequence[int]) -> ImageSize:
 
 def as_frames(images: np.ndarray | Image.Image | Sequence[Any], name: str) -> np.ndarray:
     """Check one picture (H, W, 3) or a batch (B, H, W, 3) of uint8 RGB, or convert PIL images. Returns a batch."""
-    if isinstance(images, list | tuple) and any(isinstance(each, Image.Image) for each in images):
-        images = [as_frames(each, name)[0] for each in images]
+    if isinstance(images, list | tuple) and any(isinstance(image, Image.Image) for image in images):
+        images = [as_frames(image, name)[0] for image in images]
     try:
         images = _to_rgb(images, f"The {name}") if isinstance(images, Image.Image) else np.asarray(images)
     except HijpError:

@@ -78,7 +78,7 @@ class Layout:
         """The files in `folder` that give way to the work in `staged`."""
         parts = {name: part for name, part in self.parts.items() if (staged / name).exists()}
         inner = [
-            f"{name}/{each}" for name, part in parts.items() for each in part.replaced(folder / name, staged / name)
+            f"{name}/{file}" for name, part in parts.items() for file in part.replaced(folder / name, staged / name)
         ]
         return [*inner, *self.written(folder)]
 
@@ -198,7 +198,7 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _require_writable(folder: Path) -> None:
-    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise HijpError(f"{nearest} is a file. Give a folder for the output.")
     if not os.access(nearest, os.W_OK):

@@ -43,7 +43,7 @@ class ReplayBuffer:
         self.path = path
         if path.is_dir():
             self.root = self._only(stores_in(path, ["**/"]) if roots is None else roots)
-            files = {each.relative_to(path).as_posix() for each in (path / self.root).rglob("*")}
+            files = {file.relative_to(path).as_posix() for file in (path / self.root).rglob("*")}
             self._store: Any = zarr.storage.LocalStore(path, read_only=True)
             self._read = lambda name: (path / name).read_bytes()
         else:
@@ -53,7 +53,7 @@ class ReplayBuffer:
             self._read = archive.read
         self._files = {name.removeprefix(self.root) for name in files if name.startswith(self.root)}
         self._headers = {}
-        for key, _, name in sorted(each.rpartition("/") for each in self._files if each.endswith(tuple(_HEADERS))):
+        for key, _, name in sorted(file.rpartition("/") for file in self._files if file.endswith(tuple(_HEADERS))):
             if name in _HEADERS:
                 header = json.loads(self._read(f"{self.root}{key}/{name}" if key else self.root + name))
                 if name == ".zarray" or header["node_type"] == "array":
@@ -99,7 +99,7 @@ class ReplayBuffer:
         if (total := math.prod(grid)) > len(self._files):
             found = sum(name.startswith(f"{key}/") and name[-1].isdigit() for name in self._files)
         else:
-            found = sum(f"{key}/{array.metadata.encode_chunk_key(each)}" in self._files for each in np.ndindex(*grid))
+            found = sum(f"{key}/{array.metadata.encode_chunk_key(chunk)}" in self._files for chunk in np.ndindex(*grid))
         if found < total:
             raise HijpError(
                 f"{self.path} is incomplete: it lacks {total - found:,} of the {total:,} chunk files of {key}, which "

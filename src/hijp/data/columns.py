@@ -48,8 +48,8 @@ def checked_numbers(
     rows = len(actions) + 1
     states = _column(states, "<f8", f"states of {name}", rows)
     positions = _column(positions, "<f4", f"positions of {name}", rows)
-    inputs = {key: _column(np.asarray(each), "<f4", f"inputs {key} of {name}", rows) for key, each in inputs.items()}
-    widths = {key: each.shape[1] for key, each in inputs.items()}
+    inputs = {key: _column(np.asarray(inputs[key]), "<f4", f"inputs {key} of {name}", rows) for key in inputs}
+    widths = {key: values.shape[1] for key, values in inputs.items()}
     found = {"actions": actions.shape[1], "states": states.shape[1], "positions": positions.shape[1], "inputs": widths}
     for (column, size), field in zip(found.items(), WIDTH_FIELDS, strict=True):
         if not metadata.episodes:

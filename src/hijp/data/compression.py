@@ -33,7 +33,7 @@ def as_stored(frames: np.ndarray, compression: str) -> np.ndarray:
     """Frames as they would read back."""
     if compression != "jpeg":
         return frames
-    return np.array([cv2.imdecode(each, cv2.IMREAD_COLOR) for each in compress(frames, compression)])[..., ::-1]
+    return np.array([cv2.imdecode(file, cv2.IMREAD_COLOR) for file in compress(frames, compression)])[..., ::-1]
 
 
 class LazyFrames(ABC):

@@ -105,18 +105,18 @@ def _kinds_in(
     dimensions = range(len(named))
     # No robot is sent positions that leap about their range at every step.
     speeds = named | (is_rough & (low <= size / 10) & (high >= -size / 10) & (not is_measured))
-    stops = np.array([stops_at_zero(own) for own in dimensions])
-    for own in np.flatnonzero(stops & ~speeds).tolist():
-        others = speeds | (stops & (np.arange(len(named)) != own))
-        stops[own] = not (stills_picture(own, speeds) or stills_picture(own, others))
+    stops = np.array([stops_at_zero(dimension) for dimension in dimensions])
+    for dimension in np.flatnonzero(stops & ~speeds).tolist():
+        others = speeds | (stops & (np.arange(len(named)) != dimension))
+        stops[dimension] = not (stills_picture(dimension, speeds) or stills_picture(dimension, others))
     speeds |= stops
     kinds: list[Kind | None] = []
-    for own in dimensions:
-        is_switch = len(np.unique(around[..., own])) == 2 and low[own] <= 0 <= high[own]
-        if speeds[own]:
+    for dimension in dimensions:
+        is_switch = len(np.unique(around[..., dimension])) == 2 and low[dimension] <= 0 <= high[dimension]
+        if speeds[dimension]:
             kinds.append("speed")
-        elif is_measured or is_switch or stills_picture(own, speeds):
+        elif is_measured or is_switch or stills_picture(dimension, speeds):
             kinds.append("position")
         else:
-            kinds.append("speed" if is_centred[own] else None)
+            kinds.append("speed" if is_centred[dimension] else None)
     return kinds

@@ -173,7 +173,7 @@ class Metadata:
 
     @classmethod
     def load(cls, folder: Path) -> "Metadata":
-        names = [each.name for each in fields(cls)]
+        names = [entry.name for entry in fields(cls)]
         path, required = folder / METADATA, names[: names.index("compression")]
         document = read_document(path, "dataset", VERSION, required, keep_version=True)
         metadata = checked(cls, document, path)

@@ -26,7 +26,7 @@ class Order:
 
     @property
     def changes_nothing(self) -> bool:
-        return all(each == sorted(each) for each in (self.cameras, self.joints, self.inputs))
+        return all(order == sorted(order) for order in (self.cameras, self.joints, self.inputs))
 
 
 def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
@@ -69,7 +69,7 @@ def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
     joints = columns("joints", (own.action_size, wanted.action_size), own.action_names, wanted.action_names)
     require("picture size", own.picture_shape, wanted.picture_shape, "Import both with the same --image-size")
     require("chunk length", own.chunk_steps, wanted.chunk_steps, "Import both with the same --chunk-steps")
-    has_position = ("present" if each.position_size else "absent" for each in (own, wanted))
+    has_position = ("present" if side.position_size else "absent" for side in (own, wanted))
     require("position", next(has_position), next(has_position), "Import both with the same --position-key")
     if own.rate_hz and wanted.rate_hz and not 1 / _RATE_RATIO <= own.rate_hz / wanted.rate_hz <= _RATE_RATIO:
         require("steps a second", own.rate_hz, wanted.rate_hz, "A model runs at one rate, so use logs of that rate")
@@ -78,7 +78,7 @@ def match(dataset: Dataset, wanted: Metadata, whose: str) -> Order:
     places("inputs", list(own.inputs), list(wanted.inputs), "--input-key")
     firsts, inputs = dict(zip(own.inputs, accumulate(own.inputs.values(), initial=0), strict=False)), []
     for key, width in wanted.inputs.items():
-        found, expected = (each.input_names.get(key, []) for each in (own, wanted))
+        found, expected = (side.input_names.get(key, []) for side in (own, wanted))
         inputs += [firsts[key] + i for i in columns(f"values of {key}", (own.inputs[key], width), found, expected)]
     return Order(cameras, joints, inputs)
 
@@ -126,8 +126,8 @@ def streams_of(spec: DataSpec, rest: Metadata) -> Metadata:
         action_size=spec.actions.size,
         action_names=spec.actions.names,
         position_size=spec.actions.size if spec.actions.relative else 0,
-        inputs={each.name: len(each.mean) for each in spec.inputs},
-        input_names={each.name: each.names for each in spec.inputs},
+        inputs={reading.name: len(reading.mean) for reading in spec.inputs},
+        input_names={reading.name: reading.names for reading in spec.inputs},
         **conventions_of(spec),
     )
 

@@ -68,12 +68,12 @@ class Mixture(Dataset):
 
     def __init__(self, parts: Sequence[Dataset], orders: Sequence[Order], wanted: Metadata) -> None:
         self._parts, self.folder, self.metadata = tuple(parts), parts[0].folder, _joined(parts, wanted)
-        dealt = np.argsort(np.concatenate([np.arange(len(each)) / len(each) for each in parts]), kind="stable")
+        dealt = np.argsort(np.concatenate([np.arange(len(part)) / len(part) for part in parts]), kind="stable")
         self._dealt, self.sources = dealt, np.repeat(np.arange(len(parts)), list(map(len, parts)))[dealt]
-        numbers = self._by_episode([np.arange(len(each)) for each in parts])
-        strides = np.array([each.metadata.frame_stride_steps for each in parts])
+        numbers = self._by_episode([np.arange(len(part)) for part in parts])
+        strides = np.array([part.metadata.frame_stride_steps for part in parts])
         skips = (self.metadata.frame_stride_steps // strides)[self.sources]
-        self.index = self._by_episode([each.index for each in parts])
+        self.index = self._by_episode([part.index for part in parts])
         self.index["frames"] = -(-self.index["frames"] // skips)
         self._count_rows()
         places = {label: number for number, label in enumerate(self.labels)}
@@ -89,16 +89,16 @@ class Mixture(Dataset):
                 ]
             )
 
-        own, joints = self.metadata, [each.joints for each in orders]
+        own, joints = self.metadata, [order.joints for order in orders]
         self.actions = joined("actions", "action_starts", joints)
         self.actors = joined("actors", "action_starts", [...] * len(parts))
         self.positions = joined("positions", "state_starts", joints) if own.position_size else None
-        self.inputs = joined("inputs", "state_starts", [each.inputs for each in orders]) if own.inputs else None
+        self.inputs = joined("inputs", "state_starts", [order.inputs for order in orders]) if own.inputs else None
         self.states = joined("states", "state_starts", [slice(None)] * len(parts)) if own.state_size else None
         for wrap in own.wraps:
             self._turn_to_centre(wrap)
-        firsts = self._by_episode([each.frame_starts[:-1] for each in parts])
-        self._frames = _JoinedFrames(self, [each.cameras for each in orders], self.sources, firsts, skips)
+        firsts = self._by_episode([part.frame_starts[:-1] for part in parts])
+        self._frames = _JoinedFrames(self, [order.cameras for order in orders], self.sources, firsts, skips)
         self.frames = self._frames
 
     @property
@@ -114,16 +114,16 @@ class Mixture(Dataset):
         """Each part's own."""
 
         def episodes(split: str) -> np.ndarray:
-            is_in = [np.isin(np.arange(len(each)), getattr(each.splits, split)) for each in self.parts]
+            is_in = [np.isin(np.arange(len(part)), getattr(part.splits, split)) for part in self.parts]
             return np.flatnonzero(self._by_episode(is_in))
 
-        note = " ".join(f"{each.folder}: {each.splits.note}" for each in self.parts if each.splits.note)
+        note = " ".join(f"{part.folder}: {part.splits.note}" for part in self.parts if part.splits.note)
         return Splits(episodes("train"), episodes("validation"), episodes("test"), note or None, episodes("new"))
 
     @cached_property
     def fingerprint(self) -> str:
         """A dataset keeps its own when it is only rearranged."""
-        own = [each.fingerprint for each in self.parts]
+        own = [part.fingerprint for part in self.parts]
         return own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest()[:16]
 
     def _turn_to_centre(self, wrap: Wrap) -> None:
@@ -171,20 +171,20 @@ class _JoinedFrames(LazyFrames):
 
 def _joined(parts: Sequence[Dataset], wanted: Metadata) -> Metadata:
     """The streams of `wanted`, with what else the parts agree on."""
-    simulated = [each for each in parts if each.metadata.task] or parts[:1]
-    first, every = simulated[0].metadata, [each.metadata for each in parts]
-    if other := next((each for each in simulated if each.metadata.task != first.task), None):
+    simulated = [part for part in parts if part.metadata.task] or parts[:1]
+    first, every = simulated[0].metadata, [part.metadata for part in parts]
+    if other := next((part for part in simulated if part.metadata.task != first.task), None):
         raise HijpError(
             f"{other.folder} differs from {simulated[0].folder} in its task: {other.metadata.task} against "
             f"{first.task}. Train a model for each."
         )
-    has_states = all((each.state_size, each.state_names) == (first.state_size, first.state_names) for each in every)
+    has_states = all((other.state_size, other.state_names) == (first.state_size, first.state_names) for other in every)
     return replace(
         wanted,
         task=first.task,
         render_quality=first.render_quality,
-        frame_stride_steps=math.lcm(*(each.frame_stride_steps for each in every)),
-        action_limit=first.action_limit if all(each.action_limit == first.action_limit for each in every) else None,
+        frame_stride_steps=math.lcm(*(other.frame_stride_steps for other in every)),
+        action_limit=first.action_limit if all(other.action_limit == first.action_limit for other in every) else None,
         state_size=first.state_size if has_states else 0,
         state_names=first.state_names if has_states else [],
         angle_names=first.angle_names if has_states else [],

@@ -24,7 +24,7 @@ def describe_data(dataset: Dataset) -> dict[str, Any]:
     """A model's `training["dataset"]`. Several datasets are listed under `parts`, by their number."""
     described = {"fingerprint": dataset.fingerprint, "episodes": len(dataset), "origin": dataset.metadata.origin}
     if len(dataset.parts) > 1:
-        described["parts"] = {str(number): describe_data(each) for number, each in enumerate(dataset.parts, 1)}
+        described["parts"] = {str(number): describe_data(part) for number, part in enumerate(dataset.parts, 1)}
     return described
 
 
@@ -34,7 +34,7 @@ def training_datasets(training: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def has_trained_on(training: Mapping[str, Any], dataset: Dataset) -> bool:
-    return any(each["fingerprint"] == dataset.fingerprint for each in training_datasets(training))
+    return any(described["fingerprint"] == dataset.fingerprint for described in training_datasets(training))
 
 
 def describe_seen(datasets: Sequence[Dataset], start: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -109,9 +109,9 @@ def _hashes(dataset: Dataset, episodes: np.ndarray, kind: str) -> np.ndarray:
     wide: Iterable[int] = (
         (group_of(str(group)) for group in dataset.index["group"][episodes].tolist())
         if kind == "groups"
-        else (group_of(dataset.actions[starts[each] : starts[each + 1]]) for each in episodes)
+        else (group_of(dataset.actions[starts[episode] : starts[episode + 1]]) for episode in episodes)
     )
-    return np.array([each >> 32 for each in wide], "<u4")
+    return np.array([group >> 32 for group in wide], "<u4")
 
 
 def _decoded(stored: Any, kind: str) -> np.ndarray:

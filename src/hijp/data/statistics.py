@@ -93,10 +93,11 @@ def measure_reading(name: str, names: list[str], values: np.ndarray, spans: np.n
     measured = _measure(episodes)
     columns = (measured.mean, measured.scale, measured.minimum, measured.maximum)
     # What only jitters changes about as much in one step as in a whole episode.
-    changes = [(np.abs(np.diff(own, axis=0)).sum(0) / max(len(own) - 1, 1), own.std(0)) for own in episodes.sample()]
-    step, whole = np.mean(changes, 0)
+    sample = episodes.sample()
+    step = np.mean([np.abs(np.diff(rows, axis=0)).sum(0) / max(len(rows) - 1, 1) for rows in sample], 0)
+    whole = np.mean([rows.std(0) for rows in sample], 0)
     is_parked = (step >= whole / 2) | (measured.deviation < min(1e-3, 0.01 * measured.deviation.max()))
-    return Reading(name, *(own.tolist() for own in columns), names, is_parked.tolist())  # type: ignore[call-arg]
+    return Reading(name, *(column.tolist() for column in columns), names, is_parked.tolist())  # type: ignore[call-arg]
 
 
 def measure_actions(dataset: Dataset, episodes: np.ndarray) -> Statistics:
@@ -126,8 +127,8 @@ def action_space(dataset: Dataset) -> ActionSpace:
             )
         follow = _fit_following(_offsets(actions, positions, k))
         relative = Relative(measured.minimum.tolist(), measured.maximum.tolist(), follow.tolist())
-        measured = _measure(own.swapaxes(1, 2).reshape(-1, len(spans)) for own, _ in _offsets(actions, positions, k))
-    steps = _measure(np.diff(own, axis=0, prepend=own[:1]) for own in actions)
+        measured = _measure(rows.swapaxes(1, 2).reshape(-1, len(spans)) for rows, _ in _offsets(actions, positions, k))
+    steps = _measure(np.diff(sent, axis=0, prepend=sent[:1]) for sent in actions)
     space = ActionSpace(
         mean=measured.mean.tolist(),
         scale=measured.scale.tolist(),
@@ -154,7 +155,7 @@ def _with_limits(
         usual = np.sort(np.abs(changes), 0)[-1 - skipped]
         return np.maximum(usual, np.where(is_switch, spans, _SLOWEST_RANGES * spans))
 
-    changes = np.concatenate([np.diff(own, axis=0, prepend=own[:1]) for own in actions])
+    changes = np.concatenate([np.diff(sent, axis=0, prepend=sent[:1]) for sent in actions])
     fewest, most = np.multiply(_UNUSUAL_SHARES, len(changes))
     step = ordinary(changes, np.clip(len(actions) / 2, fewest, most))  # A gripper may close just once in an episode.
     if not positions:
@@ -163,9 +164,9 @@ def _with_limits(
     padded = (np.pad(where, ((2, 3), (0, 0)), "reflect") for where in positions)
     motion = np.concatenate([np.ptp(sliding_window_view(where, 7, 0), axis=2) for where in padded])
     left = np.concatenate([sent - where[1:] for sent, where in zip(actions, positions, strict=True)])
-    rests = [own[is_still] for own, is_still in zip(left.T, (motion <= step / 2).T, strict=True)]
+    rests = [joint[is_still] for joint, is_still in zip(left.T, (motion <= step / 2).T, strict=True)]
     low, high = np.transpose(
-        [np.quantile(own, [0.005, 0.995]) if len(own) >= _FEWEST_RESTS else [0, 0] for own in rests]
+        [np.quantile(rest, [0.005, 0.995]) if len(rest) >= _FEWEST_RESTS else [0, 0] for rest in rests]
     )
     low, high = np.where(is_switch, [-spans, spans], [low, high]).tolist()
     lead = np.maximum(_LEAD_MARGIN * ordinary(offsets, most), step)

@@ -88,7 +88,7 @@ def _warnings(dataset: Dataset, actions: Statistics) -> Iterator[str]:
     metadata, splits = dataset.metadata, dataset.splits
 
     def named(dimensions: np.ndarray) -> str:
-        names = [metadata.action_names[each] for each in dimensions if metadata.action_names]
+        names = [metadata.action_names[dimension] for dimension in dimensions if metadata.action_names]
         return f"{dimensions.tolist()} ({', '.join(names)})" if names else str(dimensions.tolist())
 
     if splits.note:

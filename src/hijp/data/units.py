@@ -22,8 +22,8 @@ def check_units(dataset: Dataset, sources: np.ndarray, models: Mapping[str, Data
     for number, part in enumerate(dataset.parts):
         streams = _streams_of_episodes(dataset, np.flatnonzero(sources == number))
         for whose, others in () if part.metadata.units_confirmed else earlier.items():
-            for label, own in streams.items():
-                if label in others and (fault := _difference(own, others[label])):
+            for label, reading in streams.items():
+                if label in others and (fault := _difference(reading, others[label])):
                     raise HijpError(
                         f"{part.folder} differs from {whose} in its units: {fault}. Convert its log, and import it "
                         f'again. If the units are in fact the same, set "units_confirmed": true in '

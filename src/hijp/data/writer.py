@@ -271,8 +271,8 @@ class DatasetWriter:
         """The metadata in a folder, which must have this writer's settings."""
         stored = Metadata.load(folder)
         before, wanted = (
-            {key: value for key, value in asdict(each).items() if key not in _LEARNT_FIELDS}
-            for each in (stored, self.metadata)
+            {key: value for key, value in asdict(metadata).items() if key not in _LEARNT_FIELDS}
+            for metadata in (stored, self.metadata)
         )
         require_same_settings(self.folder, json.loads(json.dumps(before)), wanted)
         return stored
@@ -295,13 +295,13 @@ class DatasetWriter:
             else:
                 files, start = compress(batch, self.metadata.compression), path.stat().st_size if path.exists() else 0
                 yield "frames", np.concatenate(files)
-                yield "frame_ends", start + np.cumsum([len(each) for each in files], dtype="<i8")
+                yield "frame_ends", start + np.cumsum([len(file) for file in files], dtype="<i8")
 
     def stored_bytes(self, frames: np.ndarray) -> int:
         """The disk space that these frames, of the dataset's size, would take."""
         if self.metadata.compression == "none":
             return frames.nbytes
-        return sum(len(each) + 8 for each in compress(frames, self.metadata.compression))
+        return sum(len(file) + 8 for file in compress(frames, self.metadata.compression))
 
     def _append(self, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
         if self._torn:

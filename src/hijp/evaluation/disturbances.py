@@ -107,7 +107,7 @@ def lens(rng: np.random.Generator, background: np.ndarray) -> _Effect:
     barrel_px, fringe_px = rng.uniform(1, 3) * radius_squared, rng.uniform(0.25, 0.75) * rng.choice([-1, 1])
     vignette = (1 - rng.uniform(0.1, 0.35) * radius_squared[..., None]).astype(np.float32)
     stretches = [1 + (barrel_px + side * fringe_px) / (32 * np.sqrt(2)) for side in (-1, 0, 1)]
-    sources = np.array([[(x * each + 1) * (width - 1), (y * each + 1) * (height - 1)] for each in stretches], "f") / 2
+    sources = np.array([[(x * zoom + 1) * (width - 1), (y * zoom + 1) * (height - 1)] for zoom in stretches], "f") / 2
 
     def apply(picture: np.ndarray, step: int) -> np.ndarray:
         channels = [

@@ -106,7 +106,7 @@ def evaluate(
     if strip is not None and not offline:
         raise HijpError("The strip belongs to the offline evaluation. Add --offline, or use --video.")
     video_file, strip_file, out_file = (
-        _output(*each, overwrite) for each in ((video, ".gif"), (strip, ".png"), (out, ".json"))
+        _output(*wanted, overwrite) for wanted in ((video, ".gif"), (strip, ".png"), (out, ".json"))
     )
 
     if offline:
@@ -146,7 +146,7 @@ def evaluate(
         save_record(record, out_file)
     if video_file:
         write_video(
-            video_file, [_clips(task, *each, disturb, seed) for each in zip(problem_lists, firsts, strict=True)]
+            video_file, [_clips(task, *tier, disturb, seed) for tier in zip(problem_lists, firsts, strict=True)]
         )
     return record
 
@@ -210,7 +210,7 @@ def choose_problems(
 
 def _is_other_copy(dataset: Dataset, model: Model) -> bool:
     """A policy's episode takes its split from a hash of its actions, which one rounding error changes."""
-    own, origins = dataset.metadata, [each["origin"] for each in training_datasets(model.training)]
+    own, origins = dataset.metadata, [described["origin"] for described in training_datasets(model.training)]
     same_frames = (own.image_size, own.render_quality) == (model.spec.image_size, model.spec.render_quality)
     same_episodes = own.origin.get("source") == "policy" and own.origin in origins
     return same_frames and same_episodes and not has_trained_on(model.training, dataset)

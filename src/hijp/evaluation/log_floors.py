@@ -58,11 +58,11 @@ def _fitted(windows: Windows, floor_data: FloorData, k: int, scales: np.ndarray)
         return {}
     validation = Windows.spanning(floor_data.dataset, floor_data.validation, k, _VALIDATION_WINDOWS, 0) or train
     sets = train, validation, windows
-    situations = standardised([each.readings["position"] for each in sets]) if has_position else _looks(sets)
-    bases = [each.readings.get("position", np.zeros((len(each), len(scale))))[:, None] for each in sets]
-    pasts = [each.actions(-_PAST_STEPS, 0) for each in sets]
-    lasts = [each[:, -1:] for each in pasts]
-    motions = standardised([np.diff(each, axis=1, append=base) for each, base in zip(pasts, bases, strict=True)])
+    situations = standardised([rows.readings["position"] for rows in sets]) if has_position else _looks(sets)
+    bases = [rows.readings.get("position", np.zeros((len(rows), len(scale))))[:, None] for rows in sets]
+    pasts = [rows.actions(-_PAST_STEPS, 0) for rows in sets]
+    lasts = [past[:, -1:] for past in pasts]
+    motions = standardised([np.diff(past, axis=1, append=base) for past, base in zip(pasts, bases, strict=True)])
     both = [np.hstack(pair) for pair in zip(situations, motions, strict=True)]
 
     def best(learner: "_Learner", features: list[np.ndarray], origins: list[np.ndarray]) -> np.ndarray:
@@ -108,15 +108,15 @@ def ridge(features: np.ndarray, targets: np.ndarray) -> _Predictor:
     features, mean = features.astype(np.float64), targets.mean(0)
     variances, axes = np.linalg.eigh(features.T @ features / len(features))
     products = axes.T @ (features.T @ (targets - mean)) / len(features)
-    weights = [(axes / (variances.clip(0) + each) @ products).astype(np.float32) for each in _STRENGTHS]
-    return lambda queries: [queries @ each + mean.astype(np.float32) for each in weights]
+    weights = [(axes / (variances.clip(0) + strength) @ products).astype(np.float32) for strength in _STRENGTHS]
+    return lambda queries: [queries @ weight + mean.astype(np.float32) for weight in weights]
 
 
 def standardised(sets: list[np.ndarray]) -> list[np.ndarray]:
     """Rows (N, ...) as (N, F), by the first set's mean and deviation. What is constant there is left out."""
-    flat = [each.reshape(len(each), -1).astype(np.float64) for each in sets]
+    flat = [rows.reshape(len(rows), -1).astype(np.float64) for rows in sets]
     mean, deviation = flat[0].mean(0), np.where(np.ptp(flat[0], axis=0) > 0, flat[0].std(0), np.inf)
-    return [((each - mean) / deviation).astype(np.float32) for each in flat]
+    return [((rows - mean) / deviation).astype(np.float32) for rows in flat]
 
 
 def picture_features(sets: Sequence[Windows]) -> list[np.ndarray]:

@@ -154,4 +154,4 @@ def _from_other_groups(goals: list[Windows], seed: int) -> list[Windows] | None:
         pool = np.flatnonzero(is_own | (len(np.unique(groups[is_own])) == 1))
         while (same := is_own & (groups[rows] == groups)).any():
             rows[same] = pool[rng.integers(len(pool), size=same.sum())]
-    return [each[rows] for each in goals]
+    return [goal[rows] for goal in goals]

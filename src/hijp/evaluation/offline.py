@@ -116,7 +116,8 @@ def open_for(model: Model, data: str | Path) -> Dataset:
             f"model's are {wanted}. Import it as the training data was."
         )
     own = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
-    names = {each.name: each.names for each in model.spec.inputs if own.inputs.get(each.name) == len(each.mean)}
+    fitting = (reading for reading in model.spec.inputs if own.inputs.get(reading.name) == len(reading.mean))
+    names = {reading.name: reading.names for reading in fitting}
     streams = replace(own, action_names=space.names, input_names=names, **conventions_of(model.spec))
     if has_trained_on(model.training, dataset):
         return arranged([dataset], streams, "the model")

@@ -193,18 +193,16 @@ class Viewer:
     def first_chunks(self, windows: Windows, goals: Windows, *, with_past: bool = False) -> np.ndarray:
         """The first chunk (N, k, A) of each plan. A shorter plan holds its last action."""
         plans = (self.plan(windows[rows], goals[rows], with_past=with_past).actions for rows in windows.batches())
-        return np.concatenate([each.take(np.arange(self.chunk_steps), 1, mode="clip") for each in plans])
+        return np.concatenate([plan.take(np.arange(self.chunk_steps), 1, mode="clip") for plan in plans])
 
     def _shrunk(self, frame_rows: np.ndarray) -> list[np.ndarray]:
         stored = self.dataset.pictures(frame_rows)
         cameras = stored.values() if isinstance(stored, dict) else [stored]
-        return [np.array(resize(each, self.model.spec.image_size)) for each in cameras]
+        return [np.array(resize(pictures, self.model.spec.image_size)) for pictures in cameras]
 
     def _by_camera(self, cameras: list[np.ndarray]) -> Pictures:
         return dict(zip(self.dataset.metadata.cameras, cameras, strict=True)) if len(cameras) > 1 else cameras[0]
 
     def _episode_medians(self, episode: int) -> list[np.ndarray]:
         first, end = self.dataset.frame_starts[episode : episode + 2]
-        return [
-            median_picture(each) for each in self._shrunk(first + np.array(spread(end - first, _BACKGROUND_FRAMES)))
-        ]
+        return list(map(median_picture, self._shrunk(first + np.array(spread(end - first, _BACKGROUND_FRAMES)))))

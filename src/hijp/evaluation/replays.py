@@ -40,9 +40,10 @@ def replay_episodes(viewer: Viewer, windows: Windows) -> dict[str, Any]:
     }
     reasons = [reason for replay in replays["own_goal"] for reason in replay.hold_reasons]
     held = [reason for reason in reasons if reason]
+    arrivals = {name: _arrivals(runs, ends.groups[list(goals[name])]) for name, runs in replays.items()}
     can_tell = any(reached is not None for replay in replays["own_goal"] for reached in replay.reached)
     return {
-        "arrival": {name: _arrivals(own, ends.groups[list(goals[name])]) for name, own in replays.items() if can_tell},
+        "arrival": arrivals if can_tell else {},
         "holds": {
             "steps": len(reasons),
             "share": len(held) / len(reasons),

@@ -108,7 +108,7 @@ def roll_out(
         frames = task.render(states[rows, step])
         if not views:
             return frames
-        return np.stack([views[i].episode(each, step) for i, each in zip(np.arange(count)[rows], frames, strict=True)])
+        return np.stack([views[row].episode(frames[place], step) for place, row in enumerate(np.arange(count)[rows])])
 
     def observe(rows: np.ndarray, step: int, boundary: np.ndarray | int) -> np.ndarray:
         frames = timed("simulation", render, rows, step)

@@ -31,7 +31,7 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
 
     success, steps = joined("success"), joined("steps")
     jerks = [jerk(actions[:taken]) for actions, taken in zip(joined("actions"), steps, strict=True)]
-    measured = [each for each in jerks if each is not None]
+    measured = [value for value in jerks if value is not None]
     states = joined("states")[:, : steps.max() + 1]
     diagnostics = task.diagnostics(states[:, -1], problems.goals)
     totals = ("replans", "transitions", "planning_seconds", "simulation_seconds")
@@ -56,8 +56,8 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
             "group": [f"{group:016x}" for group in problems.groups.tolist()],
             "success": success.tolist(),
             "steps": steps.tolist(),
-            "jerk": [None if each is None else round(each, 4) for each in jerks],
-            "latent_progress": [latent_progress(each) for each in joined("latent_distances")],
+            "jerk": [None if value is None else round(value, 4) for value in jerks],
+            "latent_progress": [latent_progress(trace) for trace in joined("latent_distances")],
             **{name: np.round(values, 4).tolist() for name, values in diagnostics.items()},
         },
     }

@@ -102,10 +102,10 @@ def _labels(labels: Measures) -> Iterator[str]:
     """The weakest labels, and those that were not judged."""
     changes = {label: row["model"] / row["best_floor"] - 1 for label, row in labels.items() if row["best_floor"]}
     if weakest := sorted(changes, key=lambda label: -changes[label])[:_NAMED_LABELS]:
+        wins = sum(change < 0 for change in changes.values())
         yield (
-            f"Its error is below that of every rule that sees no goal for {sum(own < 0 for own in changes.values())} "
-            f"of {len(changes)} labels. From the weakest on: "
-            f"{', '.join(f'{label!r} ({changes[label]:+z.0%})' for label in weakest)}."
+            f"Its error is below that of every rule that sees no goal for {wins} of {len(changes)} labels. From the "
+            f"weakest on: {', '.join(f'{label!r} ({changes[label]:+z.0%})' for label in weakest)}."
         )
     if lacking := [label for label, row in labels.items() if not row["episodes"]]:
         named = ", ".join(map(repr, lacking[:_NAMED_LABELS]))

@@ -28,7 +28,7 @@ def visibility(viewer: Viewer, windows: Windows, floor_data: FloorData | None, j
         return {"unseen_share": unseen, "r2": {}}
     fitted, true = (rows.robot(joints.speeds)[:, moves] for rows in (train, windows))
     clean = [Viewer(viewer.model, rows.dataset, viewer.planner, viewer.seed) for rows in (train, windows)]
-    latents = standardised([own.latents(rows) for own, rows in zip(clean, (train, windows), strict=True)])
+    latents = standardised([reader.latents(rows) for reader, rows in zip(clean, (train, windows), strict=True)])
     # The best of several readers counts, so that a weak encoder is not blamed on the camera.
     errors = [
         np.square(guess - true).mean(0)

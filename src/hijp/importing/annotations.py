@@ -38,14 +38,14 @@ class Annotations:
 
     def finish(self) -> None:
         """Note what was found."""
-        labels = {label for own in self._episodes.values() for label in own.labels.values() if label}
+        labels = {label for annotation in self._episodes.values() for label in annotation.labels.values() if label}
         if len(labels) > MAX_LABELS or max(map(len, labels), default=0) > MAX_LABEL_CHARACTERS:
             self._keeps_labels = False
             self._source.note(
                 f"The task texts are not kept as labels: a dataset holds at most {MAX_LABELS:,}, of up to "
                 f"{MAX_LABEL_CHARACTERS:,} characters. Choose fewer tasks with --episodes, or give goals as pictures."
             )
-        elif changing := [episode for episode, own in self._episodes.items() if len(own.labels) > 1]:
+        elif changing := [episode for episode, annotation in self._episodes.items() if len(annotation.labels) > 1]:
             self._source.note(
                 f"The task text changes within {len(changing):,} episodes ({brief(changing)}). Each is labelled with "
                 "its last, which is the one that its end shows."

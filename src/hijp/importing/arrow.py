@@ -67,7 +67,7 @@ class ParquetTable:
         if rows.start < self._next_rows.get(key, self.rows):
             batches = self._file.iter_batches(_PICTURES_PER_BATCH, columns=[key], use_threads=False)
             self._pictures[key] = enumerate(
-                each and each["bytes"] for batch in batches for each in batch[key].to_pylist()
+                image and image["bytes"] for batch in batches for image in batch[key].to_pylist()
             )
         for wanted in rows:
             self._next_rows.pop(key, None)  # Until the row is reached, so that a failure starts the file anew.

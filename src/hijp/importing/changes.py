@@ -63,7 +63,7 @@ def _swapped_cameras(survey: Survey, chosen: Sequence[Camera]) -> Iterator[tuple
         return
     starts = np.stack(list(views.values()), axis=1)  # (E, V, values)
     apart = [np.abs(starts - starts[place]).mean(axis=(1, 2)) for place in spread(len(starts), 16)]
-    nearest = np.argsort(min(apart, key=lambda own: np.quantile(own, 0.45, method="lower")), kind="stable")
+    nearest = np.argsort(min(apart, key=lambda gaps: np.quantile(gaps, 0.45, method="lower")), kind="stable")
     usual = np.median(starts[nearest[: len(starts) // 2]], axis=0)
     distances = np.stack([np.abs(starts - view).mean(axis=2) for view in usual], axis=2) + _NOISE_LEVELS  # (E, V, V)
     shares = distances.min(axis=2) / distances.diagonal(axis1=1, axis2=2)  # Below 1 if another's view is nearer.
@@ -72,7 +72,7 @@ def _swapped_cameras(survey: Survey, chosen: Sequence[Camera]) -> Iterator[tuple
     for first, stop in edges:  # Wrist cameras may mirror one another now and then, but a swap lasts for a session.
         is_lasting = stop - first > 2 and len(edges) <= max(2, len(starts) / 10)
         is_swapped[first:stop] = np.median(doubts[first:stop]) < (0.7 if is_lasting else 0.35)
-    swapped = [key for key, own in zip(views, shares[is_swapped].T, strict=True) if (own < 0.7).any()]
+    swapped = [key for key, share in zip(views, shares[is_swapped].T, strict=True) if (share < 0.7).any()]
     if any(camera.key in swapped for camera in chosen):
         for place in np.flatnonzero(~is_swapped if is_swapped.mean() > 0.5 else is_swapped):
             yield survey.episodes[place], f"the cameras {' and '.join(swapped)} are swapped: each shows another's view"

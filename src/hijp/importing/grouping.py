@@ -42,7 +42,7 @@ class Grouping:
         if self.key is not None:
             if not len(values := read(self.key)):
                 raise EpisodeFault(f"{self.key} has no rows")
-            first = [each.decode(errors="replace") if isinstance(each, bytes) else each for each in values[0].tolist()]
+            first = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in values[0].tolist()]
             group = int(first[0]) % 2**64 if self.key == _EXPORTED else group_of(repr(first))
         elif self.size is not None:
             group = group_of(f"run {episode // self.size}")

@@ -118,7 +118,7 @@ def import_dataset(
             raise HijpError("A task draws square pictures. Give --image-size one number, or leave out --task.")
         simulation = make_task(task, size, quality)
     convention = None if simulation is None else convention_for(simulation)
-    spool_folder = next(each for each in (folder, *folder.absolute().parents) if each.is_dir())
+    spool_folder = next(place for place in (folder, *folder.absolute().parents) if place.is_dir())
     with open_source(source) as logs, tempfile.TemporaryFile(dir=spool_folder) as spool:
         cameras = [] if rerender else keys.choose_cameras(logs, camera)
         boxes, chosen = parse_boxes(logs, cameras, crop), keys.choose_episodes(logs, episodes)
@@ -142,10 +142,10 @@ def import_dataset(
             if key in boxes:
                 crops[key] = Crop(*boxes[key], *first.shape[1::-1])
         settings: dict[str, Any] = {
-            "image_size": size or _suitable_size(cropped(own, crops.get(key), key) for key, own in firsts.items()),
+            "image_size": size or _suitable_size(cropped(frame, crops.get(key), key) for key, frame in firsts.items()),
             "cameras": cameras,
             "action_names": roles.actions.names,
-            "input_names": {name: each.names for name, each in roles.inputs.items() if each.names},
+            "input_names": {name: column.names for name, column in roles.inputs.items() if column.names},
             "state_names": roles.states.names if roles.states and survey.keeps_states else (),
             "chunk_steps": chunk_steps,
             "frame_stride_steps": frame_stride_steps,

@@ -82,7 +82,7 @@ def select(source: Source, text: str, flag: str) -> Selection:
 def choose_inputs(source: Source, given: str | Sequence[str] | None) -> dict[str, Selection]:
     """Each key is one input, named as the log spells its column."""
     texts = source.default_inputs if given is None else _split(source, given)
-    return {each.text: each for each in (select(source, text, "--input-key") for text in texts)}
+    return {column.text: column for column in (select(source, text, "--input-key") for text in texts)}
 
 
 def _split(source: Source, given: str | Sequence[str]) -> list[str]:

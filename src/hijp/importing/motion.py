@@ -67,11 +67,11 @@ class Motion:
             gaps = size[order[1:]] / size[order[:-1]]
             if gaps.max(initial=0) < 4:
                 continue
-            few, most = sorted(np.split(order, [gaps.argmax() + 1]), key=lambda own: (len(own), -own.min()))
+            few, most = sorted(np.split(order, [gaps.argmax() + 1]), key=lambda group: (len(group), -group.min()))
             factor = np.median(size[few]) / np.median(size[most])
             (lows, highs, steps) = (
-                np.array([np.median(own[group, dimension] / size[group]) for group in (few, most)])
-                for own in (self._lows, self._highs, self._steps)
+                np.array([np.median(values[group, dimension] / size[group]) for group in (few, most)])
+                for values in (self._lows, self._highs, self._steps)
             )
             ratio = max(factor, 1 / factor)
             if ratio < (8 if len(few) > 1 else 30) or steps.max() > 3 * steps.min() + 0.03:
@@ -83,7 +83,7 @@ class Motion:
             is_plain[few] |= ratio >= 30 and moves_alike and is_session
         is_plain |= 2 * (factors > 0).sum(axis=1) > sizes.any(axis=0).sum()
         found = {episode: np.flatnonzero(factors[episode]).tolist() for episode in np.flatnonzero(is_plain).tolist()}
-        return {episode: (own, float(np.median(factors[episode, own]))) for episode, own in found.items()}
+        return {episode: (found[episode], float(np.median(factors[episode, found[episode]]))) for episode in found}
 
 
 def _most(values: np.ndarray) -> np.ndarray:

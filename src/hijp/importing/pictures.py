@@ -82,7 +82,7 @@ class Camera:
             row = np.atleast_3d(self._decode(bytes(row)))
             return row[..., ::-1] if self.source.encodes_bgr else row
         if row.ndim == 4:
-            return np.concatenate([self._values(each) for each in row], axis=-1)
+            return np.concatenate([self._values(frame) for frame in row], axis=-1)
         first, *_, last = (row := np.atleast_3d(row)).shape
         return row if last in _CHANNELS or (first not in _CHANNELS and last < first) else row.transpose(1, 2, 0)
 
@@ -112,7 +112,7 @@ class Camera:
             return
         pairs = (pair for run in islice(self._samples(), 1 if count == 3 else 64) for pair in pairwise(run))
         changes = list(islice((pair for pair in pairs if not np.array_equal(*pair)), _COMPARED_FRAMES))
-        for size in (each for each in (3, 1) if count % each == 0 and each < count and len(changes) > 2):
+        for size in (size for size in (3, 1) if count % size == 0 and size < count and len(changes) > 2):
             for kept, moved, newest in (
                 (slice(size, None), slice(-size), slice(-size, None)),
                 (slice(-size), slice(size, None), slice(size)),
@@ -133,17 +133,17 @@ class Camera:
             self.source.note(f"{self.key} has four channels, read as RGBA. If it is a stack of frames, store only one.")
 
     def _find_white(self, first: np.ndarray) -> float:
-        pictures = (each[..., self._channels] for each in chain.from_iterable(self._samples()))
+        pictures = (picture[..., self._channels] for picture in chain.from_iterable(self._samples()))
         is_float, is_depth = first.dtype.kind == "f", _is_depth(self.key)
         if is_float and first.shape[-1] == 3:
-            lit = next((each for each in pictures if each.max() > 0), first)
+            lit = next((picture for picture in pictures if picture.max() > 0), first)
             return 1 if lit.max() <= 1 or (lit.max() < 16 and (lit % 1).any()) else 255
-        measured = (each[each < _WHITES[-1]] for each in pictures)  # A depth sensor's largest value means "unknown".
-        top = max((np.percentile(each, 99) if is_depth else each.max() for each in measured if each.size), default=0)
+        known = (picture[picture < _WHITES[-1]] for picture in pictures)  # In depth, the largest value means unknown.
+        top = max((np.percentile(part, 99) if is_depth else part.max() for part in known if part.size), default=0)
         if is_depth or (is_float and not 16 <= top <= 255):
             white = 2 ** np.ceil(np.log2(max(float(top), 1)))
         else:
-            white = next((each for each in _WHITES if top <= each), _WHITES[-1])
+            white = next((limit for limit in _WHITES if top <= limit), _WHITES[-1])
         if is_depth or white not in (1, 255):
             self.source.note(
                 f"{self.key} holds {first.dtype} values, of which 0 to {white:g} are scaled to 0 to 255. "

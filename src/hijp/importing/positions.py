@@ -60,8 +60,8 @@ def find_position(sample: Sample, inputs: Sequence[Selection]) -> Position | Non
     if actions.names and all(map(names_a_speed, actions.names)):
         return None
     others = sorted(number_columns(source, but=actions), key=lambda column: column.width)
-    columns = dict.fromkeys([*inputs, *(own for own in usual_states(source) if len(own.parts) == 1), *others])
-    likely = [own for own in columns if own.width >= actions.width and not _NOT_MEASURED.search(own.text)]
+    columns = dict.fromkeys([*inputs, *(state for state in usual_states(source) if len(state.parts) == 1), *others])
+    likely = [column for column in columns if column.width >= actions.width and not _NOT_MEASURED.search(column.text)]
     doubt = None
     for column, pairs in sample.beside_actions(likely).items():
         if (fit := _best_fit(actions, Position.by_names(actions, column), pairs)) is None:
@@ -119,7 +119,7 @@ def _best_fit(actions: Selection, first: Position, pairs: Pairs) -> tuple[Positi
     pairs = [(_without_spikes(sent), _without_spikes(found)) for sent, found in pairs]
     orders = [first.order]
     if not first.is_named:
-        gaps = [_usual(sent[:, [own]] - found for sent, found in pairs) for own in range(actions.width)]
+        gaps = [_usual(sent[:, [dimension]] - found for sent, found in pairs) for dimension in range(actions.width)]
         nearest = np.argmin(gaps, axis=1)
         shifted = np.arange(actions.width) + int(np.median(nearest - np.arange(actions.width)))
         moves = _usual(sent - sent[0] for sent, _ in pairs) > 0  # A joint that stands still could be any other such.

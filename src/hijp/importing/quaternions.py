@@ -49,4 +49,4 @@ def find_flipping(episodes: Callable[[], Iterable[np.ndarray]], size: int) -> li
         is_free = all(abs(first - other.first) > 3 for other in found)
         if errors[first] <= 0.002 and turns[first] < 0.05 and is_free and (np.abs(own) > 1e-6).any(axis=0).sum() > 1:
             found.append(Quaternion(first, own[0] if (own @ own[0] > 0).mean() >= 0.5 else -own[0]))
-    return [own for own in found if any(own.align(values) for values in episodes())]
+    return [quaternion for quaternion in found if any(quaternion.align(values) for values in episodes())]

@@ -76,8 +76,8 @@ def _open(path: Path, resources: ExitStack) -> Source:
 def _remedy(path: Path) -> str:
     if path.suffix in (".xz", ".zst", ".gz", ".bz2", ".tar", ".tgz"):
         return "Unpack it first."
-    nearby = (each for depth in ("*", "*/*") for each in islice(path.glob(depth), 1000))
-    if inside := [str(each) for each in islice(filter(recognises, nearby), 5)]:
+    nearby = (entry for depth in ("*", "*/*") for entry in islice(path.glob(depth), 1000))
+    if inside := [str(entry) for entry in islice(filter(recognises, nearby), 5)]:
         return f"Pass one of the datasets inside it, such as: {', '.join(sorted(inside))}."
     names = ", ".join(kind.name for kind in FORMATS)
     return f"The formats are: {names}. For any other, pass its arrays to hijp.DatasetWriter."

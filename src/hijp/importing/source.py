@@ -154,10 +154,10 @@ class Source(ABC):
 
     def stamp(self, output: Path) -> bytes:
         """A hash of the sizes and times of the log's files, which any change to them alters."""
-        digest, files = hashlib.sha256(), [each for each in self.places if each.is_file()]
+        digest, files = hashlib.sha256(), [place for place in self.places if place.is_file()]
         for place in self.places:
             for folder, below, names in os.walk(place.absolute(), followlinks=True):
-                below[:] = [each for each in below if each[0] != "." and Path(folder, each) != output.absolute()]
+                below[:] = [child for child in below if child[0] != "." and Path(folder, child) != output.absolute()]
                 files += [Path(folder, name) for name in names]
         for file in sorted(files):
             with suppress(OSError):

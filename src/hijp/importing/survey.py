@@ -170,7 +170,7 @@ class Survey:
         positions = np.empty(0)
         if joints := roles.position and roles.position.joints:
             positions = _finite(joints.take(source, read, rows), np.float32, joints)
-        inputs = [_finite(each.take(source, read, rows), np.float32, each) for each in roles.inputs.values()]
+        inputs = [_finite(column.take(source, read, rows), np.float32, column) for column in roles.inputs.values()]
         with reading(source.path):
             for camera in roles.cameras:
                 if (frames := source.count_rows(episode, camera)) != rows:
@@ -188,7 +188,7 @@ class Survey:
                 self._convention.check_replay(source, states, actions)
         else:
             read_inputs = zip(roles.inputs.values(), inputs, strict=True)
-            columns = {column: own for column, own in read_inputs if column.width <= MOST_COMPARED_DIMENSIONS}
+            columns = {column: values for column, values in read_inputs if column.width <= MOST_COMPARED_DIMENSIONS}
             if joints:
                 columns[joints], self.gaps[episode] = positions, np.median(np.abs(actions - positions[:-1]), axis=0)
             for column, values in (columns | {roles.actions: actions}).items():

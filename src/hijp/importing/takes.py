@@ -59,12 +59,12 @@ class Takes:
         for episode in self.episodes:
             for name, values in self._whole(episode).moving.items():
                 measured[name].append(measure(values))
-        self._motions = {name: Motion(own) for name, own in measured.items()}
+        self._motions = {name: Motion(episodes) for name, episodes in measured.items()}
         self._split()
         if not keep_pauses:
             self._trim(chunk_steps)
         for repair, found in self._mended.items():
-            dimensions = sorted({dimension for own in found.values() for dimension in own})
+            dimensions = sorted({dimension for needed in found.values() for dimension in needed})
             which = "every dimension" if len(dimensions) == actions.width > 1 else actions.describe(dimensions)
             self.source.note(repair.format(where=f"{which}, in {len(found):,} episodes ({brief(found)})"))
 
@@ -89,7 +89,7 @@ class Takes:
                 self._record(repair, episode, self._motions[name].mend_spikes(values))
         if positions is not None:
             # A real target lies at least as far from the position as the robot then moves.
-            leads, moves = (np.abs(own - positions[:-1]).mean(axis=0) for own in (numbers.actions, positions[1:]))
+            leads, moves = (np.abs(ahead - positions[:-1]).mean(axis=0) for ahead in (numbers.actions, positions[1:]))
             copies = np.flatnonzero(leads < moves / 4)
             numbers.actions[:, copies] = positions[1:, copies]
             repair = "The actions only copy their row's position in {where}, so the next row's position is the target."

@@ -33,8 +33,8 @@ class Video:
                     f"{path} is a depth video or the like ({kind}), and a controller takes only 8-bit pictures. "
                     "Choose a colour --camera."
                 )
-            shown = (each for each in self._container.demux(self._stream) if each.size and not each.is_discard)
-            packets = sorted((each.pts, each.is_keyframe) for each in shown if each.pts is not None)
+            shown = (packet for packet in self._container.demux(self._stream) if packet.size and not packet.is_discard)
+            packets = sorted((packet.pts, packet.is_keyframe) for packet in shown if packet.pts is not None)
             self._stamps, is_key = np.array(packets, np.int64).reshape(-1, 2).T
             self.times_s = self._stamps * float(self._stream.time_base or 0)
         self._keyframes = np.maximum.accumulate(np.arange(len(is_key)) * is_key)

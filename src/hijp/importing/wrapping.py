@@ -37,7 +37,7 @@ class Wrapping:
         self._steps += (steps := len(actions))
         angles = actions if positions is None else positions
         self._beyond += [
-            ((np.abs(own[:, None]) > 1.01 * _TURNS) & _are_sound(own)).sum(axis=0) for own in (actions, angles)
+            ((np.abs(values[:, None]) > 1.01 * _TURNS) & _are_sound(values)).sum(axis=0) for values in (actions, angles)
         ]
         self._outside += [(np.abs(actions[:, None] / _TURNS - centre) > 0.505).sum(axis=0) for centre in (0, 0.5)]
         self._varied |= (np.diff(np.sort(actions, axis=0), axis=0) > 0).sum(axis=0) >= _FEW_VALUES
@@ -113,7 +113,7 @@ def unwrap(wraps: Iterable[Wrap], actions: np.ndarray, positions: np.ndarray) ->
             values -= turn * np.rint((values.mean() - wrap.centre[0]) / turn)
         else:  # A rotation has two vectors shorter than a turn, which point opposite ways.
             others = values * (1 - turn / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-30))
-            stays, flips = (np.linalg.norm(own[1:] - values[:-1], axis=1) for own in (values, others))
+            stays, flips = (np.linalg.norm(way[1:] - values[:-1], axis=1) for way in (values, others))
             is_flipped = np.cumsum(np.append(False, flips < stays))[:, None] % 2 == 1
             ways = np.where(is_flipped, others, values), np.where(is_flipped, values, others)
             values = min(ways, key=lambda way: np.linalg.norm(way[0] - wrap.centre))

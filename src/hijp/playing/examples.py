@@ -29,10 +29,10 @@ class Examples:
         pool: Pool = {}
         while len(pool) < _EPISODES and sum(len(episode.actions) for episode in pool.values()) < _STEPS:
             pool[len(pool)] = source.episode(len(pool), stream(seed, "play", len(pool)))
-        offset_steps = min(_GOAL_OFFSET_STEPS, -(-max(len(each.actions) for each in pool.values()) // 2))
+        offset_steps = min(_GOAL_OFFSET_STEPS, -(-max(len(episode.actions) for episode in pool.values()) // 2))
         drawn = draw_problems(task, pool, tier_named(offset_steps), _PROBLEMS, seed, skip_solved=True)
 
-        states = np.concatenate([each.states for each in pool.values()])
+        states = np.concatenate([episode.states for episode in pool.values()])
         self._low, self._span = states.min(0), np.ptp(states, axis=0)
         self._is_angle = np.isin(task.state_names, task.angle_names)
         self.has_handles = bool(task.handles(states[0]))

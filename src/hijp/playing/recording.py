@@ -81,8 +81,8 @@ class RecordingStage:
 
         return {
             "pictures": {
-                role: [picture_address(one, "png") for one in (each.values() if isinstance(each, dict) else [each])]
-                for role, each in cameras.items()
+                role: [picture_address(one, "png") for one in (seen.values() if isinstance(seen, dict) else [seen])]
+                for role, seen in cameras.items()
             },
             "signals": timed.signals(),
             "film": [picture_address(dataset.frames[row]) for row in film],

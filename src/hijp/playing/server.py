@@ -19,7 +19,7 @@ from hijp.playing.messages import Stage
 MAX_MESSAGE_BYTES = 16_384
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_FILES = {f"/{each.name}": each for each in _PAGE.iterdir() if each.suffix in _TYPES} | {"/": _PAGE / "index.html"}
+_FILES = {f"/{file.name}": file for file in _PAGE.iterdir() if file.suffix in _TYPES} | {"/": _PAGE / "index.html"}
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # A tunnel may change the port.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",

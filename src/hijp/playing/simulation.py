@@ -97,7 +97,7 @@ class _Run:
 
     def _choose(self, request: Request) -> None:
         def changed(*names: str) -> bool:
-            return self._last is None or any(getattr(request, each) != getattr(self._last, each) for each in names)
+            return self._last is None or any(getattr(request, name) != getattr(self._last, name) for name in names)
 
         stage, problems = self._stage, self._examples.problems
         start, goal = problems[request.problem % len(problems)]

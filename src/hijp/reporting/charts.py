@@ -34,7 +34,7 @@ class Measure(NamedTuple):
     @property
     def reading(self) -> str:
         """A Vega expression for a point's value, with its unit and any interval."""
-        value, low, high = (f"format(datum.{each}, ',.3~r')" for each in ("value", "low", "high"))
+        value, low, high = (f"format(datum.{key}, ',.3~r')" for key in ("value", "low", "high"))
         unit = self.unit if self.unit.startswith("%") else f" {self.unit}"
         return f'{value} + "{unit}" + (isValid(datum.low) ? " (" + {low} + " to " + {high} + ")" : "")'
 
@@ -43,7 +43,7 @@ DISTANCE_LEFT = Measure("Latent distance left", "% of the start’s")
 
 
 def series_of(points: Points) -> list[str]:
-    return list(dict.fromkeys(each["series"] for each in points))
+    return list(dict.fromkeys(point["series"] for point in points))
 
 
 def choose_styles(legends: Iterable[Sequence[str]], tasks: Sequence[str]) -> Styles:
@@ -57,20 +57,20 @@ def choose_styles(legends: Iterable[Sequence[str]], tasks: Sequence[str]) -> Sty
             neighbours.setdefault(name, set()).update(legend, tasks if set(tasks) & set(legend) else ())
     styles: dict[str, int] = {}
     for name, others in neighbours.items():
-        styles[name] = next(each for each in count() if each not in map(styles.get, others))
+        styles[name] = next(style for style in count() if style not in map(styles.get, others))
     return styles
 
 
 def dots(points: Points, measure: Measure, styles: Styles) -> Spec:
     """A `value`, with its `low` and `high`, for each `row` and `series`."""
-    points = [each | {"label": textwrap.fill(each["row"], 22)} for each in points]
-    rows, series = list(dict.fromkeys(each["label"] for each in points)), series_of(points)
+    points = [point | {"label": textwrap.fill(point["row"], 22)} for point in points]
+    rows, series = list(dict.fromkeys(point["label"] for point in points)), series_of(points)
     scale = alt.Scale(domain=measure.domain or alt.Undefined, padding=8, nice=False)
     axis = alt.Axis(title=None, labelExpr="split(datum.label, '\\n')", labelBaseline="middle", ticks=False, grid=True)
     axis.tickBand, axis.labelPadding, axis.labelLineHeight = "extent", 6, 12
     axis.labelOffset = alt.expr("-6 * (length(split(datum.label, '\\n')) - 1)")
     legend = _LEGEND if len(series) > 1 else None
-    marks_a_row = max(Counter(each["row"] for each in points).values(), default=1)
+    marks_a_row = max(Counter(point["row"] for point in points).values(), default=1)
     offset = alt.YOffset("series:N", sort=series, scale=alt.Scale(paddingOuter=0.5))
     base = alt.Chart().encode(
         y=alt.Y("label:N", sort=rows, axis=axis, scale=alt.Scale(type="band", paddingInner=0, paddingOuter=0)),
@@ -84,7 +84,7 @@ def dots(points: Points, measure: Measure, styles: Styles) -> Spec:
         x=alt.X("value:Q", scale=alt.Scale(type="log") if measure.log else scale, axis=x_axis),
         shape=alt.Shape("series:N", scale=_styled(series, styles, _SHAPES), legend=legend),
     )
-    has_intervals = any(each.get("low") is not None for each in points)
+    has_intervals = any(point.get("low") is not None for point in points)
     layers = [whiskers.encode(x=alt.X("low:Q", axis=x_axis), x2="high:Q"), marks] if has_intervals else [marks]
     row_px = max([24, 11 * len(series) + 10 if marks_a_row > 1 else 0, *(12 * row.count("\n") + 15 for row in rows)])
     return _finish(alt.layer(*layers), points, len(rows) * row_px)
@@ -140,7 +140,7 @@ def latent_plane(lines: Points, planners: Sequence[str]) -> Spec:
     colour = alt.Color("planner:N", scale=alt.Scale(domain=planners, range=_COLOURS), legend=_LEGEND)
     shape = alt.Shape("planner:N", scale=alt.Scale(domain=planners, range=_SHAPES), legend=_LEGEND)
     executed = only("executed")
-    so_far, now = (executed.transform_filter(f"datum.order {each} min(step, datum.end)") for each in ("<=", "=="))
+    so_far, now = (executed.transform_filter(f"datum.order {test} min(step, datum.end)") for test in ("<=", "=="))
     layers = [
         executed.mark_line(strokeWidth=3, opacity=0.25).encode(color=colour, **path),
         only("imagined", in_force).mark_line(strokeDash=[5, 4], strokeWidth=1.8).encode(color=colour, **path),
@@ -154,7 +154,7 @@ def latent_plane(lines: Points, planners: Sequence[str]) -> Spec:
 
 
 def _styled(series: list[str], styles: Styles, choices: list) -> alt.Scale:
-    return alt.Scale(domain=series, range=[choices[styles[each] % len(choices)] for each in series])
+    return alt.Scale(domain=series, range=[choices[styles[name] % len(choices)] for name in series])
 
 
 def _with_tooltip(chart: alt.Chart, subject: str, measure: Measure) -> alt.Chart:

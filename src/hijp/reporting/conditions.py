@@ -1,4 +1,4 @@
-"""Figures of results outside the usual protocol: disturbed cameras, drawn goals, logs and LeRobot's scores."""
+"""Figures of results outside the usual protocol: disturbed cameras, drawn goals and logs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,6 @@ from hijp.reporting.figures import Figure, points_of, success_figure
 from hijp.reporting.sources import is_plain, only
 from hijp.results.cells import Record, Results
 from hijp.results.comparison import Estimate, mean_success
-from hijp.results.intervals import wilson_interval
 from hijp.results.labels import PREDICTORS
 from hijp.results.record import is_same_model
 from hijp.results.success_tables import grids, stricter_tier, task_name, tier_success
@@ -22,7 +21,7 @@ _ERROR = Measure("Error", "standard deviations")
 def disturbed_figures(results: Results) -> Iterator[Figure]:
     """For each row that was disturbed: its tasks on the tiers that each kind ran, and then each task by tier."""
     rows: dict[str, dict[str, dict[str, Record]]] = {}
-    for _, grid in grids(only(results, lambda each: each.get("disturb") and not each.get("goals")), "success"):
+    for _, grid in grids(only(results, lambda record: record.get("disturb") and not record.get("goals")), "success"):
         for row, tasks in grid.items():
             for task, (_, record) in tasks.items():
                 assert record
@@ -31,25 +30,25 @@ def disturbed_figures(results: Results) -> Iterator[Figure]:
                 own[record["disturb"]] = record
     for row, tasks_kinds in rows.items():
         order = {kind: i for i, kind in enumerate(["clean", *KINDS])}
-        records = [(kind, task, each) for task, own in tasks_kinds.items() for kind, each in own.items()]
-        records.sort(key=lambda each: order.get(each[0], len(order)))
-        for tiers in sorted({tuple(each["tiers"]) for kind, _, each in records if kind != "clean"}, key=_shortest):
+        records = [(kind, task, record) for task, kinds in tasks_kinds.items() for kind, record in kinds.items()]
+        records.sort(key=lambda entry: order.get(entry[0], len(order)))
+        for tiers in sorted({tuple(record["tiers"]) for kind, _, record in records if kind != "clean"}, key=_shortest):
             table = Table("disturbed", f"{row}: {_name_tiers(tiers)}", _IN_PERCENT)
             for kind, task, record in records:
                 if record["tiers"].keys() >= set(tiers):
-                    table.put(kind, task, mean_success([{"tiers": {each: record["tiers"][each] for each in tiers}}]))
+                    table.put(kind, task, mean_success([{"tiers": {name: record["tiers"][name] for name in tiers}}]))
             yield success_figure(table)
-        for name, own in tasks_kinds.items():
+        for name, kinds in tasks_kinds.items():
             table = Table("disturbed", f"{row}: {name}, by tier", _IN_PERCENT)
-            for kind in sorted(own, key=lambda each: order.get(each, len(order))):
-                for tier, figures in own[kind]["tiers"].items():
+            for kind in sorted(kinds, key=lambda kind: order.get(kind, len(order))):
+                for tier, figures in kinds[kind]["tiers"].items():
                     table.put(kind, tier, tier_success(figures))
             yield success_figure(table)
 
 
 def goal_figures(results: Results) -> Iterator[Figure]:
     """For each way of drawing goals, every row and task, by the usual test and by any stricter one."""
-    for protocol, grid in grids(only(results, lambda each: each.get("goals")), "success"):
+    for protocol, grid in grids(only(results, lambda record: record.get("goals")), "success"):
         table = Table("goals", f"Success by task, {protocol} protocol", protocol=protocol)
         budgets: dict[str, int] = {}
         tests = {}
@@ -73,18 +72,8 @@ def log_figure(name: str, record: Record) -> Figure:
     for predictor, error in measures["errors"].items():
         estimate = Estimate(error["value"], *(error["interval"] or ()))
         table.put(PREDICTORS.get(predictor, predictor), "error, standard deviations", estimate, ".3f")
-    points = [each | {"series": "model" if "the model" in each["row"] else "floor"} for each in points_of(table)]
+    points = [point | {"series": "model" if "the model" in point["row"] else "floor"} for point in points_of(table)]
     return Figure(table, points, _ERROR, remarks=tuple(record.get("verdict", ())))
-
-
-def lerobot_figure(scores: dict[str, list[bool]]) -> Figure:
-    table = Table("lerobot", "Success in each run of lerobot-eval", _IN_PERCENT)
-    for name, own in scores.items():
-        table.put(name, "success", Estimate(sum(own) / len(own), *wilson_interval(sum(own), len(own))).scaled(100))
-    figure = success_figure(table)
-    for name, own in scores.items():
-        table.put(name, "episodes", Estimate(len(own)), ",.0f")
-    return figure
 
 
 def _clean_twin(record: Record, results: Results) -> dict[str, Record]:

@@ -9,7 +9,7 @@ from hijp.reporting.charts import Measure, Points, Spec, Styles
 from hijp.results.table import Table
 
 SUCCESS = Measure("Success", "%", domain=(0, 100))
-_NOT_RATES = ("mean", "problems a tier", "published")
+_NOT_RATES = ("mean", "problems a tier", "episodes", "published")
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Figure:
 
 def points_of(table: Table) -> list[dict[str, Any]]:
     """A point for each figure of a table but its paired differences. Its columns are the series."""
-    figures = ((*place, each) for place, each in table.figures.items() if each and not place[1].startswith("less "))
-    return [{"row": row, "series": column, **each._asdict()} for row, column, each in figures]
+    points = [{"row": row, "series": column, **cell._asdict()} for (row, column), cell in table.figures.items() if cell]
+    return [point for point in points if not point["series"].startswith("less ")]
 
 
 def success_figure(table: Table) -> Figure:
-    return Figure(table, [each for each in points_of(table) if each["series"] not in _NOT_RATES], SUCCESS)
+    return Figure(table, [point for point in points_of(table) if point["series"] not in _NOT_RATES], SUCCESS)

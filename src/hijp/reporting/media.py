@@ -27,6 +27,6 @@ def video(frames: np.ndarray) -> str:
 def abreast(clips: list[np.ndarray]) -> np.ndarray:
     """Clips (T, H, W, 3) side by side as one, which cannot drift apart. A shorter one holds its last frame."""
     steps = np.arange(max(map(len, clips)))
-    held = (each.take(steps, 0, mode="clip") for each in clips)
+    held = (clip.take(steps, 0, mode="clip") for clip in clips)
     margins = (0, 0), (0, 0), (_GAP_PX // 2, _GAP_PX // 2), (0, 0)
-    return np.concatenate([np.pad(each, margins, constant_values=255) for each in held], 2)
+    return np.concatenate([np.pad(clip, margins, constant_values=255) for clip in held], 2)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from hijp.model.registry import DEFAULT_METHOD
 from hijp.reporting import charts
 from hijp.reporting.charts import Measure
 from hijp.reporting.comparison import comparison, with_differences
-from hijp.reporting.conditions import disturbed_figures, goal_figures, lerobot_figure, log_figure
+from hijp.reporting.conditions import disturbed_figures, goal_figures, log_figure
 from hijp.reporting.figures import SUCCESS, Figure, points_of, success_figure
 from hijp.reporting.sources import SUITE, is_plain, only
 from hijp.reporting.subjects import Subject
@@ -15,6 +16,7 @@ from hijp.reporting.timing import timing_figures
 from hijp.results.cells import Record, Results
 from hijp.results.comparison import Estimate, mean_progress
 from hijp.results.cost_tables import budget_chunks
+from hijp.results.labels import method_label
 from hijp.results.success_tables import task_columns, task_name
 from hijp.results.table import Table
 from hijp.results.tables import build_tables
@@ -26,53 +28,63 @@ _JERK, _LOSS = Measure("Jerk", "action units a step²"), Measure("Loss", "before
 
 
 def result_panels(
-    groups: dict[str, Results], logs: dict[str, Record], scores: dict[str, list[bool]], subjects: list[Subject]
+    groups: dict[str, Results], logs: dict[str, Record], scores: dict[str, list[Figure]], subjects: list[Subject]
 ) -> dict[str, Panel]:
-    """`groups` are sets of cells by where they lie, and the shipped models' come first."""
-    shipped = [each for each in subjects if each.is_shipped]
-    leading = {
-        f"Shipped models, in {name}": own
-        for name, own in groups.items()
-        if name not in ("", SUITE) and any(each.records(own) for each in shipped)
-    }
-    groups = leading | {name: own for name, own in groups.items() if own not in leading.values()}
+    """`groups` are sets of cells by where they lie, and `scores` are the figures of two further panels."""
+    groups = _most_wanted_first(groups, subjects)
 
     def panel(make: Callable[[Results], Iterable[Figure]], *, plain: bool = True, explained: bool = False) -> Panel:
         return {
             name: [
-                with_differences(figure, own, groups) if explained else figure
-                for figure in make(only(own, is_plain) if plain else own)
+                with_differences(figure, cells, groups) if explained else figure
+                for figure in make(only(cells, is_plain) if plain else cells)
                 if any(point["series"] != "published in the paper" for point in figure.points)
             ]
-            for name, own in groups.items()
+            for name, cells in groups.items()
         }
 
     panels: dict[str, Panel] = {
         "comparison": {"": [figure for figure in comparison(groups, subjects) if figure.points]},
-        "success": panel(lambda own: map(success_figure, build_tables(own, ["summary", "success"])), explained=True),
+        "success": panel(
+            lambda cells: map(success_figure, build_tables(cells, ["summary", "success"])), explained=True
+        ),
         "disturbed": panel(disturbed_figures, plain=False),
         "goals": panel(goal_figures, plain=False, explained=True),
-        "logs": {"": [log_figure(*each) for each in logs.items()]},
-        "lerobot": {"": [lerobot_figure(scores)] if scores else []},
+        "logs": {"": [log_figure(*entry) for entry in logs.items()]},
+        **{name: {"": figures} for name, figures in scores.items()},
         "timing": panel(timing_figures),
-        "ablations": panel(lambda own: map(_ablations, build_tables(own, ["ablations"]))),
+        "ablations": panel(lambda cells: map(_ablations, build_tables(cells, ["ablations"]))),
         "progress": panel(_progress),
-        "jerk": panel(lambda own: map(_jerk, build_tables(own, ["traces"]))),
+        "jerk": panel(lambda cells: map(_jerk, build_tables(cells, ["traces"]))),
         "training": _training(groups, subjects),
     }
-    return {name: {group: figures for group, figures in own.items() if figures} for name, own in panels.items()}
+    return {name: {group: figures for group, figures in found.items() if figures} for name, found in panels.items()}
+
+
+def _most_wanted_first(groups: dict[str, Results], subjects: list[Subject]) -> dict[str, Results]:
+    """The default recipe's groups and then the shipped models', each with a name that says so."""
+    recipe, shipped, others = {}, {}, {}
+    for name, cells in groups.items():
+        is_apart = name not in ("", SUITE)
+        if is_apart and all(record and record["method"] == DEFAULT_METHOD for record in cells.values()):
+            recipe[f"{method_label(DEFAULT_METHOD)}, in {name}"] = cells
+        elif is_apart and any(subject.is_shipped and subject.records(cells) for subject in subjects):
+            shipped[f"Shipped models, in {name}"] = cells
+        else:
+            others[name] = cells
+    return recipe | shipped | others
 
 
 def _ablations(table: Table) -> Figure:
     if "published" not in table.formats:
         return success_figure(table)
     names = {"mean": "ours, mean", "published": "published in the paper"}
-    points = [each | {"series": names.get(each["series"], each["series"])} for each in points_of(table)]
+    points = [point | {"series": names.get(point["series"], point["series"])} for point in points_of(table)]
     return Figure(table, points, SUCCESS._replace(domain=None))
 
 
 def _jerk(table: Table) -> Figure:
-    points = [each for each in points_of(table) if each["series"] == "jerk"]
+    points = [point for point in points_of(table) if point["series"] == "jerk"]
     return Figure(replace(table, title=table.title.replace(" and latent progress", "")), points, _JERK)
 
 
@@ -98,7 +110,11 @@ def _training(groups: dict[str, Results], subjects: list[Subject]) -> Panel:
         for cell, record in results.items()
         if record
     ]
-    runs += [(own.label, own.method_label, loss_curves(own.model.folder)) for own in subjects if own.model.folder]
+    runs += [
+        (subject.label, subject.method_label, loss_curves(subject.model.folder))
+        for subject in subjects
+        if subject.model.folder
+    ]
     panel, seen, counts = Panel(), list[dict](), Counter[tuple[str, str]]()
     for task, name, stages in runs:
         if stages and stages not in seen:

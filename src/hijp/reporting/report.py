@@ -23,7 +23,8 @@ from hijp.reporting.figures import Figure
 from hijp.reporting.headline import headline
 from hijp.reporting.media import STEPS_PER_SECOND
 from hijp.reporting.panels import result_panels
-from hijp.reporting.sources import lerobot_scores, log_records, simulated_results
+from hijp.reporting.scores import lerobot_figures, rig_figures
+from hijp.reporting.sources import log_records, simulated_results
 from hijp.reporting.subjects import Subject, find_subjects
 from hijp.results.success_tables import TASK_NAMES
 
@@ -59,19 +60,20 @@ def report(
         raise HijpError(f"{figures} is a file. Give a folder for the figures.")
     if figures is not None and not overwrite and any(Path(figures).glob("*.svg")):
         raise HijpError(f"{figures} already holds figures. Choose another folder, or pass --overwrite.")
-    groups, logs, scores = simulated_results(folder), log_records(folder), lerobot_scores(folder)
+    groups, logs = simulated_results(folder), log_records(folder)
+    scores = {"lerobot": list(lerobot_figures(folder)), "rigs": list(rig_figures(folder))}
     with quiet():
         subjects, obstacles = find_subjects(folder, list(groups.values()), None if data is None else Path(data))
         strips = list(filter(None, map(imagined_plans, subjects)))
-    if not (subjects or groups or logs or scores):
+    if not (subjects or groups or logs or any(scores.values())):
         raise HijpError(f"{folder} holds no model and no result record. Give the --out of hijp bench, demo or train.")
-    tasks = [each for each in map(_episodes, subjects) if each]
+    tasks = [task for task in map(_episodes, subjects) if task]
     panels = result_panels(groups, logs, scores, subjects)
     drawn = {
         f"{name}-{i}-{j}": (group, figure)
         for name, panel in panels.items()
-        for i, (group, own) in enumerate(panel.items())
-        for j, figure in enumerate(own)
+        for i, (group, listed) in enumerate(panel.items())
+        for j, figure in enumerate(listed)
     }
     specs = _specs(tasks, {name: figure for name, (_, figure) in drawn.items()})
     environment = jinja2.Environment(
@@ -79,7 +81,7 @@ def report(
     )
     page = environment.get_template("page.html").render(
         name=folder.resolve().name,
-        provenance=[*(each.provenance for each in subjects), *obstacles],
+        provenance=[*(subject.provenance for subject in subjects), *obstacles],
         version=__version__,
         machine=describe_machine(),
         specs=specs,
@@ -112,14 +114,14 @@ def _episodes(subject: Subject) -> dict[str, Any] | None:
     with quiet():
         if not (tiers := tier_trials(subject)):
             return None
-        own = [[*clips(subject, each)] for each in (*tiers, *further_trials(subject, tiers[-1]))]
+        own = [[*clips(subject, trial)] for trial in (*tiers, *further_trials(subject, tiers[-1]))]
         return {
             "label": subject.label,
             "provenance": subject.provenance,
-            "solved": sum(int(each.rollouts.success.sum()) for each in tiers),
-            "problems": sum(len(each.problems) for each in tiers),
+            "solved": sum(int(trial.rollouts.success.sum()) for trial in tiers),
+            "problems": sum(len(trial.problems) for trial in tiers),
             "opening": own[len(tiers) - 1][0],
-            "clips": [clip for each in own for clip in each],
+            "clips": [clip for trial_clips in own for clip in trial_clips],
             "duel": two_planners(subject, tiers[-1]),
         }
 
@@ -127,12 +129,14 @@ def _episodes(subject: Subject) -> dict[str, Any] | None:
 @debug_mode(False)  # Otherwise Altair checks each part of each chart against the schema, which is slow.
 def _specs(tasks: list[dict[str, Any]], figures: dict[str, Figure]) -> dict[str, charts.Spec]:
     """Each chart by the name that the page calls it."""
-    styles = charts.choose_styles([charts.series_of(each.points) for each in figures.values()], [*TASK_NAMES.values()])
-    specs = {name: each.draw(each.points, each.measure, styles) for name, each in figures.items()}
+    styles = charts.choose_styles(
+        [charts.series_of(figure.points) for figure in figures.values()], [*TASK_NAMES.values()]
+    )
+    specs = {name: figure.draw(figure.points, figure.measure, styles) for name, figure in figures.items()}
     for i, task in enumerate(tasks):
-        specs |= {f"trace-{i}-{j}": charts.distance_trace(each["distances"]) for j, each in enumerate(task["clips"])}
+        specs |= {f"trace-{i}-{j}": charts.distance_trace(clip["distances"]) for j, clip in enumerate(task["clips"])}
         if duel := task["duel"]:
-            specs[f"plane-{i}"] = charts.latent_plane(duel["lines"], [each["label"] for each in duel["sides"]])
+            specs[f"plane-{i}"] = charts.latent_plane(duel["lines"], [side["label"] for side in duel["sides"]])
     return specs
 
 

@@ -1,27 +1,13 @@
-"""Finding the results in a folder: our records, and the scores that LeRobot's evaluator wrote."""
+"""Finding the result records in a folder."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from typing_extensions import TypedDict
-
-from hijp.core.files import checked, is_document, parse_json, read_limited
+from hijp.core.files import is_document, read_limited
 from hijp.results.cells import MANIFEST, RECORDS, WORK, Record, Results, loose_files, loose_results, read_results
 from hijp.results.record import load_record
 
 SUITE = "Suite"
-
-
-class _Metrics(TypedDict):
-    successes: list[bool]
-
-
-class _Task(TypedDict):
-    metrics: _Metrics
-
-
-class _EvalInfo(TypedDict):
-    per_task: list[_Task]
 
 
 def simulated_results(folder: Path) -> dict[str, Results]:
@@ -29,29 +15,19 @@ def simulated_results(folder: Path) -> dict[str, Results]:
     own = read_results(folder)
     if not (folder / MANIFEST).exists():
         return {"": own} if own else {}
-    places = (each for each in sorted(folder.glob("[!.]*/")) if each.is_dir() and each.name not in (RECORDS, WORK))
-    found = {SUITE: own} | {f"{each.name}/": read_results(each) for each in places}
-    if any(is_document(each, "result") for each in folder.glob("*.json")):
+    places = (place for place in sorted(folder.glob("[!.]*/")) if place.is_dir() and place.name not in (RECORDS, WORK))
+    found = {SUITE: own} | {f"{place.name}/": read_results(place) for place in places}
+    if any(is_document(path, "result") for path in folder.glob("*.json")):
         found["Other records"] = loose_results(folder, "*.json")
-    return {name: each for name, each in found.items() if each}
+    return {name: results for name, results in found.items() if results}
 
 
 def log_records(folder: Path) -> dict[str, Record]:
     """The offline records that have floors, by their path. Those of clean pictures come first."""
-    paths = (each for each in loose_files(folder, "**/*.json") if is_document(each, "result"))
-    found = {_name(each, folder): load_record(each) for each in paths if b'"measures"' in read_limited(each)}
-    logs = ((name, each) for name, each in found.items() if "tiers" not in each and "measures" in each)
+    paths = (path for path in loose_files(folder, "**/*.json") if is_document(path, "result"))
+    found = {name_in(folder, path): load_record(path) for path in paths if b'"measures"' in read_limited(path)}
+    logs = ((name, record) for name, record in found.items() if "tiers" not in record and "measures" in record)
     return dict(sorted(logs, key=lambda pair: bool(pair[1].get("disturb"))))
-
-
-def lerobot_scores(folder: Path) -> dict[str, list[bool]]:
-    """Each episode's success in every `eval_info.json`, by its path."""
-    found = {}
-    for path in loose_files(folder, "**/*eval_info.json"):
-        tasks = checked(_EvalInfo, parse_json(read_limited(path), path), path)["per_task"]
-        if successes := [each for task in tasks for each in task["metrics"]["successes"]]:
-            found[_name(path, folder).removesuffix("/eval_info")] = successes
-    return found
 
 
 def only(results: Results, wanted: Callable[[Record], object]) -> Results:
@@ -64,5 +40,5 @@ def is_plain(record: Record) -> bool:
     return not record.get("disturb") and not record.get("goals")
 
 
-def _name(path: Path, folder: Path) -> str:
+def name_in(folder: Path, path: Path) -> str:
     return path.relative_to(folder).with_suffix("").as_posix()

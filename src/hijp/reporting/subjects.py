@@ -46,20 +46,21 @@ class Subject:
         problems = "held-out problems" if self.dataset else "fresh problems from the task’s collection policy"
         return f"{self.label}: {model}" + (f", on {problems}." if self.task else ", with no simulator.")
 
-    def records(self, results: Results) -> list[Record]:
+    def records(self, *groups: Results) -> list[Record]:
         """Those that are of this very model. A copy with other planner settings is another model."""
         own = {"config": json.loads(json.dumps(asdict(self.model.method.config))), "training": self.model.training}
-        return [each for each in results.values() if each and is_same_model(each["model"], own)]
+        records = (record for results in groups for record in results.values())
+        return [record for record in records if record and is_same_model(record["model"], own)]
 
 
 def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tuple[list[Subject], list[str]]:
     """One for each task, PushT first, and why any task has no simulator here."""
     paths = _own_models(folder, results)
-    for cell in (cell for each in results for cell in each if cell.task in TASKS):
+    for cell in (cell for cells in results for cell in cells if cell.task in TASKS):
         paths.setdefault(cell.task, SHIPPED / cell.task)
     places = [folder / "data", *(path.parent for path in folder.glob(f"{WORK}/data/*/{DATASET_METADATA}"))]
     datasets = [
-        open_dataset(each) for each in places if (each / DATASET_METADATA).exists() and Metadata.load(each).complete
+        open_dataset(place) for place in places if (place / DATASET_METADATA).exists() and Metadata.load(place).complete
     ]
     given = None if data is None else open_dataset(data)
     subjects, obstacles = [], []
@@ -76,12 +77,12 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
             obstacles.append(f"{task_name(name or 'The model')} has no rollouts here. {error}")
         if model is None:
             continue
-        own = (each for each in datasets if each.fingerprint == model.training["dataset"]["fingerprint"])
+        own = (candidate for candidate in datasets if candidate.fingerprint == model.training["dataset"]["fingerprint"])
         dataset = given if given is not None and _fits(given, model) else next(own, None)
         subjects.append(Subject(model, task, dataset))
     if not subjects and obstacles and not any(results):
         raise HijpError(obstacles[0])
-    if given is not None and not any(each.dataset is given for each in subjects):
+    if given is not None and not any(subject.dataset is given for subject in subjects):
         raise HijpError(f"{data} is not a dataset of any model in {folder}. Pass the one that it was trained on.")
     return subjects, obstacles
 
@@ -102,7 +103,7 @@ def _own_models(folder: Path, results: list[Results]) -> dict[str | None, Path]:
         path.parent: read_description(path.parent)["training"] for path in folder.glob(f"{WORK}/models/*/{METADATA}")
     }
     found: dict[str | None, Path] = {}
-    for record in (record for each in results for record in each.values() if record):
+    for record in (record for cells in results for record in cells.values() if record):
         for path, training in stored.items():
             if training == record["model"]["training"]:
                 found.setdefault(record["task"], path)

@@ -24,13 +24,13 @@ _EQUAL_WORK = "These runs are for timing alone: a row that names an interval may
 
 def timing_figures(results: Results) -> Iterator[Figure]:
     for _, task, column in task_columns(results, "success", "held-out"):
-        rows = {row: each for row, (_, each) in column.items() if each and _plans(each)}
+        rows = {row: record for row, (_, record) in column.items() if record and _plans(record)}
         yield _own_runs(task_name(task), rows)
-    for table in build_tables({_with_interval(*each): each[1] for each in results.items()}, ["timing"]):
+    for table in build_tables({_with_interval(*pair): pair[1] for pair in results.items()}, ["timing"]):
         points = [
-            each | dict(zip(("row", "series"), each["row"].rsplit(", ", 1), strict=True))
-            for each in points_of(table)
-            if each["series"] == "planner, s" and each["value"] > 0
+            point | dict(zip(("row", "series"), point["row"].rsplit(", ", 1), strict=True))
+            for point in points_of(table)
+            if point["series"] == "planner, s" and point["value"] > 0
         ]
         title = table.title.replace("Planning time", "Time for equal work")
         yield Figure(replace(table, title=title, note=f"{_EQUAL_WORK} {table.note}"), points, _A_BATCH)

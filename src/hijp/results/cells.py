@@ -51,13 +51,13 @@ Results = dict[Cell, Record | None]
 
 def read_manifest(folder: Path) -> list[Cell]:
     """The cells of every suite run in a folder. Where suites share a cell, the one run last decides its record."""
-    return list({cell.key: cell for own in _suites(folder).values() for cell in own}.values())
+    return list({cell.key: cell for cells in _suites(folder).values() for cell in cells}.values())
 
 
 def write_manifest(folder: Path, suite: str, cells: Sequence[Cell], *, alone: bool = False) -> None:
     """Replace one suite's cells, and if `alone` forget the others. Each takes a line, for easy review."""
-    others = {} if alone else {name: own for name, own in _suites(folder).items() if name != suite}
-    suites = {name: list(map(asdict, own)) for name, own in (others | {suite: list(cells)}).items()}
+    others = {} if alone else {name: listed for name, listed in _suites(folder).items() if name != suite}
+    suites = {name: list(map(asdict, listed)) for name, listed in (others | {suite: list(cells)}).items()}
     text = document_bytes("bench", VERSION, {"suites": suites}, indent=None)
     write_atomic(folder / MANIFEST, text.replace(b'{"table": ', b'\n{"table": '))
 
@@ -101,7 +101,7 @@ def _joined(records: Iterable[tuple[Path, Record]]) -> dict[Path, Record]:
     """Records of one model, run in one way, become one. Each tier takes the longest of its lists of problems."""
     found: dict[Path, Record] = {}
     for path, record in records:
-        if first := next((each for each in found.values() if _is_same_run(each, record)), None):
+        if first := next((known for known in found.values() if _is_same_run(known, record)), None):
             tiers = sorted([*record["tiers"].items(), *first["tiers"].items()], key=lambda pair: pair[1]["episodes"])
             first["tiers"] = dict(sorted(dict(tiers).items(), key=lambda pair: pair[1]["goal_offset_steps"] or 0))
         else:
@@ -114,7 +114,7 @@ def _is_same_run(one: Record, other: Record) -> bool:
     if any(one.get(key) != other.get(key) for key in _RUN_KEYS) or not is_same_model(one["model"], other["model"]):
         return False
     shared = one["tiers"].keys() & other["tiers"].keys()
-    lists = ([each["tiers"][name]["outcomes"]["success"] for each in (one, other)] for name in shared)
+    lists = ([record["tiers"][name]["outcomes"]["success"] for record in (one, other)] for name in shared)
     return all(first[: len(second)] == second[: len(first)] for first, second in lists)
 
 
@@ -154,11 +154,15 @@ def loose_files(folder: Path, pattern: str) -> Iterator[Path]:
             yield path
 
 
+def starts_with(path: Path, key: bytes) -> bool:
+    """Whether a file's first 100 bytes hold this text, which tells its kind without reading it all."""
+    with path.open("rb") as file:
+        return key in file.read(100)
+
+
 def _simulated_records(folder: Path, pattern: str) -> Iterator[tuple[Path, Record]]:
     for path in loose_files(folder, pattern):
-        with path.open("rb") as file:
-            is_record = _RECORD_START in file.read(100)
-        if is_record and "tiers" in (record := load_record(path)):
+        if starts_with(path, _RECORD_START) and "tiers" in (record := load_record(path)):
             yield path, record
 
 

@@ -16,7 +16,7 @@ class Estimate(NamedTuple):
     episodes: int | None = None
 
     def scaled(self, factor: float) -> "Estimate":
-        value, low, high = (None if each is None else factor * each for each in self[:3])
+        value, low, high = (None if end is None else factor * end for end in self[:3])
         return Estimate(value or 0.0, low, high, self.episodes)
 
 
@@ -34,10 +34,10 @@ def paired_difference(pairs: Sequence[tuple[Record, Record]], tier: str | None =
     None unless one list of problems starts the other: two unrelated lists share a few problems by chance.
     """
     samples = [
-        [_differences(own["tiers"][name], other["tiers"].get(name)) for name in own["tiers"] if tier in (None, name)]
-        for own, other in pairs
+        [_differences(one["tiers"][name], other["tiers"].get(name)) for name in one["tiers"] if tier in (None, name)]
+        for one, other in pairs
     ]
-    return mean_of(samples).scaled(100) if all(len(values) for each in samples for values, _ in each) else None
+    return mean_of(samples).scaled(100) if all(len(values) for tiers in samples for values, _ in tiers) else None
 
 
 def mean_of(tasks: Sequence[Sequence[Sample]]) -> Estimate:

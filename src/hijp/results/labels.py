@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_METHODS = {"hijp-plus": "HIJP+", "recipe": "Recipe", "lewm": "LeWM"}
+_METHODS = {"hijp-plus": "HIJP+", "recipe": "Default recipe", "lewm": "LeWM"}
 """The names that are not simply written in capitals."""
 FLOORS = ("random", "still", "replay")
 """The planners that use none of a model's networks."""

@@ -109,7 +109,7 @@ class _Tier(TypedDict):
 
 def _consistent(tier: _Tier) -> _Tier:
     columns: Any = tier["outcomes"].values()
-    if {len(each) for each in columns} != {tier["episodes"]} or tier["successes"] > tier["episodes"]:
+    if {len(column) for column in columns} != {tier["episodes"]} or tier["successes"] > tier["episodes"]:
         raise ValueError("the outcomes do not fit the totals")
     if "strict" in tier and "strict_success" not in tier["outcomes"]:
         raise ValueError("the outcomes of the stricter test are missing")

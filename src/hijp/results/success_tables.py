@@ -60,7 +60,7 @@ def difference_tables(results: Results) -> Iterator[Table]:
         note = "In points, paired on the problems that both rows ran, with 95% intervals."
         table = Table("differences", title, note, task, protocol)
         for row, (cell, record) in others:
-            for tier in (each for each in cell.tiers if each in base_cell.tiers):
+            for tier in (name for name in cell.tiers if name in base_cell.tiers):
                 _add_difference(table, row, tier, [(record, base)] if record and base else [], tier)
         yield table
 
@@ -74,7 +74,7 @@ def ablation_tables(results: Results) -> Iterator[Table]:
         if "published" in table.formats:
             table.note += " The published means are the paper's: a larger model, on problems from its training data."
         yield table
-    yield from _by_tier(results, "additions", "ablations", "HIJP+ with each addition removed")
+    yield from _by_tier(results, "additions", "ablations", "Success with each addition removed")
 
 
 def seed_tables(results: Results) -> Iterator[Table]:
@@ -86,9 +86,9 @@ def seed_tables(results: Results) -> Iterator[Table]:
         title = f"Training seeds on {task_name(task)}, {protocol} protocol"
         table = Table("seeds", title, "Mean success over the tiers, in %.", task, protocol)
         rates = {
-            row: {seed: mean_success([record]).value if record else None for seed, record in sorted(own.items())}
-            for row, own in rows.items()
-            if len(own) > 1
+            row: {seed: mean_success([record]).value if record else None for seed, record in sorted(records.items())}
+            for row, records in rows.items()
+            if len(records) > 1
         }
         for row, own_rates in rates.items():
             for seed, rate in own_rates.items():
@@ -106,7 +106,7 @@ def _by_tier(results: Results, source: str, kind: str, subject: str) -> Iterator
         for row, (cell, record) in rows.items():
             for name in cell.tiers:
                 table.put(row, name, tier_success(record["tiers"][name]) if record else None)
-        _add_means(table, {row: {task: own} for row, own in rows.items()})
+        _add_means(table, {row: {task: pair} for row, pair in rows.items()})
         _add_stricter(table, {row: record for row, (_, record) in rows.items() if record and record.get("goals")})
         for row, (_, record) in rows.items():
             fewest = min(tier["episodes"] for tier in record["tiers"].values()) if record else 0
@@ -129,7 +129,7 @@ def stricter_tier(tier: Record) -> Record:
 def _add_stricter(table: Table, records: dict[str, Record]) -> None:
     """For drawn goals, whose episodes go on until they pass the stricter test too."""
     for row, record in records.items():
-        for tier in (each for each in record["tiers"].values() if "strict" in each):
+        for tier in (candidate for candidate in record["tiers"].values() if "strict" in candidate):
             table.put(row, "stricter", tier_success(stricter_tier(tier)))
             if (remark := f" The stricter test counts a success only if {tier['strict']['test']}.") not in table.note:
                 table.note += remark

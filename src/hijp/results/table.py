@@ -11,7 +11,7 @@ from hijp.results.comparison import Estimate
 MISSING, NOT_APPLICABLE = "missing", "n/a"
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "×": r"$\times$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-_LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
+_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Table:
     def _text(self, row: str, column: str) -> str:
         if (figure := self.figures.get((row, column))) is None:
             return MISSING if (row, column) in self.figures else NOT_APPLICABLE
-        value, *ends = (f"{each:z{self.formats[column]}}" for each in figure[:3] if each is not None)
+        value, *ends = (f"{number:z{self.formats[column]}}" for number in figure[:3] if number is not None)
         return f"{value} ({ends[0]} to {ends[1]})" if ends else value
 
 
@@ -59,7 +59,7 @@ def latex(tables: Sequence[Table]) -> str:
     """Floats that need the package booktabs."""
 
     def text(words: str) -> str:
-        return "".join(_LATEX.get(each, each) for each in " ".join(words.split()))
+        return "".join(_LATEX.get(letter, letter) for letter in " ".join(words.split()))
 
     def one(table: Table) -> str:
         header, *rows = (" & ".join(map(text, cells)) + r" \\" for cells in table.grid())

@@ -36,4 +36,4 @@ def table(folder: str | Path, *, format: str = "markdown", tables: Sequence[str]
 
 def build_tables(results: Results, kinds: Sequence[str] = ()) -> list[Table]:
     builders = [look_up(TABLES, kind, "table") for kind in kinds or TABLES]
-    return [each for build in builders for each in build(results) if each.figures]
+    return [table for build in builders for table in build(results) if table.figures]

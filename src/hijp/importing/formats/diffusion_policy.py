@@ -42,8 +42,8 @@ class DiffusionPolicy(FlatSource):
         self._hold(arrays, ends - lengths, lengths)
         self._films = (self.path / buffer.root).resolve().parent / "videos"
         self._videos = resources.enter_context(closing(Videos()))
-        if self.path.is_dir() and (cameras := sorted({each.stem for each in self._films.glob("[0-9]*/[0-9]*.mp4")})):
-            self.columns = {f"camera_{each}": Column("pictures", is_video=True) for each in cameras} | self.columns
+        if self.path.is_dir() and (cameras := sorted({film.stem for film in self._films.glob("[0-9]*/[0-9]*.mp4")})):
+            self.columns = {f"camera_{name}": Column("pictures", is_video=True) for name in cameras} | self.columns
             self.places.append(self._films)
             with suppress(HijpError):
                 times_s = self.times_s(max(self.lengths, key=self.lengths.__getitem__))
@@ -53,7 +53,7 @@ class DiffusionPolicy(FlatSource):
     def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
         missing = {}
         for episode in episodes:
-            for camera in (each for each in cameras if self.columns[each].is_video):
+            for camera in (key for key in cameras if self.columns[key].is_video):
                 if not self._film(episode, camera).exists():
                     missing[episode] = str(self._film(episode, camera))
                 with suppress(HijpError):  # The survey reports it.

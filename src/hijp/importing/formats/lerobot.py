@@ -85,7 +85,7 @@ class LeRobot(Source):
         return names
 
     def obtain(self, episodes: Sequence[int], cameras: Sequence[str]) -> dict[int, str]:
-        absent = ((each, name) for each in episodes for name in self.files(each, cameras))
+        absent = ((episode, name) for episode in episodes for name in self.files(episode, cameras))
         return {
             episode: name
             for episode, name in absent
@@ -246,9 +246,9 @@ class LeRobot(Source):
 
         if camera not in self._claims:
             self._claims[camera] = defaultdict(list)
-            for each in self.lengths:
+            for other in self.lengths:
                 with suppress(EpisodeFault):
-                    self._claims[camera][self._file(each, camera)].append((*listed(each), each))
+                    self._claims[camera][self._file(other, camera)].append((*listed(other), other))
         (start_s, end_s), slack_s = listed(episode), 0.5 / self.fps
         starts_s, ends_s, episodes = np.array(self._claims[camera][self._file(episode, camera)]).T
         # A video that was cut anew holds just its episodes, end to end, while the listing still runs past its end.
@@ -300,8 +300,8 @@ def _describe(key: str, feature: dict[str, Any]) -> Column:
 def _flat_names(names: Any) -> tuple[str, ...]:
     """They come as a list, a list of lists, {"motors": list} or {name: dimension}."""
     if isinstance(names, dict):
-        numbered = all(isinstance(each, int) for each in names.values())
+        numbered = all(isinstance(place, int) for place in names.values())
         names = sorted(names, key=names.__getitem__) if numbered else list(names.values())
     if isinstance(names, list):
-        return tuple(name for each in names for name in _flat_names(each))
+        return tuple(name for part in names for name in _flat_names(part))
     return (names,) if isinstance(names, str) else ()

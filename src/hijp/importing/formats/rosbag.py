@@ -121,7 +121,8 @@ class Rosbag(Source):
             [self._names[key][place] for key, part in parts for place in part] for parts in (actions, readings)
         )
         pairs = zip(commanded, measured, strict=False)
-        if not {*commanded} <= {*measured} - {None} and any(own and own in measured and own != at for own, at in pairs):
+        is_misplaced = any(joint and joint in measured and joint != other for joint, other in pairs)
+        if is_misplaced and not {*commanded} <= {*measured} - {None}:
             raise HijpError(
                 f"The commands are for {', '.join(joint or '?' for joint in commanded)}, and the readings of "
                 f"{', '.join(joint or '?' for joint in measured)}, so they match neither by name nor by place. "

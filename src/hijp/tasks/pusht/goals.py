@@ -54,7 +54,7 @@ def is_covered(states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
 def coverage(states: np.ndarray, goal_states: np.ndarray) -> np.ndarray:
     """The share (B,) of the goal's block that the block covers, for states (B, 7)."""
     blocks, goals = (
-        block_points(each[:, 2:5], _CORNERS).reshape(-1, 2, 4, 2).astype(np.float32) for each in (states, goal_states)
+        block_points(rows[:, 2:5], _CORNERS).reshape(-1, 2, 4, 2).astype(np.float32) for rows in (states, goal_states)
     )
     shared = [
         sum(cv2.intersectConvexConvex(part, target)[0] for part in block for target in goal)

@@ -21,7 +21,7 @@ def handles(state: np.ndarray) -> dict[str, np.ndarray]:
 
 def drag(state: np.ndarray, handle: str, place: np.ndarray) -> np.ndarray:
     """The block stays within the walls, and the pusher gives way to it."""
-    points = {name: each * ARENA_PX for name, each in (handles(state) | {handle: place}).items()}
+    points = {name: point * ARENA_PX for name, point in (handles(state) | {handle: place}).items()}
     across, down = points["turn"] - points["block"]
     pose = np.array([0, 0, math.atan2(-across, down) % math.tau if handle == "turn" else state[4]])
     pose[:2] = points["block"] - geometry.block_points(pose[None], _ON_BLOCK_PX)[0, 0]
@@ -39,5 +39,5 @@ def _clear_of_block(pusher: np.ndarray, pose: np.ndarray) -> tuple[float, float]
         is_inside = low <= point.real <= high and low <= point.imag <= high
         return is_inside and geometry.block_distance(local.real, local.imag) >= PUSHER_RADIUS_PX
 
-    found = next(filter(is_clear, (wanted + each for each in _DETOURS_PX)))
+    found = next(filter(is_clear, (wanted + detour for detour in _DETOURS_PX)))
     return found.real, found.imag
