@@ -333,7 +333,7 @@ def test_the_seed_alone_decides_the_problems(tworoom, monkeypatch):
 def test_a_model_of_the_recipe_runs_in_its_simulator(tworoom_data, tmp_path):
     hijp.train(tworoom_data, tmp_path, method="recipe", preset="smoke", steps=6)
     answer = asker(stage := staged(tmp_path, episodes=2))(seconds=0.1)
-    assert stage.about["method"] == "Recipe" and answer["progress"]["steps"] == 1 and len(answer["film"]) == 6
+    assert stage.about["method"] == "Default recipe" and answer["progress"]["steps"] == 1 and len(answer["film"]) == 6
 
 
 @pytest.mark.parametrize("planner", ["paced", "cem"])

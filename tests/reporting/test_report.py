@@ -13,9 +13,13 @@ import numpy as np
 import pytest
 
 import hijp
+from hijp.evaluation.log_floors import WITHOUT_PAST
 from hijp.reporting.charts import choose_styles
 from hijp.reporting.comparison import comparison
+from hijp.reporting.conditions import log_figure
+from hijp.reporting.headline import headline
 from hijp.reporting.media import abreast, video
+from hijp.reporting.scores import lerobot_figures, rig_figures
 from hijp.reporting.subjects import Subject
 from hijp.results.cells import Cell
 from hijp.results.comparison import mean_success
@@ -59,6 +63,43 @@ def test_the_opening_chart_puts_the_default_method_first_and_a_shipped_model_abo
     assert [point["value"] for point in figure.points] == [0, *[mean_success([stored]).value] * 4]
 
 
+def test_the_opening_chart_takes_the_default_recipe_from_any_folder_but_only_under_the_usual_protocol():
+    stored = hijp.load_record(FIXTURES / "result.json") | {"protocol": "held-out", "split": "test"}
+    cell = partial(Cell, "success", task="tworoom", seed=0, protocol="held-out", tiers=tuple(stored["tiers"]))
+    recipe = stored | {"method": "recipe", "planner": "paced", "default_planner": "paced"}
+
+    def with_outcome(success):
+        outcomes = {name: {"success": [success] * tier["episodes"]} for name, tier in stored["tiers"].items()}
+        tiers = {name: tier | {"outcomes": tier["outcomes"] | outcomes[name]} for name, tier in stored["tiers"].items()}
+        return recipe | {"tiers": tiers}
+
+    others = {"cem": {"planner": "cem"}, "all": {"disturb": "all"}, "any": {"goals": "any"}, "a-variant": {}}
+    folder = {cell(name, record=f"{name}.json"): with_outcome(False) | facts for name, facts in others.items()}
+    folder[cell("usual", record="tworoom/default.json")] = with_outcome(True)
+    (figure,) = comparison({"Suite": {cell("HIJP"): stored}, "recipe/": folder}, [])
+    marks = [(point["row"], point["series"]) for point in figure.points]
+    assert marks == [("Default recipe", "the default recipe"), ("HIJP", "the paper’s method")]
+    assert figure.points[0]["value"] == 100 and "budget is not the same: Default recipe" in figure.remarks[0]
+
+
+def test_scores_of_lerobot_s_groups_and_of_the_rigs_get_charts(tmp_path):
+    tasks = [("easy", [True, True]), ("easy", [True, False]), ("hard", [False, False])]
+    per_task = [{"task_group": group, "metrics": {"successes": successes}} for group, successes in tasks]
+    (tmp_path / "eval_info.json").write_text(json.dumps({"per_task": per_task}))
+    whole, by_group = lerobot_figures(tmp_path)
+    assert [point["value"] for figure in (whole, by_group) for point in figure.points] == [50, 75, 0]
+    assert "The mean of the groups is 37.5." in by_group.table.note
+    score = {"task": "door", "first_seed": 1000, "disturb": None, "successes": 3, "episodes": 4}
+    for name, facts in {"door-10": {}, "door-50-all": {"disturb": "all"}}.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(score | facts))
+    (figure,) = rig_figures(tmp_path)
+    columns = {point["series"]: point["value"] for point in figure.points}
+    assert columns == {"10 demonstrations": 75, "50 demonstrations, disturbed (all)": 75}
+    (tmp_path / "door-10.json").write_text(json.dumps(score | {"successes": 5}))
+    with pytest.raises(hijp.HijpError, match="more successes than episodes"):
+        rig_figures(tmp_path)
+
+
 def test_series_that_meet_in_any_legend_differ():
     styles = choose_styles([["a", "b"], ["c"], ["d"], ["c", "a"], ["d", "b", "c"], ["mean", "Cube"]], ["PushT", "Cube"])
     assert len({styles[each] for each in "abc"}) == len({styles[each] for each in "bcd"}) == 3
@@ -84,8 +125,8 @@ def test_a_clip_is_baseline_h264_in_mp4_with_a_frame_for_each_step():
 def test_a_model_of_the_recipe_gets_both_planners_and_each_failure_its_distance(tworoom_data, tmp_path):
     hijp.train(tworoom_data, tmp_path, method="recipe", preset="smoke", steps=6)
     page = hijp.report(tmp_path, tmp_path / "report.html", data=tworoom_data).read_text("utf-8")
-    assert re.findall('<strong class="series-.">(.*?)<', page) == ["Recipe", "Recipe under CEM"]
-    assert '"kind": "imagined"' in page and "Recipe on TwoRoom, represent stage" in page
+    assert re.findall('<strong class="series-.">(.*?)<', page) == ["Default recipe", "Default recipe under CEM"]
+    assert '"kind": "imagined"' in page and "Default recipe on TwoRoom, represent stage" in page
     misses_px = [float(miss) for miss in re.findall(r"The dot is ([\d.]+) px off", page)]
     assert len(misses_px) == page.count("✗ Missed") > 0 and min(misses_px) >= 16
 
@@ -124,3 +165,12 @@ def test_a_model_whose_code_is_not_trusted_leaves_a_note_in_place_of_rollouts(tm
     (tmp_path / "result.json").write_text(json.dumps(record | {"task": "rover"}))
     page = hijp.report(tmp_path, tmp_path / "report.html").read_text("utf-8")
     assert "has no rollouts here" in page and "stranger:Method" in page
+
+
+def test_a_log_s_headline_and_chart_agree_with_its_verdict():
+    record = hijp.load_record(Path(__file__).parents[2] / "results" / "logs" / "car" / "clean.json")
+    weighted = record["measures"]["weighted"]
+    worst = max(change["value"] for change in weighted["changes"] if change["from"] in WITHOUT_PAST)
+    assert headline([], {}, {"car": record})["logs"][0]["change"] == pytest.approx(worst)
+    charted = [point["value"] for point in log_figure("car", record).points]
+    assert charted == [error["value"] for error in weighted["errors"].values()]

@@ -71,7 +71,7 @@ def test_lists_that_share_a_problem_by_chance_are_not_paired(tmp_path):
     found = figures(tmp_path, "success", rows)
     assert ("b", "less a") not in found and found["c", "less a"] == "50"
     for kind in ("summary", "success", "differences"):
-        assert hijp.table(tmp_path, tables=[kind]).count("The row b ran other problems") == 1
+        assert hijp.table(tmp_path, tables=[kind]).count("A row that ran other problems") == 1
 
 
 def test_an_ended_episode_keeps_its_last_progress():
@@ -161,8 +161,8 @@ def test_no_row_is_named_after_a_hash_or_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("facts", "label"),
     [
-        ({"method": "recipe", "planner": "paced", "default_planner": "paced"}, "Recipe"),
-        ({"method": "recipe", "planner": "inverse", "default_planner": "paced"}, "Recipe, inverse planner"),
+        ({"method": "recipe", "planner": "paced", "default_planner": "paced"}, "Default recipe"),
+        ({"method": "recipe", "planner": "inverse", "default_planner": "paced"}, "Default recipe, inverse planner"),
         ({"method": "lewm", "planner": "cem", "default_planner": "cem"}, "LeWM"),
         ({"planner": "cem"}, "HIJP under CEM"),
         ({"execute_chunks": 1}, "HIJP, replanning each chunk"),

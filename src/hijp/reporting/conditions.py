@@ -15,7 +15,7 @@ from hijp.results.success_tables import grids, stricter_tier, task_name, tier_su
 from hijp.results.table import Table
 
 _IN_PERCENT = "In %, with 95% intervals."
-_ERROR = Measure("Error", "standard deviations")
+_DEVIATIONS, _TRAVEL = Measure("Error", "standard deviations"), Measure("Error", "as a share of the travel")
 
 
 def disturbed_figures(results: Results) -> Iterator[Figure]:
@@ -65,15 +65,19 @@ def goal_figures(results: Results) -> Iterator[Figure]:
 
 
 def log_figure(name: str, record: Record) -> Figure:
+    """The chart is in the last of the record's scales, which is the one that its verdict uses."""
     measures, disturb = record["measures"], record.get("disturb")
     counts = f"Means over {measures['windows']:,} moments of {measures['episodes']:,} episodes, with 95% intervals."
     title = f"{name}: {f'disturbed ({disturb})' if disturb else 'clean'} pictures"
     table = Table("logs", title, f"{counts} {measures['floors_note']} {record['notice']}")
-    for predictor, error in measures["errors"].items():
-        estimate = Estimate(error["value"], *(error["interval"] or ()))
-        table.put(PREDICTORS.get(predictor, predictor), "error, standard deviations", estimate, ".3f")
-    points = [point | {"series": "model" if "the model" in point["row"] else "floor"} for point in points_of(table)]
-    return Figure(table, points, _ERROR, remarks=tuple(record.get("verdict", ())))
+    scales = {_DEVIATIONS: measures} | ({_TRAVEL: measures["weighted"]} if "weighted" in measures else {})
+    for scale, scored in scales.items():
+        for predictor, error in scored["errors"].items():
+            estimate = Estimate(error["value"], *(error["interval"] or ()))
+            table.put(PREDICTORS.get(predictor, predictor), scale.title.lower(), estimate, ".3f")
+    points = [point for point in points_of(table) if point["series"] == scale.title.lower()]
+    points = [point | {"series": "model" if "the model" in point["row"] else "floor"} for point in points]
+    return Figure(table, points, scale, remarks=tuple(record.get("verdict", ())))
 
 
 def _clean_twin(record: Record, results: Results) -> dict[str, Record]:

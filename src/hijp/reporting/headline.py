@@ -46,8 +46,9 @@ def fullest_record(records: Iterable[Record], disturb: str | None = None, goals:
 
 
 def _standing(name: str, record: Record) -> dict[str, Any]:
-    """The model's error as a change from the best floor's, both without past actions."""
-    errors = {key: error["value"] for key, error in record["measures"]["errors"].items()}
+    """The model's error as a change from the best floor's, both without past actions and weighed as the verdict's."""
+    measures = record["measures"].get("weighted", record["measures"])
+    errors = {key: error["value"] for key, error in measures["errors"].items()}
     floor = min((errors[name] for name in WITHOUT_PAST if name in errors), default=None)
     change = errors["model"] / floor - 1 if floor and "model" in errors else None
     return {"name": name, "change": change, "held_out": record.get("held_out", True)}

@@ -45,9 +45,7 @@ def result_panels(
 
     panels: dict[str, Panel] = {
         "comparison": {"": [figure for figure in comparison(groups, subjects) if figure.points]},
-        "success": panel(
-            lambda cells: map(success_figure, build_tables(cells, ["summary", "success"])), explained=True
-        ),
+        "success": panel(_success, explained=True),
         "disturbed": panel(disturbed_figures, plain=False),
         "goals": panel(goal_figures, plain=False, explained=True),
         "logs": {"": [log_figure(*entry) for entry in logs.items()]},
@@ -73,6 +71,10 @@ def _most_wanted_first(groups: dict[str, Results], subjects: list[Subject]) -> d
         else:
             others[name] = cells
     return recipe | shipped | others
+
+
+def _success(results: Results) -> Iterable[Figure]:
+    return map(success_figure, build_tables(results, ["summary", "success"]))
 
 
 def _ablations(table: Table) -> Figure:

@@ -114,14 +114,14 @@ def _episodes(subject: Subject) -> dict[str, Any] | None:
     with quiet():
         if not (tiers := tier_trials(subject)):
             return None
-        own = [[*clips(subject, trial)] for trial in (*tiers, *further_trials(subject, tiers[-1]))]
+        by_trial = [[*clips(subject, trial)] for trial in (*tiers, *further_trials(subject, tiers[-1]))]
         return {
             "label": subject.label,
             "provenance": subject.provenance,
             "solved": sum(int(trial.rollouts.success.sum()) for trial in tiers),
             "problems": sum(len(trial.problems) for trial in tiers),
-            "opening": own[len(tiers) - 1][0],
-            "clips": [clip for trial_clips in own for clip in trial_clips],
+            "opening": by_trial[len(tiers) - 1][0],
+            "clips": [clip for trial_clips in by_trial for clip in trial_clips],
             "duel": two_planners(subject, tiers[-1]),
         }
 
@@ -129,9 +129,8 @@ def _episodes(subject: Subject) -> dict[str, Any] | None:
 @debug_mode(False)  # Otherwise Altair checks each part of each chart against the schema, which is slow.
 def _specs(tasks: list[dict[str, Any]], figures: dict[str, Figure]) -> dict[str, charts.Spec]:
     """Each chart by the name that the page calls it."""
-    styles = charts.choose_styles(
-        [charts.series_of(figure.points) for figure in figures.values()], [*TASK_NAMES.values()]
-    )
+    legends = [charts.series_of(figure.points) for figure in figures.values()]
+    styles = charts.choose_styles(legends, list(TASK_NAMES.values()))
     specs = {name: figure.draw(figure.points, figure.measure, styles) for name, figure in figures.items()}
     for i, task in enumerate(tasks):
         specs |= {f"trace-{i}-{j}": charts.distance_trace(clip["distances"]) for j, clip in enumerate(task["clips"])}

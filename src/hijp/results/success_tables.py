@@ -164,5 +164,5 @@ def _add_difference(
     figure = paired_difference(pairs, tier) if pairs else None
     if figure or not pairs:
         table.put(row, column, figure)
-    elif (remark := f" The row {row} ran other problems, so it has no difference.") not in table.note:
+    elif (remark := " A row that ran other problems has no difference.") not in table.note:
         table.note += remark
