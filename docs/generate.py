@@ -12,14 +12,13 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import docstring_parser
 
 import hijp
-from hijp.methods.hijp import HijpConfig
+from hijp.core.settings import describe_type
 from hijp.model.registry import METHODS
-from hijp.tasks.registry import BUILT_IN_TASKS
 
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
 
@@ -78,31 +77,20 @@ def api() -> Iterator[str]:
 
 
 def settings() -> Iterator[str]:
-    method = METHODS["hijp-plus"]
-    default = method.configure("cpu", None, {})
+    default = METHODS["hijp"].config_type()
     yield f"# Settings\n\n{NOTICE}"
     yield "`hijp train --set NAME=VALUE …` changes a setting, and `hijp inspect MODEL` lists a model's."
     yield "Those marked † do not change training: repeating a finished run's command with them just stores them."
     yield "## `recipe`"
     yield "This is the default method. A setting that is null [follows from the data](recipe.md#what-the-data-decides)."
-    yield _settings_table(METHODS["recipe"].configure("cpu", None, {}))
-    yield "## `hijp-plus`"
-    yield f"The defaults are those for a log. `hijp` has the settings down to `{fields(HijpConfig)[-1].name}`."
+    yield _settings_table(METHODS["recipe"].config_type())
+    yield "## `hijp`"
     yield _settings_table(default)
-    yield "## `hijp-plus` on the built-in tasks"
-    rows = ["| Task | Differs by |", "|---|---|"]
-    for task in BUILT_IN_TASKS:
-        changed = vars(method.configure("cpu", task, {})).items() - vars(default).items()
-        rows.append(f"| `{task}` | {_listed(dict(sorted(changed)))} |")
-    yield "\n".join(rows)
     yield "## Baselines"
-    rows = ["| Method | Settings that `hijp-plus` lacks |", "|---|---|"]
-    for name, each in METHODS.items():
-        if name == "recipe":
-            continue
-        if own := {
-            key: value for key, value in vars(each.configure("cpu", None, {})).items() if key not in vars(default)
-        }:
+    rows = ["| Method | Settings that `hijp` lacks, or has other defaults for |", "|---|---|"]
+    for name, method in METHODS.items():
+        own = {key: value for key, value in vars(method.config_type()).items() if vars(default).get(key) != value}
+        if own and name != "recipe":
             rows.append(f"| `{name}` | {_listed(own)} |")
     yield "\n".join(rows)
 
@@ -111,11 +99,9 @@ def _settings_table(default: Any) -> str:
     kind = type(default)
     classes = kind.__mro__[-2::-1]
     meanings = dict(re.findall(r"^    (\w+): .* = .*  # (.*)", "".join(map(inspect.getsource, classes)), re.M))
-    limits = {name: ends for each in classes for name, ends in vars(each).get("limits", {}).items()}
     rows = ["| Setting | Default | Takes | Meaning |", "|---|---|---|---|"]
     for each in fields(kind):
-        choices = get_args(each.type) if get_origin(each.type) is Literal else ()
-        takes = "{:,} to {:,}".format(*limits[each.name]) if each.name in limits else ", ".join(choices)
+        takes = describe_type(each.type, True)
         mark = " †" * (each.name in kind.planner_settings)
         rows.append(
             f"| `{each.name}`{mark} | {_typed(getattr(default, each.name))} | {takes} | {meanings[each.name]} |"

@@ -12,7 +12,7 @@ SPEC = DataSpec(16, ActionSpace([0, 0], [1, 1], [-1, -1], [1, 1], 5))
 
 def build(kind=Hijp, **settings):
     torch.manual_seed(0)
-    return kind(SPEC, kind.configure("smoke", None, TINY | settings))
+    return kind(SPEC, kind.configure("smoke", TINY | settings))
 
 
 def windows(lengths=(4, 4, 2, 3)):

@@ -14,7 +14,7 @@ import hijp
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
-TRAINED = {"model_folder", "plus_folder", "robot_folder", "rig_folder", "smoke_bench"}
+TRAINED = {"model_folder", "robot_folder", "rig_folder", "smoke_bench"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -34,14 +34,6 @@ def model_folder(tworoom_data, tmp_path_factory):
     """A short real training run of HIJP."""
     folder = tmp_path_factory.mktemp("model")
     hijp.train(tworoom_data, folder, method="hijp", preset="smoke")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def plus_folder(tworoom_data, tmp_path_factory):
-    """A short real training run of HIJP+."""
-    folder = tmp_path_factory.mktemp("plus")
-    hijp.train(tworoom_data, folder, method="hijp-plus", preset="smoke")
     return folder
 
 

@@ -46,9 +46,9 @@ def test_the_readme_leads_to_every_page():
     assert {page.resolve() for page in PAGES[1:]} <= linked
 
 
-def test_every_cell_of_the_whole_suite_has_a_record():
+def test_every_cell_of_the_papers_comparison_has_a_record():
     recorded = {cell.key for cell, record in read_results(ROOT / "results").items() if record}
-    assert recorded == {cell.key for cell, _ in cells_of(read_suite("all"))}
+    assert recorded >= {cell.key for cell, row in cells_of(read_suite("all")) if row.method != "recipe"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

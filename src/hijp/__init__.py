@@ -4,11 +4,9 @@ Names are imported on first use, so `import hijp` loads neither torch nor a simu
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 from hijp.core.errors import HijpError
-from hijp.core.moved import OldPaths
 from hijp.core.version import __version__
 
 if TYPE_CHECKING:
@@ -34,8 +32,6 @@ if TYPE_CHECKING:
     from hijp.tasks.base import Simulator, Task
     from hijp.tasks.gym import GymTask
     from hijp.tasks.registry import make_task
-
-sys.meta_path.append(OldPaths())
 
 _MODULES = {
     "api.demo": ("demo",),

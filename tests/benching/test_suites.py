@@ -1,7 +1,7 @@
 """Reading suites, and which jobs they stand for. Nothing here runs one."""
 
 import logging
-from dataclasses import make_dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,7 @@ import pytest
 import hijp
 from hijp.benching.expand import cell_job, cells_of, data_job
 from hijp.benching.suite import read_suite
-from hijp.methods.baselines.lewm import Lewm
+from hijp.model.registry import METHODS
 
 ROW = '[[row]]\nname = "é"\nmethod = "hijp"\ntasks = ["tworoom"]\n'
 
@@ -27,7 +27,7 @@ def jobs_of(suite, task):
 def test_every_row_has_the_same_data_and_budget_of_frames():
     jobs = jobs_of(read_suite("all"), "pusht")
     models = [job.identity["model"] for job in jobs.values()]
-    configs = [model["config"] for model in models if model["method"] != "dino-wm"]
+    configs = [model["config"] for model in models if model["method"] not in ("dino-wm", "recipe")]
     assert len({model["method"] for model in models}) == 10
     assert all(model["data"] == models[0]["data"] for model in models)
     assert {config["steps"] * config["batch_windows"] * config["window_frames"] for config in configs} == {5_120_000}
@@ -42,11 +42,6 @@ def test_rows_and_suites_share_a_model():
     assert {cell.protocol for cell in jobs if cell.row == "LeWM"} == {"held-out"}
     repeated = {"HIJP", "No consistency loss", "Endpoint goal", "Consistency weight 1"}
     assert {cell.row for cell in jobs if cell.seed == 2} == repeated
-
-
-def test_timing_trains_its_own_hijp_plus_on_pusht(tmp_path):
-    (record,) = hijp.bench("timing", tmp_path / "out", tasks=["pusht"], methods=["hijp-plus"], dry_run=True)
-    assert record.name.startswith("pusht-hijp-plus-timing")
 
 
 def test_on_pusht_lewm_and_gc_idm_share_a_stronger_sigreg():
@@ -74,20 +69,19 @@ def test_a_job_s_identity_covers_the_code_of_an_outside_method(tmp_path, monkeyp
     assert len(names) == 2
 
 
-def test_an_added_setting_changes_a_job_s_name_only_away_from_its_default(tmp_path, monkeypatch):
-    def name(extra=""):
-        return next(iter(jobs_of(suite_of(tmp_path, ROW.replace("hijp", "lewm") + extra), "tworoom").values())).name
+def test_a_task_s_settings_hold_for_their_preset_and_the_methods_with_the_shared_encoder(tmp_path):
+    def configs(top):
+        jobs = jobs_of(suite_of(tmp_path, f'include = "success"\n{top}'), "tworoom")
+        return {cell.row: job.identity["model"]["config"] for cell, job in jobs.items()}
 
-    before = name()
-    later = make_dataclass("Later", [("added", int, 0)], bases=(Lewm.config_type,), frozen=True)
-    later.__module__ = Lewm.__module__
-    monkeypatch.setattr(Lewm, "config_type", later)
-    assert name() == before != name("settings = { added = 1 }")
+    usual, paper = configs(""), configs('preset = "paper"')
+    assert (usual["GCBC"]["still_levels"], usual["GCBC"]["steps"], paper["GCBC"]["still_levels"]) == (40, 1200, 8)
+    assert usual["Default recipe"] == METHODS["recipe"].config_type().as_json()
 
 
 def test_the_committed_records_count_as_done():
     results = Path(__file__).parents[2] / "results"
-    records = hijp.bench("success", results, tasks=["tworoom"], methods=["hijp", "lewm", "gcbc"], dry_run=True)
+    records = hijp.bench("all", results, tasks=["tworoom"], methods=METHODS.keys() - {"recipe"}, dry_run=True)
     assert len(records) > 3 and all(path.exists() for path in records)
 
 
@@ -125,6 +119,8 @@ def test_a_file_as_windows_saves_it(tmp_path):
         (ROW + "seeds = []", "empty list"),
         (ROW + "tiers = ['trivial']", "Unknown tier"),
         (ROW + "settings = { depth = 1 }", "In the row 'é': Unknown setting 'depth'"),
+        (ROW + "[task.tworoom.settings.cpu]\ndepth = 1", "Unknown setting 'depth'"),
+        (ROW.replace("hijp", "hijp-plus"), "no longer train"),
         (ROW + "[task.twroom]\nepisodes = 1", "Unknown task 'twroom'"),
         (ROW + ROW + "planner = 'cem'", "Two rows"),
         (ROW.replace("hijp", "nope"), "Unknown method 'nope'"),
@@ -138,11 +134,11 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, text, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_filters_choose_cells_and_a_dry_run_only_estimates(tmp_path, caplog, monkeypatch):
+def test_filters_choose_cells_and_a_dry_run_only_counts(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("hijp"), "propagate", True)
     caplog.set_level(logging.INFO, "hijp")
     records = hijp.bench("ablations", tmp_path / "out", tasks=["pusht"], methods=["hijp"], seeds=[2], dry_run=True)
     assert len(records) == 4 and not (tmp_path / "out").exists()
-    assert "1 collect" in caplog.text and "4 train" in caplog.text and "rough estimate" in caplog.text
+    assert "1 collect" in caplog.text and "4 train" in caplog.text
     with pytest.raises(hijp.HijpError, match="Unknown method"):
         hijp.bench("ablations", tmp_path / "out", methods=["lewm"])

@@ -58,6 +58,9 @@ def test_a_setting_takes_its_declared_type_and_survives_storage(name, given, exp
     [
         ("weight_decay", -1),
         ("encoder_channels", "4,-4"),
+        ("blocks", 0),
+        ("blocks", "65"),
+        ("still_levels", 255.5),
         ("steps", True),
         ("steps", "true"),
         ("steps", None),

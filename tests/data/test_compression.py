@@ -14,7 +14,7 @@ def collect(folder, **options):
 def test_png_frames_train_to_the_same_weights_as_raw_ones(tmp_path):
     for compression in ("none", "png"):
         data = collect(tmp_path / compression, compression=compression).folder
-        hijp.train(data, tmp_path / f"{compression}-model", method="hijp-plus", preset="smoke", steps=6, settings=TINY)
+        hijp.train(data, tmp_path / f"{compression}-model", method="gc-idm", preset="smoke", steps=6, settings=TINY)
     assert same_files(tmp_path / "none-model", tmp_path / "png-model", "weights.safetensors")
 
 

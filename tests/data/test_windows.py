@@ -7,7 +7,7 @@ from support import write_counting
 
 import hijp
 from hijp.core.specs import ActionSpace
-from hijp.data.statistics import action_space
+from hijp.data.statistics import action_space, data_spec
 from hijp.data.windows import WindowSampler
 from hijp.planning.actions import ActionDecoder
 
@@ -55,3 +55,13 @@ def test_action_statistics_come_from_the_training_split(tmp_path):
     np.testing.assert_allclose([space.mean, space.scale], [actions.mean(0), actions.std(0)], rtol=1e-5)
     chunks = torch.from_numpy(space.to_chunks(actions[None, None, :5]))
     np.testing.assert_allclose(ActionDecoder(space)(chunks)[0], actions[:5], atol=1e-4)
+
+
+def test_at_rest_a_speed_is_zero_and_a_position_is_held(tworoom_data, tmp_path):
+    source = hijp.open_dataset(tworoom_data)
+    with hijp.DatasetWriter(tmp_path, image_size=32, frame_stride_steps=5) as writer:
+        for episode in map(source.episode, range(40)):
+            actions = np.stack([episode.actions[:, 0], episode.states[1:, 1]], 1)
+            writer.add_episode(episode.frames, actions, first_frame_step=episode.frame_steps[0])
+    space = data_spec(hijp.open_dataset(tmp_path)).actions
+    assert space.held_at_rest == [False, True] and space.levels == [[], []]

@@ -25,19 +25,19 @@ def test_onnx_matches_pytorch_at_any_batch_and_picture_size(model, tmp_path):
     assert b"site-packages" not in path.read_bytes() and b"onnx.py" not in path.read_bytes()
 
 
-def test_a_compact_copy_plans_alike_at_half_the_size(plus_folder, tmp_path):
-    copy = hijp.export(plus_folder, tmp_path / "copy")
+def test_a_compact_copy_plans_alike_at_half_the_size(model_folder, tmp_path):
+    copy = hijp.export(model_folder, tmp_path / "copy")
     frames, goals = pictures(STATES, 32, 32), pictures(GOAL_STATES, 32, 32)
-    first, second = (hijp.load(each).plan(frames, goals, "inverse").actions for each in (plus_folder, copy))
+    first, second = (hijp.load(each).plan(frames, goals, "inverse").actions for each in (model_folder, copy))
     np.testing.assert_allclose(first, second, atol=0.05)
-    assert (copy / "weights.safetensors").stat().st_size < 0.6 * (plus_folder / "weights.safetensors").stat().st_size
+    assert (copy / "weights.safetensors").stat().st_size < 0.6 * (model_folder / "weights.safetensors").stat().st_size
     with pytest.raises(hijp.HijpError, match="--overwrite"):
-        hijp.export(plus_folder, copy)
+        hijp.export(model_folder, copy)
 
 
 @pytest.mark.parametrize(
     ("name", "planner", "message"), [("a.onnx", "cem", "does not sample"), ("a.pt", None, "Cannot export")]
 )
-def test_what_cannot_be_exported_is_refused(plus_folder, tmp_path, name, planner, message):
+def test_what_cannot_be_exported_is_refused(model_folder, tmp_path, name, planner, message):
     with pytest.raises(hijp.HijpError, match=message):
-        hijp.export(plus_folder, tmp_path / name, planner=planner)
+        hijp.export(model_folder, tmp_path / name, planner=planner)

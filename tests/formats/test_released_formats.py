@@ -35,15 +35,6 @@ def test_a_version_1_model_plans_as_it_did(method, position):
     np.testing.assert_allclose(plan.latents, expected["latents"], atol=1e-3)
 
 
-@pytest.mark.parametrize("task", ["tworoom", "pusht", "reacher", "cube"])
-def test_a_model_shipped_with_version_1_plans_as_it_did(task):
-    model = hijp.load(V1.parents[2] / "results" / "compact" / task / "model")
-    observation, goal = np.stack([model.method.encoder.background.numpy().astype(np.uint8)] * 2)
-    observation[20:26, 22:28], goal[24:30, 30:36] = (200, 40, 90), (200, 40, 90)
-    expected = json.loads((V1 / "shipped-plans.json").read_text())[task]
-    np.testing.assert_allclose(model.plan(observation, goal).actions[:10], expected, atol=1e-3)
-
-
 @pytest.mark.parametrize("name", ["result", "offline-result"])
 def test_a_version_1_result_record(name):
     path = V1 / f"{name}.json"

@@ -52,10 +52,9 @@ def test_its_losses_what_they_update_and_how_it_acts(name, updates, planner):
     assert Model(method, {}).default_planner == planner
 
 
-@pytest.mark.parametrize("task", ["tworoom", "pusht", "reacher", "cube"])
-def test_all_share_one_encoder(task):
-    configs = [METHODS[name].configure("cpu", task, {}) for name in ON_PIXELS]
-    assert len({str([each.shape for each in config.new_encoder(64).parameters()]) for config in configs}) == 1
+def test_all_share_one_encoder():
+    methods = [METHODS[name](SPEC, METHODS[name].configure("cpu", {})) for name in ON_PIXELS]
+    assert len({str([weight.shape for weight in method.encoder.parameters()]) for method in methods}) == 1
 
 
 def test_pldm_s_terms_equal_their_slow_formulas():
@@ -138,10 +137,10 @@ def test_each_takes_a_step_in_bfloat16(name):
     assert stepper.is_sound()
 
 
-@pytest.mark.parametrize("name", ["hijp", "hijp-plus", "lewm"])
+@pytest.mark.parametrize("name", ["hijp", "lewm"])
 def test_the_paper_preset_has_lewm_s_size(name):
     with torch.device("meta"):
-        method = METHODS[name](SPEC, METHODS[name].configure("paper", None, {}))
+        method = METHODS[name](SPEC, METHODS[name].configure("paper", {}))
     weights = sum(each.numel() for part in (method.encoder, method.predictor) for each in part.parameters())
     assert 17e6 < weights < 19e6
     assert (method.encoder.side, method.context_frames) == (224, 3)

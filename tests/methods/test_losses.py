@@ -6,8 +6,7 @@ import pytest
 import torch
 from batches import build, reached, windows
 
-from hijp.methods.batches import LatentPairs, goal_frames
-from hijp.methods.hijp_plus import HijpPlus
+from hijp.methods.batches import goal_frames
 from hijp.nets.sigreg import random_directions, sigreg
 
 
@@ -86,12 +85,3 @@ def test_kappa_is_uniform_up_to_the_windows_end(length):
         shares = torch.bincount(goals[:, anchor] - anchor) / 30_000
         choices = length - 1 - anchor
         assert shares.tolist() == pytest.approx([0] + [1 / choices] * choices, abs=0.012)
-
-
-def test_the_second_stage_leaves_the_encoder_alone():
-    method = build(HijpPlus)
-    pairs = LatentPairs(torch.randn(8, 4), torch.randn(8, 10), torch.randn(8, 4), torch.randn(8, 4), torch.arange(1, 9))
-    assert reached(method, sum(method.pair_losses(pairs, torch.Generator()).values())) == {
-        "final_head",
-        "final_predictor",
-    }

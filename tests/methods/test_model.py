@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,17 +15,19 @@ GOALS = TASK.render(np.array([[80.0, 120], [150, 50], [190, 190]]))
 
 
 @pytest.fixture(scope="module")
-def plus(plus_folder):
-    return hijp.load(plus_folder)
+def plus():
+    return hijp.load(Path(__file__).parents[1] / "formats" / "v2" / "stitched")
 
 
-@pytest.mark.parametrize("planner", ["horizon", "guided", "inverse", "cem", "random", "still"])
+@pytest.mark.parametrize("planner", ["horizon", "inverse", "cem", "random", "still"])
 def test_a_plan_is_the_same_alone_and_in_a_batch(plus, planner):
-    batch = plus.plan(FRAMES, GOALS, planner)
+    batch = plus.plan(FRAMES, GOALS, planner, guarded=False)
     assert batch.actions.shape == (3, 25, 2)
     assert np.abs(batch.actions).max() <= 1
     for i in range(3):
-        np.testing.assert_allclose(plus.plan(FRAMES[i], GOALS[i], planner).actions, batch.actions[i], atol=2e-3)
+        np.testing.assert_allclose(
+            plus.plan(FRAMES[i], GOALS[i], planner, guarded=False).actions, batch.actions[i], atol=2e-3
+        )
 
 
 def test_a_plan_is_the_same_after_saving_and_loading(model, tmp_path):
@@ -59,14 +62,14 @@ def test_a_controller_encodes_its_goal_once(model):
     assert len(calls) == 1 + controller.replans == 3
 
 
-def test_a_running_controller_imagines_at_every_third_chunk_and_survives_narrowing(plus):
+def test_a_running_controller_imagines_at_every_other_chunk_and_survives_narrowing(plus):
     batch, alone = plus.controller(GOALS, "horizon"), plus.controller(GOALS[2], "horizon")
     for step in range(20):
         frames = TASK.render(np.array([[40.0, 60], [60, 180], [170, 100]]) + step / 2)
         if step == 3:
             batch.keep(np.arange(3) > 0)
         np.testing.assert_allclose(batch(frames[int(step >= 3) :])[-1], alone(frames[2]), atol=1e-4)
-    assert (alone.replans, alone.transitions) == (4, 2 * 60)
+    assert (alone.replans, alone.transitions) == (4, 2 * 15)
 
 
 def test_the_allowance_for_the_background_keeps_sensor_noise_out_of_the_latents(model_folder, tworoom_data):
@@ -78,9 +81,8 @@ def test_the_allowance_for_the_background_keeps_sensor_noise_out_of_the_latents(
 
 
 def test_transitions_are_within_their_budgets(plus):
-    counts = {name: plus.plan(FRAMES[0], GOALS[0], name).transitions for name in ("inverse", "guided", "cem")}
+    counts = {name: plus.plan(FRAMES[0], GOALS[0], name).transitions for name in ("inverse", "cem")}
     assert (counts["inverse"], counts["cem"]) == (5, 45_000)
-    assert counts["guided"] <= counts["cem"] / 20
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 import torch
 from batches import build
-from support import write_counting
 
 import hijp
-from hijp.methods.hijp_plus import HijpPlus
 from hijp.model.model import Model
 from hijp.planning.context import window_pasts
-from hijp.training.batches import Batches
-from hijp.training.train import new_method
 
 SMALL = {"encoder": "vit", "encoder_px": 16, "vit_patch_px": 8, "vit_width": 16, "vit_layers": 1, "context_frames": 3}
 SMALL |= {"predictor": "transformer", "predictor_layers": 1, "predictor_heads": 2, "predictor_head_size": 4}
@@ -20,15 +16,15 @@ FRAMES = np.random.default_rng(0).integers(256, size=(16, 16, 16, 3), dtype=np.u
 
 @pytest.fixture
 def model():
-    method = build(HijpPlus, **SMALL)
-    for weight in method.final_predictor.parameters():  # A new predictor ignores its past.
+    method = build(**SMALL)
+    for weight in method.predictor.parameters():  # A new predictor ignores its past.
         if weight.ndim > 1:
             torch.nn.init.normal_(weight, std=weight.shape[-1] ** -0.5)
     return Model(method, {})
 
 
-@pytest.mark.parametrize("planner", ["horizon", "inverse"])
-def test_the_controller_remembers_the_frames_and_chunks_of_the_last_two_chunks(model, planner):
+def test_the_controller_remembers_the_frames_and_chunks_of_the_last_two_chunks(model):
+    planner = "inverse"
     queries, inner = [], model.planners[planner]
     model.planners[planner] = lambda query: queries.append(query) or inner(query)
     controller = model.controller(FRAMES[0], planner, execute_chunks=3)
@@ -38,7 +34,7 @@ def test_the_controller_remembers_the_frames_and_chunks_of_the_last_two_chunks(m
     np.testing.assert_allclose(queries[1].past[0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("planner", ["horizon", "inverse", "cem"])
+@pytest.mark.parametrize("planner", ["inverse", "cem"])
 def test_a_plan_s_imagined_latents_use_the_growing_past(model, planner):
     plan = model.plan(FRAMES[0], FRAMES[1], planner)
     latents, chunks = torch.from_numpy(plan.latents), torch.from_numpy(plan.actions).view(5, 10)
@@ -56,27 +52,7 @@ def test_training_sees_every_length_of_context():
     assert seen == {(1, 11, 1, 2, 12, 1), (0, 0, 0, 2, 12, 1), (0,) * 6}
 
 
-def test_pairs_of_cached_latents_carry_the_frames_before_them(tmp_path):
-    dataset = write_counting(tmp_path, [40] * 12, stride=5)
-    method = new_method(HijpPlus, HijpPlus.configure("smoke", None, SMALL), dataset, 0)
-    batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
-    pairs = batches.draw(np.random.default_rng(0))
-    known = pairs.past[..., -1] > 0
-    assert set(known.sum(1).tolist()) == {0, 1, 2}
-    assert torch.equal(pairs.past[..., 1][known], (pairs.latent[:, 1:] - torch.tensor([10, 5]))[known])
-
-
 def test_the_context_survives_the_checkpoint(tworoom_data, tmp_path):
-    hijp.train(tworoom_data, tmp_path, method="hijp-plus", preset="smoke", steps=4, settings=SMALL)
+    hijp.train(tworoom_data, tmp_path, method="hijp", preset="smoke", steps=4, settings=SMALL)
     assert hijp.load(tmp_path).method.context_frames == 3
     assert hijp.evaluate(tmp_path, tworoom_data, tiers=["default"], episodes=3)["tiers"]["default"]["episodes"] == 3
-
-
-def test_a_share_of_the_goals_are_ends_of_any_episode(tmp_path):
-    dataset = write_counting(tmp_path, [200] * 12, stride=5)
-    method = new_method(HijpPlus, HijpPlus.configure("smoke", None, SMALL | {"end_share": 0.5}), dataset, 0)
-    batches = Batches(method.stages()[1], method, dataset, dataset.frames[:, 0, 0, :2].astype(np.float32))
-    pairs = batches.draw(np.random.default_rng(0))
-    (episode, step), own = pairs.goal.T, pairs.latent[:, 0]
-    assert 0.5 <= (step > 195).float().mean() < 0.7
-    assert (episode != own).any() and (step[episode != own] > 195).all()

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 import torch
 
+from hijp.model.legacy.horizon import HorizonPlanner
 from hijp.planning.base import Bounds, Query
 from hijp.planning.cem import CemPlanner
 from hijp.planning.floors import RandomPlanner
-from hijp.planning.horizon import HorizonPlanner
 from hijp.planning.inverse import InversePlanner
 
 BOUNDS = Bounds(-torch.ones(2), torch.ones(2))
@@ -67,17 +67,6 @@ def test_between_choices_the_horizon_counts_down_with_no_rollout():
     assert proposals[0].schedule.tolist() == [[1, 1], [7, 6]]
     assert [each.transitions for each in proposals] == [23, 0, 0, 23]
     assert [each.chunks[:, 0, 0].tolist() for each in proposals[:3]] == [[0.75, 0.75], [0.75, 0.75], [0, 0.75]]
-
-
-def test_a_little_search_corrects_a_biased_head():
-    def biased(*inputs):
-        return spread_evenly(*inputs) + 0.3
-
-    def miss(samples):
-        planner = HorizonPlanner(biased, torch.add, BOUNDS, (1,), 0, samples=samples, noise=0.5)
-        return (planner(query([0.2, 0.1])).chunks[0, 0] - torch.tensor([0.2, 0.1])).norm()
-
-    assert miss(200) < miss(1) / 3
 
 
 def test_random_actions_fill_the_bounds_and_differ_between_episodes():

@@ -31,7 +31,7 @@ sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect
 
 ROOT = Path(__file__).parents[2]
-OLD_MODEL = ROOT / "results" / "compact" / "tworoom" / "model"
+OLD_MODEL = ROOT / "tests" / "formats" / "v1" / "hijp"
 MARKUP, LONG_NAME = "<img src=x>", "observation.left_gripper_kFingerOpening"
 PATIENCE_MS = 30_000
 

@@ -33,7 +33,7 @@ def demonstrations(tmp_path_factory):
 
 
 def agent(dataset, **settings):
-    return new_method(Agent, Agent.sized(Agent.configure("smoke", None, settings), dataset), dataset, 0)
+    return new_method(Agent, Agent.sized(Agent.configure("smoke", settings), dataset), dataset, 0)
 
 
 def draw(dataset, **settings):
@@ -127,7 +127,6 @@ def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
 def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations, tmp_path):
     play = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T[:, None][:, 0] % 1)
     assert share_ending_alike(demonstrations) == 1 and share_ending_alike(play) < 0.5
-    sized = [Agent.sized(Agent.configure("cpu", None, {}), dataset) for dataset in (demonstrations, play)]
+    sized = [Agent.sized(Agent.configure("cpu", {}), dataset) for dataset in (demonstrations, play)]
     assert [(config.end_share, config.trunk) for config in sized] == [(0.5, "small"), (0, "small")]
-    assert Agent.sized(Agent.configure("cpu", None, {"end_share": 0.2}), play).end_share == 0.2
-    assert Agent.configure("cpu", "pusht", {}) == Agent.configure("cpu", None, {})
+    assert Agent.sized(Agent.configure("cpu", {"end_share": 0.2}), play).end_share == 0.2

@@ -139,11 +139,11 @@ def test_every_method_is_timed_in_the_run_of_its_success(visit, suite_page):
     times = table_of(panel)
     assert times.keys() == table_of(page.locator("#panel-success")).keys() - {"Random", "Still"}
     cells = json.loads((folder / "bench.json").read_text())["suites"]["smoke"]
-    own = next(each for each in cells if (each["row"], each["protocol"]) == ("HIJP+", "held-out"))
+    own = next(each for each in cells if (each["row"], each["protocol"]) == ("Default recipe", "held-out"))
     tier = hijp.load_record(folder / own["record"])["tiers"]["extreme"]
     milliseconds = 1000 * tier["planning_seconds"] / sum(tier["outcomes"]["steps"])
-    assert float(times["HIJP+"]["ms an action"]) == pytest.approx(milliseconds, rel=0.01)
-    assert float(times["HIJP+"]["actions a plan, mean"]) <= 5 < float(times["HIJP"]["actions a plan, mean"])
+    assert float(times["Default recipe"]["ms an action"]) == pytest.approx(milliseconds, rel=0.01)
+    assert float(times["Default recipe"]["actions a plan, mean"]) <= 5 < float(times["HIJP"]["actions a plan, mean"])
     choose(panel, "Chart", index=1)
     assert "HIJP, replanning every 5 chunks, easy" in table_of(panel)
 

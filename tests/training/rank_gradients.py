@@ -22,12 +22,12 @@ def main(data, out):
     with join_team(torch.device("cpu")) as team:
         for name, kind in METHODS.items():
             if name == "dino-wm":  # Its predictor needs no real features here, and so no download.
-                config = kind.configure("smoke", None, {})
-                object.__setattr__(config, "new_encoder", _wide_encoder)
+                config = kind.configure("smoke", {})
+                kind = type("Offline", (kind,), {"new_encoder": _wide_encoder})
             elif name == "recipe":
-                config = kind.sized(kind.configure("smoke", None, {"cached_pictures": 100}), dataset)
+                config = kind.sized(kind.configure("smoke", {"cached_pictures": 100}), dataset)
             else:
-                config = kind.configure("smoke", None, SETTINGS)
+                config = kind.configure("smoke", SETTINGS)
             method = new_method(kind, config, dataset, 0).on(team.device)
             for stage in method.stages():
                 shape = (len(dataset.frames), method.encoder.latent_size)
@@ -44,8 +44,8 @@ def main(data, out):
             torch.save(found, out)
 
 
-def _wide_encoder(image_size):
-    return METHODS["hijp"].configure("smoke", None, {"latent_size": 2 * 384}).new_encoder(image_size)
+def _wide_encoder(method):
+    return METHODS["hijp"](method.spec, METHODS["hijp"].configure("smoke", {"latent_size": 2 * 384})).encoder
 
 
 if __name__ == "__main__":

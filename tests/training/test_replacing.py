@@ -83,13 +83,8 @@ def test_running_out_of_memory_is_one_error_that_loses_nothing(data, run, tmp_pa
     assert train(data, tmp_path / "new", {"batch_windows": 2}).training["steps_done"] == 4
 
 
-@pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize(("change", "named"), [({"shift": 0}, "positions"), ({"chunk_steps": 4}, "chunk_steps")])
-def test_the_same_fingerprint_is_not_the_same_data(data, run, tmp_path, released, change, named):
-    if released:
-        stored = json.loads((run / "run.json").read_text())
-        first = {name: stored[name] for name in ("format", "method", "config", "seed", "dataset")}
-        (run / "run.json").write_text(json.dumps(first | {"version": 1}))
+def test_the_same_fingerprint_is_not_the_same_data(data, run, tmp_path, change, named):
     other = write_data(tmp_path / "other", **change)
     assert hijp.open_dataset(other).fingerprint == hijp.open_dataset(data).fingerprint
     with pytest.raises(hijp.HijpError, match=named):
@@ -171,11 +166,15 @@ def test_a_log_that_a_crash_cut_short_still_gives_its_curves(run):
     assert loss_curves(run) == whole != {}
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_stored_run_of_each_version_resumes(tmp_path, version):
+def test_a_stored_run_of_version_2_resumes_and_one_of_version_1_is_refused(tmp_path):
     formats = Path(__file__).parents[1] / "formats"
-    run = shutil.copytree(formats / "v1" / "run", tmp_path / "run")
-    stored = json.loads(Path(shutil.copy(formats / version / "run" / "run.json", run)).read_text())
-    options = {"method": "hijp", "preset": "smoke", "settings": stored["config"], "max_minutes": 0}
+    run, stored = shutil.copytree(formats / "v1" / "run", tmp_path / "run"), formats / "v2" / "run" / "run.json"
+    settings = Hijp.known_settings(json.loads(stored.read_text())["config"])
+    options = {"method": "hijp", "preset": "smoke", "settings": settings, "max_minutes": 0}
+    before = contents(run)
+    with pytest.raises(hijp.HijpError, match=r"version 1.*--init"):
+        hijp.train(formats / "v1" / "dataset", run, **options)
+    assert contents(run) == before
+    shutil.copy(stored, run)
     for done in (2, 3):
         assert hijp.train(formats / "v1" / "dataset", run, **options).training["steps_done"] == done

@@ -21,9 +21,9 @@ from hijp.training.transfer import DeviceRows, prefetched
 pytestmark = pytest.mark.slow
 
 OPTIONS = {"preset": "smoke", "steps": 400, "settings": TINY | {"encoder_channels": ""}, "precision": "float32"}
-OPTIONS |= {"method": "hijp-plus"}
+OPTIONS |= {"method": "gc-idm"}
 FLAGS = ["--preset", "smoke", "--steps", 400, "--precision", "float32", "--device", "cpu", "--checkpoint-seconds", 0.2]
-FLAGS += ["--method", "hijp-plus", "--set", *(f"{name}={value}" for name, value in OPTIONS["settings"].items())]
+FLAGS += ["--method", "gc-idm", "--set", *(f"{name}={value}" for name, value in OPTIONS["settings"].items())]
 CPU = torch.device("cpu")
 
 

@@ -23,7 +23,7 @@ CPU, META = torch.device("cpu"), torch.device("meta")
 
 
 def agent(dataset, **settings):
-    config = Agent.configure("smoke", None, {"cached_pictures": 100, "end_share": 0.5, "pace": 0.25} | settings)
+    config = Agent.configure("smoke", {"cached_pictures": 100, "end_share": 0.5, "pace": 0.25} | settings)
     return new_method(Agent, Agent.sized(config, dataset), dataset, 0)
 
 

@@ -39,12 +39,9 @@ def fail_at(monkeypatch, call, fault):
     monkeypatch.setattr(Hijp, "losses", faulty)
 
 
-@pytest.mark.parametrize("folder", ["model_folder", "plus_folder"])
-def test_a_short_run_beats_the_floors(request, tworoom_data, folder):
+def test_a_short_run_beats_the_floors(tworoom_data, model_folder):
     def successes(planner):
-        record = hijp.evaluate(
-            request.getfixturevalue(folder), tworoom_data, planner=planner, episodes=50, tiers=["hard"]
-        )
+        record = hijp.evaluate(model_folder, tworoom_data, planner=planner, episodes=50, tiers=["hard"])
         return record["tiers"]["hard"]["successes"]
 
     assert successes(None) >= 30
@@ -60,7 +57,7 @@ def test_the_log_reports_held_out_losses_rank_and_probes(model_folder):
     assert min(last["state_r2"]["x"], last["state_r2"]["y"]) > 0.95
 
 
-@pytest.mark.parametrize(("method", "marker"), [("hijp", '"step": 60'), ("hijp-plus", '"stage": "latent"')])
+@pytest.mark.parametrize(("method", "marker"), [("hijp", '"step": 60'), ("gc-idm", '"stage": "latent"')])
 def test_a_killed_run_resumes_to_the_same_weights(tworoom_data, tmp_path, method, marker):
     killed, changes = tmp_path / "killed", [f"{name}={str(value).strip('(,)')}" for name, value in SETTINGS.items()]
     arguments = ["train", tworoom_data, "--out", killed, "--method", method, "--preset", "smoke", "--steps", 200]
@@ -133,7 +130,7 @@ def test_a_bad_setting_is_refused_before_anything_is_written(tworoom_data, tmp_p
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("method", ["hijp", "hijp-plus"])
+@pytest.mark.parametrize("method", ["hijp", "gc-idm"])
 def test_states_never_affect_the_weights(tworoom_data, tmp_path, method):
     states = shutil.copytree(tworoom_data, tmp_path / "data") / "states.bin"
     np.random.default_rng(0).permutation(np.fromfile(states)).tofile(states)
@@ -142,7 +139,7 @@ def test_states_never_affect_the_weights(tworoom_data, tmp_path, method):
     assert same_files(tmp_path / "true", tmp_path / "shuffled", "weights.safetensors")
 
 
-@pytest.mark.parametrize("method", ["hijp", "hijp-plus"])
+@pytest.mark.parametrize("method", ["hijp", "gc-idm"])
 def test_bfloat16_trains(tworoom_data, tmp_path, method):
     model = train(tworoom_data, tmp_path, method=method, precision="bfloat16", steps=10)
     assert (model.training["precision"], model.training["steps_done"]) == ("bfloat16", 10)

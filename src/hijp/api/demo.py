@@ -12,7 +12,7 @@ from hijp.core.outputs import Layout, claim_output
 from hijp.data.layout import DATASET
 from hijp.evaluation.evaluate import evaluate
 from hijp.model.folder import MODEL
-from hijp.model.registry import method_named
+from hijp.model.registry import DEFAULT_METHOD, method_named
 from hijp.nets.device import choose_device
 from hijp.reporting.report import report
 from hijp.tasks.registry import make_task
@@ -20,6 +20,8 @@ from hijp.training.train import train
 
 _MARKER, _VIDEO, _DISTURBED_VIDEO, _REPORT = "demo.json", "demo.gif", "disturbed.gif", "report.html"
 _SMOKE_EPISODES = 100
+_SHORT_RUN = {"steps": 600, "control_steps": 1500}
+"""The recipe's budget in a demo, which should take minutes."""
 _COMPARED = ("inverse", "cem", "random", "still")
 
 
@@ -41,7 +43,7 @@ def demo(
     out: str | Path | None = None,
     *,
     demos: str | Path | None = None,
-    method: str = "hijp-plus",
+    method: str = DEFAULT_METHOD,
     preset: str = "cpu",
     seed: int = 0,
     device: str = "auto",
@@ -53,14 +55,14 @@ def demo(
         task: The task's name.
         out: The folder for everything, by default `runs/demo-TASK`. Repeating the call resumes.
         demos: Human demonstrations to replay (PushT).
-        method: `hijp-plus`, which has settings for each task, `recipe`, or `hijp` for the paper's method.
+        method: `recipe`, or `hijp` for the paper's method.
         preset: `cpu`, or `smoke` for a quick check of the installation.
         seed: Decides the data, the training and the problems.
         device: `auto`, `cpu`, `cuda` or `mps`.
         overwrite: Replace an earlier demo in `out`, once this one has finished.
     """
     make_task(task).source(None if demos is None else Path(demos))  # Refuse bad input before making a folder.
-    method_named(method).configure(preset, task, {})
+    method_named(method).configure(preset, {})
     choose_device(device)
     folder, smoke = Path(f"runs/demo-{task}" if out is None else out), preset == "smoke"
     problems, search_problems = (10, 2) if smoke else (200, 20)
@@ -77,7 +79,17 @@ def demo(
             write_document(work / _MARKER, "demo", 1, {"job": job})
         overwrite &= work == folder
         data = collect(task, work / "data", episodes=episodes, seed=seed, demos=demos, overwrite=overwrite).folder
-        model = train(data, work / "model", method=method, preset=preset, seed=seed, device=device, overwrite=overwrite)
+        settings = _SHORT_RUN if (method, preset) == (DEFAULT_METHOD, "cpu") else {}
+        model = train(
+            data,
+            work / "model",
+            method=method,
+            preset=preset,
+            settings=settings,
+            seed=seed,
+            device=device,
+            overwrite=overwrite,
+        )
         if model.training["steps_done"] < model.training["steps"]:
             raise HijpError(
                 "The training was stopped early, so there is nothing to score. Repeat the command to resume."

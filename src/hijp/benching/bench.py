@@ -1,16 +1,15 @@
 """Running a suite into a folder of result records."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hijp.benching.estimate import describe_cost, estimate_seconds
 from hijp.benching.expand import cell_job, cells_of, data_job, require_planners, with_needs
 from hijp.benching.jobs import Job, Setting, digest
 from hijp.benching.local import LocalExecutor
-from hijp.benching.naming import naming_settings
 from hijp.benching.schedule import Executor, run_jobs
 from hijp.benching.slurm import SlurmExecutor, SubmititExecutor
 from hijp.benching.suite import Suite, read_suite
@@ -19,6 +18,7 @@ from hijp.core.files import is_document, write_atomic
 from hijp.core.hardware import usable_cores
 from hijp.core.outputs import Layout, claim_output
 from hijp.core.progress import log
+from hijp.model.legacy.migration import current_settings
 from hijp.model.registry import METHODS
 from hijp.nets.device import choose_device
 from hijp.results.cells import MANIFEST, RECORDS, WORK, Cell, read_manifest, write_manifest
@@ -55,7 +55,7 @@ def bench(
         executor: `local`, `slurm`, or `submitit-local` to try Slurm's path on this machine.
         workers: Jobs at a time on this machine, by default one a core.
         device: `auto`, `cpu`, `cuda` or `mps`.
-        dry_run: Only log the estimated cost.
+        dry_run: Only count the jobs that are left.
         overwrite: Use a folder that holds other files, and forget its other suites once this one has finished. No
             record is deleted.
     """
@@ -72,7 +72,8 @@ def bench(
     finished = len({record for record in chosen.values() if (folder / record).exists()})
     log.info(f"{finished} of {len(set(chosen.values()))} evaluations are finished already.")
     if jobs:
-        log.info(describe_cost(jobs, None if executor == "slurm" else workers))
+        counts = Counter(job.kind for job in jobs)
+        log.info(f"Jobs to run: {', '.join(f'{count} {kind}' for kind, count in counts.items())}.")
     if not dry_run:
         with (
             closing(_executor(executor, plan, setting, workers)) as runner,
@@ -82,7 +83,7 @@ def bench(
             (folder / RECORDS).mkdir(exist_ok=True)
             if not (folder / ".gitignore").exists():
                 write_atomic(folder / ".gitignore", f"/{WORK}/\n/.lock\n".encode())
-            failures = run_jobs(jobs, runner, setting, estimate_seconds)
+            failures = run_jobs(jobs, runner, setting)
             if overwrite and not failures:
                 write_manifest(folder, plan.name, cells, alone=True)
         if failures:
@@ -128,10 +129,10 @@ def _choose(
 
 
 def _current_digest(identity: dict[str, Any]) -> str:
-    """The digest that a stored job would have today. Its file's name may be from before a setting was added."""
+    """The digest that a stored job would have today. Its file's name may be from before the settings changed."""
     model = identity["model"]
     if str(model.get("method")) in METHODS and isinstance(model.get("config"), dict):
-        model["config"] = naming_settings(METHODS[model["method"]], model["config"])
+        model["config"] = current_settings(METHODS[model["method"]], model["config"])
     return digest(identity)
 
 

@@ -2,10 +2,8 @@
 
 import hashlib
 import inspect
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,6 @@ from typing import Any
 import torch
 
 from hijp.benching.jobs import Job, digest
-from hijp.benching.naming import naming_settings
 from hijp.benching.suite import Row, Suite, TaskPlan
 from hijp.collection.workers import CHUNK_STEPS
 from hijp.core.errors import HijpError, check_range, look_up
@@ -22,6 +19,7 @@ from hijp.core.settings import with_changes
 from hijp.core.specs import ActionSpace, DataSpec
 from hijp.evaluation.evaluate import REPLAY
 from hijp.methods.config import Config, PixelConfig
+from hijp.methods.hijp import Hijp
 from hijp.model.model import Model
 from hijp.model.registry import METHODS, method_named
 from hijp.model.store import SHIPPED, WEIGHTS, load_model
@@ -63,21 +61,19 @@ def cell_job(suite: Suite, cell: Cell, row: Row, data: Job) -> Job:
     """The evaluation that fills a cell."""
     needs: tuple[Job, ...] = (data,)
     model: dict[str, Any]
-    config: dict[str, Any] = {}
     if row.shipped:
         look_up(TASKS, cell.task, "shipped model")
         model = {"data": data.identity, "shipped": _file_digest(SHIPPED / cell.task / WEIGHTS)}
     else:
         kind = method_named(row.method)
         try:
-            config = json.loads(json.dumps(asdict(_config(suite, row, cell.task))))
+            config = _config(suite, row, cell.task).as_json()
         except HijpError as error:
             raise HijpError(f"In the row {row.name!r}: {error}") from error
-        model = {"data": data.identity, "method": row.method, "seed": cell.seed}
-        model["config"] = naming_settings(kind, config)
+        model = {"data": data.identity, "method": row.method, "seed": cell.seed, "config": config}
         if row.method not in METHODS:
             model["code"] = _file_digest(inspect.getfile(kind.__base__ or kind))
-        needs += (Job("train", cell.task, row.method, model, (data,), config),)
+        needs += (Job("train", cell.task, row.method, model, (data,)),)
     options = {
         "planner": row.planner or None,
         "execute_chunks": row.execute_chunks or None,
@@ -89,7 +85,7 @@ def cell_job(suite: Suite, cell: Cell, row: Row, data: Job) -> Job:
     }
     job_kind, how = ("timing", "timing") if cell.table == "timing" else ("evaluate", cell.protocol)
     label = " ".join(filter(None, [row.method or "shipped", row.planner, how]))
-    return Job(job_kind, cell.task, label, {"model": model, "options": options}, needs, config)
+    return Job(job_kind, cell.task, label, {"model": model, "options": options}, needs)
 
 
 def require_planners(jobs: Sequence[Job]) -> None:
@@ -116,7 +112,7 @@ def _untrained(job: Job, model: dict[str, Any]) -> Model:
     actions = ActionSpace([0.0] * size, [1.0] * size, [-1.0] * size, [1.0] * size, CHUNK_STEPS)
     with torch.random.fork_rng(devices=[]):
         spec = DataSpec(model["data"]["image_size"], actions, job.task)
-        return Model(kind(spec, with_changes(kind.config_type(), job.config)), {})
+        return Model(kind(spec, with_changes(kind.config_type(), model["config"])), {})
 
 
 def with_needs(jobs: list[Job], folder: Path) -> Iterator[Job]:
@@ -130,16 +126,20 @@ def with_needs(jobs: list[Job], folder: Path) -> Iterator[Job]:
 
 
 def _config(suite: Suite, row: Row, task: str) -> Config:
-    """A method that trains an encoder gets the task's budget of frames, whatever the shape of its batches."""
-    config = method_named(row.method).configure(suite.preset, task, row.settings)
-    if not isinstance(config, PixelConfig) or "steps" in row.settings:
+    """A method with the shared encoder gets the task's settings, and its budget of frames whatever its batches."""
+    kind, plan = method_named(row.method), suite.tasks.get(task, TaskPlan())
+    settings = plan.settings.get(suite.preset, {})
+    shared = {name: value for name, value in settings.items() if not isinstance(value, dict)}
+    own = (settings[row.method] if row.method in settings.keys() - shared.keys() else {}) | row.settings
+    if not issubclass(kind.config_type, PixelConfig):
+        return kind.configure(suite.preset, own)
+    reference = Hijp.configure(suite.preset, shared)
+    config = kind.configure(suite.preset, kind.known_settings(shared) | own)
+    assert isinstance(reference, PixelConfig) and isinstance(config, PixelConfig)
+    if "steps" in own:
         return config
-    plan = suite.tasks.get(task, TaskPlan())
-    if not plan.frames:
-        own = method_named("hijp").configure(suite.preset, task, {})
-        assert isinstance(own, PixelConfig)
-        plan = replace(plan, frames=own.steps * own.batch_windows * own.window_frames)
-    return with_changes(config, {"steps": max(1, plan.frames // (config.batch_windows * config.window_frames))})
+    frames = plan.frames or reference.steps * reference.batch_windows * reference.window_frames
+    return with_changes(config, {"steps": max(1, frames // (config.batch_windows * config.window_frames))})
 
 
 def _file_digest(path: str | Path) -> str:

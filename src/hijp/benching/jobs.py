@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,6 @@ class Job:
     label: str
     identity: dict[str, Any]
     needs: tuple["Job", ...] = ()
-    config: dict[str, Any] = field(default_factory=dict)
-    """Every setting of the job's model, if it is trained here. The identity leaves some out."""
 
     @cached_property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """Running jobs in the order of their needs, on any executor."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from hijp.benching.jobs import Job, Setting
@@ -21,13 +21,13 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def run_jobs(jobs: Sequence[Job], executor: Executor, setting: Setting, cost: Callable[[Job], float]) -> dict[str, str]:
+def run_jobs(jobs: Sequence[Job], executor: Executor, setting: Setting) -> dict[str, str]:
     """Run every job whose needs are met, and return why each of the others failed, by name.
 
     Evaluations go as soon as they can, so that a stopped suite has results. A timing has the machine to itself.
     """
     order = {"evaluate": 0, "collect": 1, "train": 2, "timing": 3}
-    waiting = list(jobs) if executor.at_once is None else sorted(jobs, key=lambda job: (order[job.kind], cost(job)))
+    waiting = list(jobs) if executor.at_once is None else sorted(jobs, key=lambda job: order[job.kind])
     running: dict[str, Job] = {}
     failures: dict[str, str] = {}
     open_names = {job.name for job in jobs}

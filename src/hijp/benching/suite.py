@@ -5,6 +5,8 @@
 | `include`, `without` | Built-in suites or files to add, and the names of rows to leave out |
 | `preset` | The preset of every row. Any key of a row may also stand here, and then applies to all rows |
 | `[task.NAME]` | A task's `episodes`, `image_size`, `quality`, and training budget in `frames` |
+| `[task.NAME.settings.PRESET]` | Settings of `hijp` on that task, which all methods with its encoder share |
+| `[task.NAME.settings.PRESET.METHOD]` | Further settings of that method alone |
 | `[slurm]` | `cpus`, `gpus`, `memory_gb`, `minutes`, `exclusive`, `partition`, `account`, `qos` and `constraint` |
 
 | Key of a `[[row]]` | Meaning | Default |
@@ -72,6 +74,8 @@ class TaskPlan:
     frames: int = 0
     image_size: int = 64
     quality: Literal["fast", "reference"] = "fast"
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By preset. A setting that is named for a method is a table of that method's own."""
 
 
 @dataclass(frozen=True)

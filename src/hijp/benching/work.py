@@ -43,7 +43,7 @@ def _collect(job: Job, setting: Setting, out: Path) -> None:
 
 
 def _train(job: Job, setting: Setting, out: Path) -> None:
-    options = {"method": job.identity["method"], "seed": job.identity["seed"], "settings": job.config}
+    options = {"method": job.identity["method"], "seed": job.identity["seed"], "settings": job.identity["config"]}
     # SIGTERM makes a run save and return. A pre-empted job must not end then, or Slurm would not requeue it.
     while not job.is_done(setting.folder):
         train(setting.folder / job.needs[0].output, out, preset=setting.preset, device=setting.device, **options)

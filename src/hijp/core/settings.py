@@ -8,14 +8,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic.fields import FieldInfo
 
 from hijp.core.errors import HijpError, look_up
 
 Settings = TypeVar("Settings")
 _RULES = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, extra="forbid")
+
+
+def between(low: float, high: float) -> FieldInfo:
+    """For a setting's type, as in `Annotated[int, between(1, 64)]`. Both ends are allowed."""
+    return Field(ge=low, le=high, description=f"between {low:,} and {high:,}")
 
 
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -33,11 +39,11 @@ def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         if is_dataclass(inner := converted.get(name, getattr(instance, name))) and isinstance(value, Mapping):
             converted[name] = with_changes(inner, value)
         else:
-            converted[name] = _convert(name, value, kind, is_built_in(type(instance), name))
+            converted[name] = _convert(name, value, kind, _is_built_in(type(instance), name))
     return replace(instance, **converted)
 
 
-def is_built_in(owner: type, name: str) -> bool:
+def _is_built_in(owner: type, name: str) -> bool:
     """Whether hijp declares this setting, and not a user's class. No built-in setting is negative."""
     return next(each for each in owner.__mro__ if name in inspect.get_annotations(each)).__module__.startswith("hijp.")
 
@@ -61,7 +67,7 @@ def _convert(name: str, value: Any, kind: Any, from_zero: bool) -> Any:
             took_truth_for_number = bool in map(type, leaves(reading)) and bool not in map(type, leaves(result))
             if not took_truth_for_number and (not from_zero or all(0 <= each < 2**63 for each in numbers)):
                 return result
-    raise HijpError(f"The setting {name} takes {_describe(kind, from_zero)}, not {reprlib.repr(value)}.")
+    raise HijpError(f"The setting {name} takes {describe_type(kind, from_zero)}, not {reprlib.repr(value)}.")
 
 
 def _readings(value: Any) -> Iterator[Any]:
@@ -82,8 +88,13 @@ def leaves(value: Any) -> list[Any]:
     return [value]
 
 
-def _describe(kind: Any, from_zero: bool) -> str:
-    parts = [_describe(part, from_zero) for part in get_args(kind) if part is not ...]
+def describe_type(kind: Any, from_zero: bool) -> str:
+    """The values that a setting of this type takes, in words."""
+    if get_origin(kind) is Annotated:
+        base, *rules = get_args(kind)
+        limits = [rule.description for rule in rules if isinstance(rule, FieldInfo) and rule.description]
+        return " ".join([describe_type(base, from_zero and not limits), *limits])
+    parts = [describe_type(part, from_zero) for part in get_args(kind) if part is not ...]
     if get_origin(kind) in (tuple, list):
         return f"a list separated by commas, each {' or '.join(dict.fromkeys(parts))}"
     if get_origin(kind) is Literal:

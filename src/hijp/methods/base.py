@@ -1,10 +1,9 @@
 """The outline that every method follows: its config, its training stages and its planners."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,64 +12,66 @@ from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
-from hijp.methods.batches import Batch, Goals, Transitions, Views, Windows
+from hijp.methods.batches import Batch, Transitions, Windows
 from hijp.methods.config import Config, PixelConfig
-from hijp.methods.presets import BASED_ON, SHARED_PRESETS, Presets
-from hijp.methods.teaching import LESSON_WEIGHTS, lesson_losses, limit_strangeness
+from hijp.methods.presets import SHARED_PRESETS, Presets
 from hijp.nets.base import FrameEncoder
-from hijp.nets.body import Body
+from hijp.nets.dinov2 import PatchFeatures, ProjectedFeatures
+from hijp.nets.encoder import Encoder
 from hijp.nets.ranks import gather
-from hijp.nets.robust import RobustEncoder
+from hijp.nets.vit import VisionTransformer
 from hijp.planning.base import Bounds, Dynamics, Planner
 from hijp.planning.deciding import Decider
 from hijp.planning.floors import RandomPlanner, StillPlanner
 
-_FREE_MAPS = 2
+Trained = TypeVar("Trained", bound=Batch)
 
 
 @dataclass(frozen=True)
-class Stage:
+class Stage(Generic[Trained]):
     """One run of the training loop."""
 
     name: str
-    batches: type[Batch]
+    batches: type[Trained]
+    """What its losses receive. This decides which sampler the loop opens."""
     batch_size: int
     window_frames: int
     steps: int
     learning_rate: float
     trained: nn.Module
-    losses: Callable[[Any, torch.Generator], dict[str, Tensor]]
+    losses: Callable[[Trained, torch.Generator], dict[str, Tensor]]
     """A batch and a CPU random stream to each loss, unweighted."""
     weights: Mapping[str, float]
     after_step: Callable[[], None] | None = None
     cached_frames: int | None = None
     """A stage on `LatentPairs` uses only as many of the dataset's first episodes as hold this many frames."""
-    goals: Goals = field(default_factory=Goals)
     watched: tuple[str, ...] = ()
     """The losses whose sum on validation chooses the weights to keep, and says when to stop."""
     calibrate: Callable[[Iterable[Any]], None] | None = None
     """Called at the stage's end, with validation batches."""
-    calibration_size: int | None = None
-    """If set, `calibrate` gets one training batch of this size in their place."""
-    surveyed: tuple[Tensor, ...] = ()
-    """What `calibrate` fills in beside the trained networks."""
 
     @property
     def is_on_latents(self) -> bool:
-        return self.batches not in (Windows, Views, Transitions)
+        return self.batches not in (Windows, Transitions)
 
     @property
     def frames_a_step(self) -> int:
-        return self.batch_size * {Windows: self.window_frames, Views: 1, Transitions: 3}.get(self.batches, 0)
+        frames: dict[type, int] = {Windows: self.window_frames, Transitions: 3}
+        return self.batch_size * frames.get(self.batches, 0)
 
 
 class Method(nn.Module, ABC):
-    """A way to learn from frames and actions, with the networks it learns."""
+    """A way to learn from frames and actions, with the networks it learns.
+
+    A `Model` encodes with its `encoder`, decides with its `planners` and `decider`, and predicts with its `dynamics`.
+    """
 
     name: str
     config_type: ClassVar[type[Config]]
     presets: ClassVar[Presets] = {}
     """Changes to the shared presets."""
+    mends: ClassVar[bool] = False
+    """Whether a run from one of its own models is short, and keeps the better of the two."""
     context_frames = 1
     """How many frames, the present one included, the planners' predictor reads."""
     typical_goal: Tensor | None = None
@@ -82,33 +83,19 @@ class Method(nn.Module, ABC):
         super().__init__()
         self.spec = spec
         self.config = config
-        self.body = Body(spec)
         self.encoder = self.new_encoder()
 
+    @abstractmethod
     def new_encoder(self) -> FrameEncoder:
-        return self.config.new_encoder(
-            self.spec.image_size if self.spec.camera_count == 1 else self.spec.frame_shape[:2]
-        )
-
-    @property
-    def joint_encoder(self) -> FrameEncoder:
-        """The one that a stage on `Windows` trains."""
-        return self.encoder
+        """An untrained encoder for `self.spec` and `self.config`."""
 
     @property
     def pictured_readings(self) -> int:
         """How many readings the encoder also learns to estimate, as the end of its latent."""
         return 0
 
-    def thing_codes(self, latents: Tensor) -> Tensor:
-        """For a method with a stage on `Moves`: latents (N, D) to the codes (N, T) of their things."""
-        raise NotImplementedError
-
-    def encoders(self) -> list[FrameEncoder]:
-        return [each for each in self.children() if isinstance(each, FrameEncoder)]
-
     def state(self, latent: Tensor, readings: Tensor, past_actions: Tensor, known: Tensor) -> Tensor:
-        """What planners start from. The arguments are those of `nets.body.Body`, and most methods use the first."""
+        """What planners start from, given readings (B, R), past actions (B, N, A) and the share (B, 1) known."""
         return latent
 
     def decider(self, planner: Planner) -> Decider:
@@ -116,17 +103,10 @@ class Method(nn.Module, ABC):
         return Decider(planner, self.spec, self.state)
 
     @classmethod
-    def configure(cls, preset: str, task: str | None, changes: Mapping[str, Any], steps: int | None = None) -> Config:
-        """The preset's config for this task's data, with the user's changes."""
-        look_up({name: None for name in SHARED_PRESETS | cls.presets if "/" not in name}, preset, "preset")
-        own_names = {field.name for field in fields(cls.config_type)}
-        settings: dict[str, Any] = {}
-        for presets in (SHARED_PRESETS, cls.presets):
-            # A method with no `compact` preset of its own uses its `cpu` one there.
-            own = "cpu" if preset == "compact" and not any(each.startswith(preset) for each in presets) else preset
-            for name in (*BASED_ON.get(own, ()), own):
-                settings |= presets.get(name, {}) | presets.get(f"{name}/{task}", {})
-        settings = {name: value for name, value in settings.items() if name in own_names}
+    def configure(cls, preset: str, changes: Mapping[str, Any], steps: int | None = None) -> Config:
+        """The preset's config, with the user's changes."""
+        look_up(SHARED_PRESETS | cls.presets, preset, "preset")
+        settings = cls.known_settings(SHARED_PRESETS.get(preset, {}) | cls.presets.get(preset, {}))
         config = with_changes(cls.config_type(), settings | dict(changes))
         return config if steps is None else config.with_steps(steps)
 
@@ -136,9 +116,9 @@ class Method(nn.Module, ABC):
         return config
 
     @classmethod
-    def with_later_settings(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """A config as JSON stored it, with the defaults of any settings that have been added since."""
-        return json.loads(json.dumps(asdict(cls.config_type()))) | dict(stored)
+    def known_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of these settings that the method has."""
+        return {own.name: settings[own.name] for own in fields(cls.config_type) if own.name in settings}
 
     def on(self, device: torch.device) -> Self:
         """Move to a device, with convolutions laid out channels-last as frames are."""
@@ -176,21 +156,17 @@ class PixelMethod(Method):
 
     config: PixelConfig
 
-    def __init__(self, spec: DataSpec, config: PixelConfig) -> None:
-        super().__init__(spec, config)
-        if config.encoder == "robust":
-            self.teacher = self.encoder
-            sizes = (config.colour_maps + _FREE_MAPS, config.robust_width, config.latent_size + self.pictured_readings)
-            self.encoder = RobustEncoder(spec.picture_shape, spec.camera_count, *sizes)
-
     def new_encoder(self) -> FrameEncoder:
-        if self.spec.camera_count == 1:
-            return super().new_encoder()
-        return self.config.new_encoder(self.spec.frame_shape[:2], self.spec.camera_count)
-
-    @property
-    def joint_encoder(self) -> FrameEncoder:
-        return self.teacher if self.config.encoder == "robust" else self.encoder
+        config, shape = self.config, self.spec.frame_shape[:2]
+        sizes = (config.encoder_width, config.latent_size)
+        if config.encoder == "vit":
+            layers = (config.vit_patch_px, config.vit_width, config.vit_layers)
+            return VisionTransformer(shape, config.encoder_px, *layers, *sizes)
+        if config.encoder == "dinov2":
+            features = PatchFeatures(config.pretrained, config.encoder_px, frozen=not config.fine_tune)
+            return ProjectedFeatures(features, *sizes)
+        branches = (config.colour_maps, config.still_levels, config.encoder_channels)
+        return Encoder(shape, *branches, *sizes, self.spec.camera_count, config.map_thresholds, config.map_tiles)
 
     @abstractmethod
     def latent_losses(self, latents: Tensor, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
@@ -202,31 +178,11 @@ class PixelMethod(Method):
         return {name.removesuffix("_weight"): value for name, value in settings.items() if name.endswith("_weight")}
 
     def losses(self, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:
-        latents = self.joint_encoder(batch.frames.flatten(0, 1)).unflatten(0, batch.frames.shape[:2])
+        latents = self.encoder(batch.frames.flatten(0, 1)).unflatten(0, batch.frames.shape[:2])
         return self.latent_losses(gather(latents, len(batch.lengths)), batch, generator)
 
     def stages(self) -> list[Stage]:
-        return self.pixel_stages(*(each for each in self.children() if each not in (self.body, *self.encoders())))
-
-    def pixel_stages(self, *trained: nn.Module) -> list[Stage]:
-        """The joint stage for the encoder and these networks, and for a robust encoder the stage that teaches it."""
-        config, joint = self.config, self.joint_stage(self.joint_encoder, *trained)
-        if config.encoder != "robust":
-            return [joint]
-        robust = Stage(
-            name="robust",
-            batches=Views,
-            batch_size=config.robust_batch,
-            window_frames=2,
-            steps=config.robust_steps,
-            learning_rate=config.robust_learning_rate,
-            trained=self.encoder,
-            losses=lambda batch, _: lesson_losses(self.encoder, self.teacher, self.body, batch),
-            weights=LESSON_WEIGHTS,
-            watched=("latent", "readings"),
-            calibrate=lambda batches: limit_strangeness(self.encoder, batches),
-        )
-        return [joint, robust]
+        return [self.joint_stage(*self.children())]
 
     def joint_stage(self, *trained: nn.Module) -> Stage:
         config = self.config

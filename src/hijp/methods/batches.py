@@ -24,13 +24,11 @@ class Windows:
 class LatentPairs:
     """A batch of N independent anchors with hindsight goals, as the frozen encoder sees them."""
 
-    latent: Tensor  # (N, S), with any context, as in `nets.body`
+    latent: Tensor  # (N, D)
     chunk: Tensor  # (N, C)
-    next_latent: Tensor  # (N, D), and then any readings
+    next_latent: Tensor  # (N, D)
     goal: Tensor  # (N, D)
-    goal_offset_chunks: Tensor  # (N,), 0 where the goal is the anchor itself, or under half a chunk on
-    past: Tensor | None = None  # as in `planning.context`
-    target: Tensor | None = None  # (N, C), the chunk towards the goal: the logged one, a part of it, or rest
+    goal_offset_chunks: Tensor  # (N,)
 
 
 @dataclass(frozen=True)
@@ -66,80 +64,7 @@ class Approach:
     goals: Tensor
 
 
-@dataclass(frozen=True)
-class LatentWindows:
-    """B windows as the frozen encoder sees them. A short one repeats its last latent."""
-
-    latents: Tensor  # (B, W, D)
-    chunks: Tensor | None = None  # (B, W - 1, C)
-
-
-@dataclass(frozen=True)
-class Moves:
-    """N anchors, with what then happens to the things. Codes (N, T) are those of `nets.things`."""
-
-    latent: Tensor  # (N, D)
-    chunk: Tensor  # (N, C)
-    has_earlier: Tensor  # (N, 1), 0 at an episode's start, where the next two mean nothing
-    earlier: Tensor  # (N, S), the state one chunk before
-    earlier_chunk: Tensor  # (N, C)
-    motion: Tensor  # (N, D), the latent's change since then, or 0
-    things: Tensor
-    goal: Tensor  # where the chunk was taking the things
-    chunks_to_go: Tensor  # (N,), until then
-    next_rest: Tensor  # where they next come to rest
-    rest_after: Tensor  # and after one more move
-    chunks_between: Tensor  # (N,), those two
-    far_goal: Tensor  # a few moves on, or from another episode
-    change: Tensor | None = None  # (N,), of the latent in this chunk
-
-
-@dataclass(frozen=True)
-class Poses:
-    """N pairs of latents (N, D) with the things in the same place, and the first chunk (N, C) from one to the other."""
-
-    latent: Tensor
-    goal: Tensor
-    chunk: Tensor
-
-
-@dataclass(frozen=True)
-class Views:
-    """N frames of V cameras as they were logged, and as a real camera might have shown them."""
-
-    logged: Tensor  # (N, V·H, W, 3) uint8
-    frames: Tensor  # (N + M, V·H, W, 3) uint8. The last M are strange, and show none of the logged ones.
-    poses: Tensor  # (N, V, 4), as in `nets.robust`
-    shown: Tensor  # (N, V), false where a camera is left out
-    readings: Tensor  # (N, R), in the log's units
-
-
-Batch = Windows | Views | Transitions | LatentPairs | LatentWindows | Moves | Poses
-
-
-@dataclass(frozen=True)
-class Goals:
-    """What a stage on cached latents wants besides hindsight goals."""
-
-    rest_share: float = 0.0
-    partial_share: float = 0.0
-    """Goals a part of the way through the next chunk, with that part of its motion as the target."""
-    far_share: float = 0.0
-    """Goals from anywhere in the data. Their offset is the stage's `window_frames`, one more than any other's."""
-    end_share: float = 0.0
-    """Goals that are the last frame of any episode, for a log of one task that always ends alike."""
-    nearness: float = 0.0
-    """Above 0, near goals are likelier: a uniform share of the way to the last is raised to 1 + this."""
-    shift: float = 0.0
-    """The robot's position is moved by up to this many deviations, alike in the anchor and its goal."""
-    latent_shift: float = 0.0
-    """So is the rest of the latent."""
-    noise: float = 0.0
-    """Latents are moved by up to this many times what a disturbed camera does to those of held-out frames."""
-    move_share: float = 0.0
-    """For `Moves`: goals that are the end of the next move, in place of any later frame."""
-    thing_tolerance: float = 0.0
-    """For `Moves` and `Poses`: codes nearer than this show the same scene."""
+Batch = Windows | LatentPairs | Transitions
 
 
 def goal_frames(lengths: Tensor, window_frames: int, generator: torch.Generator, *, endpoint: bool = False) -> Tensor:

@@ -4,7 +4,7 @@ docs/method.md maps each equation to its line here, and lists where this differs
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from torch.func import functional_call
 
 from hijp.core.specs import DataSpec
 from hijp.methods.batches import Windows, action_error, hindsight_goals
-from hijp.methods.config import MAX_WIDTH
+from hijp.methods.config import Width
 from hijp.methods.world_model import SigregConfig, WorldModel
 from hijp.nets.mlp import InverseHead
 from hijp.nets.ranks import spread
@@ -24,15 +24,13 @@ from hijp.planning.inverse import InversePlanner
 class HijpConfig(SigregConfig):
     """The head's size, its losses' weights, and the paper's ablation switches."""
 
-    head_width: int = 128  # Of h.
-    inverse_weight: float = 1.0  # Of h's error.
-    consistency_weight: float = 0.1  # Of g's error under h's actions.
-    inverse_loss: Literal["mae", "mse"] = "mae"  # The median action, or the mean.
-    goal: Literal["hindsight", "endpoint"] = "hindsight"  # Any later frame, or the window's last.
-    detach_goal: bool = False  # Keep h's gradient from the goal's latent.
-    consistency_updates_predictor: bool = True  # Let the consistency loss change g.
-
-    limits: ClassVar = {"head_width": (1, MAX_WIDTH)}
+    head_width: Width = 128  # The width of the inverse head.
+    inverse_weight: float = 1.0  # The weight of the inverse head's error.
+    consistency_weight: float = 0.1  # The weight of the predictor's error under the inverse head's actions.
+    inverse_loss: Literal["mae", "mse"] = "mae"  # Learn the median action, or the mean.
+    goal: Literal["hindsight", "endpoint"] = "hindsight"  # The goal is any later frame, or the window's last.
+    detach_goal: bool = False  # Keep the inverse head's gradient from the goal's latent.
+    consistency_updates_predictor: bool = True  # Let the consistency loss change the predictor.
 
 
 class Hijp(WorldModel):

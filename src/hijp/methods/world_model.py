@@ -1,16 +1,17 @@
 """What the methods with a latent predictor share: the predictor, its loss, SIGReg and CEM."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
 
 from hijp.core.errors import HijpError
+from hijp.core.settings import between
 from hijp.core.specs import DataSpec
 from hijp.methods.base import PixelMethod
 from hijp.methods.batches import Windows
-from hijp.methods.config import MAX_BLOCKS, MAX_WIDTH, PixelConfig
+from hijp.methods.config import Blocks, Count, PixelConfig, Width
 from hijp.nets.mlp import Predictor
 from hijp.nets.ranks import spread
 from hijp.nets.sigreg import random_directions, sigreg
@@ -22,23 +23,14 @@ from hijp.planning.context import window_pasts
 
 @dataclass(frozen=True)
 class PredictorConfig(PixelConfig):
-    predictor: Literal["mlp", "transformer"] = "mlp"  # The kind of g.
-    predictor_width: int = 96  # Of the MLP, or of the MLPs inside the transformer.
-    blocks: int = 2  # Residual blocks in g and h.
-    prediction_weight: float = 1.0  # Of g's error.
-    context_frames: int = 1  # Frames that a transformer g reads.
-    predictor_layers: int = 6  # Of a transformer g.
-    predictor_heads: int = 16  # Its attention heads.
-    predictor_head_size: int = 64  # The width of each.
-
-    limits: ClassVar = {
-        "predictor_width": (1, MAX_WIDTH),
-        "blocks": (1, MAX_BLOCKS),
-        "context_frames": (1, 16),
-        "predictor_layers": (1, MAX_BLOCKS),
-        "predictor_heads": (1, 64),
-        "predictor_head_size": (1, 256),
-    }
+    predictor: Literal["mlp", "transformer"] = "mlp"  # The kind of predictor.
+    predictor_width: Width = 96  # The width of that MLP, or of the MLPs inside the transformer.
+    blocks: Blocks = 2  # Residual blocks in the predictor and in the inverse head.
+    prediction_weight: float = 1.0  # The weight of the predictor's error.
+    context_frames: Annotated[int, between(1, 16)] = 1  # The frames that a transformer predictor reads.
+    predictor_layers: Blocks = 6  # Its depth.
+    predictor_heads: Blocks = 16  # Its attention heads.
+    predictor_head_size: Count = 64  # The width of each head.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,11 +48,9 @@ class PredictorConfig(PixelConfig):
 
 @dataclass(frozen=True)
 class SigregConfig(PredictorConfig):
-    sigreg_weight: float = 0.005  # Of the loss that keeps latents from collapsing.
-    sigreg_directions: int = 32  # Random projections a step.
-    sigreg_knots: int = 9  # Points of its integral.
-
-    limits: ClassVar = {"sigreg_directions": (1, 65_536), "sigreg_knots": (2, 256)}
+    sigreg_weight: float = 0.005  # The weight of the loss that keeps latents from collapsing.
+    sigreg_directions: Annotated[int, between(1, 65_536)] = 32  # Its random projections in each step.
+    sigreg_knots: Annotated[int, between(2, 256)] = 9  # The points of its integral.
 
     def sigreg(self, latents: Tensor, generator: torch.Generator) -> Tensor:
         """SIGReg of latents (B, W, D), on newly drawn directions."""

@@ -11,11 +11,9 @@ import numpy as np
 
 from hijp.core.errors import look_up
 from hijp.methods.base import Method
-from hijp.model.engine import Engine, encode_frames
+from hijp.model.engine import Engine
 from hijp.planning.controller import Controller, Plan
 from hijp.runtime.hijp_runtime import Goal, Pictures
-
-__all__ = ["Model", "encode_frames"]
 
 
 class Model:

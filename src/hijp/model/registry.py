@@ -1,4 +1,4 @@
-"""The methods by name."""
+"""The methods that train, by name."""
 
 from hijp.core.plugins import installed_class, own_class
 from hijp.methods.base import Method
@@ -11,17 +11,20 @@ from hijp.methods.baselines.intact import Intact
 from hijp.methods.baselines.lewm import Lewm
 from hijp.methods.baselines.pldm import Pldm
 from hijp.methods.hijp import Hijp
-from hijp.methods.hijp_plus import HijpPlus
+from hijp.model.legacy.hijp_plus import HijpPlus
+from hijp.model.legacy.retired import refuse_training
 from hijp.recipe.agent import Agent
 
 DEFAULT_METHOD = Agent.name
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (Hijp, HijpPlus, Agent, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)
+    method.name: method for method in (Agent, Hijp, Lewm, Pldm, DinoWm, Gcbc, Gciql, Gcivl, GcIdm, Intact)
 }
 
 
 def method_named(name: str) -> type[Method]:
     """A built-in or installed method, or as `module:Class` one of your own, which this imports."""
+    if name == HijpPlus.name:
+        refuse_training()
     if name in METHODS:
         return METHODS[name]
     path = name if ":" in name else installed_class(name, "method", METHODS)

@@ -42,6 +42,8 @@ from hijp.core.specs import DataSpec
 from hijp.methods.base import Method
 from hijp.model.folder import METADATA, MODEL, WEIGHTS
 from hijp.model.judgement import keep_judgement, read_judgement
+from hijp.model.legacy.hijp_plus import HijpPlus
+from hijp.model.legacy.migration import current_settings, current_weights, stored_kind
 from hijp.model.model import Model
 from hijp.model.registry import method_named
 from hijp.model.tensors import no_larger_than, read_tensors, require_fit, write_tensors
@@ -123,15 +125,16 @@ def load_model(path: str | Path, device: str = "auto", method: str | None = None
         raise damaged(described, fault)
     if method is None and not is_trusted(body["method"], "method"):
         raise untrusted(body["method"], "method", described)
-    kind = method_named(method or body["method"])
+    name = method or body["method"]
+    kind = stored_kind(HijpPlus if name == HijpPlus.name else method_named(name), body["config"])
     try:
-        config = with_changes(kind.config_type(), body["config"])
+        config = with_changes(kind.config_type(), current_settings(kind, body["config"]))
     except HijpError as error:
         raise HijpError(f"{described} is damaged, or from a later hijp. {error}") from error
     with enough_memory(f"load {folder}", f"Free some, or if the model should be small, copy {METADATA} again."):
         with torch.random.fork_rng(devices=[]), no_larger_than(folder / WEIGHTS):
             networks = kind(spec, config)
-        weights, _ = read_tensors(folder / WEIGHTS)
+        weights = current_weights(networks, read_tensors(folder / WEIGHTS)[0])
         goal = networks.typical_goal = weights.pop(_GOAL, None)
         if goal is not None and (goal.shape, goal.dtype) != (spec.frame_shape, torch.uint8):
             raise damaged(folder / WEIGHTS, f"{_GOAL!r} is not one of this model's frames")

@@ -1,6 +1,5 @@
 """What every encoder provides."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
@@ -12,10 +11,12 @@ from torch.utils.checkpoint import checkpoint
 _CPU_SLICE_TOKENS, _DEVICE_SLICE_TOKENS = 1 << 15, 1 << 17
 
 
-class FrameEncoder(nn.Module, ABC):
+class FrameEncoder(nn.Module):
     """f: frames (N, H, W, 3) in 0..255 to float32 latents (N, `latent_size`)."""
 
     latent_size: int
+    side = 0
+    """The side in pixels that it resizes frames to, or 0 if it reads them as they are."""
     traceable = False
     """Whether tracing `look` once gives a graph that serves any batch."""
     judges_frames = False
@@ -23,7 +24,6 @@ class FrameEncoder(nn.Module, ABC):
     takes_fewer_cameras = False
     """Whether a black picture may stand for a camera that a goal leaves out."""
 
-    @abstractmethod
     def calibrate(self, frames: Tensor) -> None:
         """Prepare for training, from a sample of the training frames. A stored model is never calibrated again."""
 
@@ -31,11 +31,6 @@ class FrameEncoder(nn.Module, ABC):
         """The latents, and how strange each frame is (N,): above 1, it is unlike those of training."""
         latents = self(frames)
         return latents, torch.zeros_like(latents[:, 0])
-
-    def with_pixels(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """The latents, and pixels (N, 3, H, W) that a decoder may be asked to draw from them."""
-        pixels = frames.permute(0, 3, 1, 2).float() / 64
-        return self(frames), pixels - pixels.mean((2, 3), keepdim=True)
 
     def pretrained_weights(self) -> list[nn.Parameter]:
         """Those that training should change only slowly."""

@@ -1,6 +1,6 @@
 """The compact encoder: colour moments and a small convolutional network, side by side."""
 
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -104,21 +104,16 @@ class Encoder(FrameEncoder):
         kept = (1 - faintness.square()).relu_()
         return sums.mul_(kept.div_(4 * self.contrast))
 
-    def by_camera(self, halved: Tensor) -> list[tuple[Any, Tensor]]:
+    def by_camera(self, halved: Tensor) -> list[tuple[ColourMoments, Tensor]]:
         """Each camera's `ColourMoments` with its part of the halved frames."""
         moments = [self.moments, *self.more_moments] if self.moments else []
-        return [(each, halved[:, :, rows]) for each, rows in zip(moments, self._rows, strict=False)]
+        return [(cast(ColourMoments, own), halved[:, :, rows]) for own, rows in zip(moments, self._rows, strict=False)]
 
-    def forward(self, frames: Tensor, halved: Tensor | None = None) -> Tensor:
-        """A caller that has the `halved` frames already may pass them."""
-        features = [each(own) for each, own in self.by_camera(self.halved(frames) if halved is None else halved)]
+    def forward(self, frames: Tensor) -> Tensor:
+        features = [moments(pixels) for moments, pixels in self.by_camera(self.halved(frames))]
         if self.convolutions:
             features.append(self.convolutions(self.centred(frames)))
         return self.project(torch.cat(features, -1))
-
-    def with_pixels(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        halved = self.halved(frames)
-        return self(frames, halved), halved
 
 
 def _block_sums(frames: Tensor) -> Tensor:

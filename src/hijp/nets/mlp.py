@@ -1,7 +1,5 @@
 """The predictor g and the inverse head h, both residual MLPs."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -54,21 +52,6 @@ class InverseHead(nn.Module):
         return self.mlp(goal_features(latent, goal))
 
 
-class TimedHead(nn.Module):
-    """h with a third input: in how many chunks (...) to reach the goal, or 0 where that is not known."""
-
-    def __init__(self, latent_size: int, chunk_size: int, width: int, blocks: int, window_frames: int) -> None:
-        super().__init__()
-        self.mlp = ResidualMlp(4 * latent_size, width, blocks, chunk_size)
-        self.horizons = nn.Embedding.from_pretrained(torch.zeros(window_frames, width), freeze=False)
-
-    def forward(
-        self, latent: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None, context: Tensor | None = None
-    ) -> Tensor:
-        shift = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
-        return self.mlp(goal_features(latent, goal), shift if context is None else shift + context)
-
-
 class Clock(nn.Module):
     """Two latents (..., D) to the logits of how many chunks lie between them: 0, 1, …, and last, more than any."""
 
@@ -80,8 +63,8 @@ class Clock(nn.Module):
         return self.mlp(torch.cat([goal_features(latent, goal), log_distance(latent, goal, 1e-4)], -1))
 
 
-def _linear(layer: Any, inputs: Tensor) -> Tensor:
-    return F.linear(inputs, layer.weight, layer.bias)
+def _linear(layer: nn.Module, inputs: Tensor) -> Tensor:
+    return F.linear(inputs, layer.weight, layer.bias)  # type: ignore[arg-type]
 
 
 def log_distance(latent: Tensor, goal: Tensor, least_squared: float) -> Tensor:

@@ -1,6 +1,5 @@
 """Image moments of learnt colour maps: where each colour is, and how it is stretched and skewed."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -9,7 +8,6 @@ from hijp.core.images import shape_of
 
 FEATURES_PER_MAP = 10
 _EMPTY_MASS = 1e-4
-_FEW_PIXELS_SHARE = 0.125
 _FIRST_THRESHOLD = 0.3  # Of a map's usual peak.
 
 
@@ -69,16 +67,8 @@ class ColourMoments(nn.Module):
         return (maps if self.thresholds is None else maps.sub_(self.thresholds.abs()[:, None])).relu_()
 
     def _sums(self, pixels: Tensor) -> Tensor:
-        """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map. With tiles, j and i run through each tile's four powers.
-
-        The background adds nothing, so training on a CPU skips it. Compiled, exported and GPU graphs need fixed shapes.
-        """
-        colours = pixels.flatten(2)
-        may_skip = self.training and pixels.is_cpu and not pixels.requires_grad and not torch.compiler.is_compiling()
-        if may_skip and (places := _foreground(colours)) is not None:
-            maps = self.maps(colours.gather(2, places[:, None].expand(-1, 3, -1)))
-            return maps @ F.embedding(places, torch.kron(self.row_powers, self.column_powers))
-        maps = self.maps(colours).reshape(-1, len(self.mix), len(self.row_powers), len(self.column_powers))
+        """Entry 4j + i of (N, maps, 16) sums yʲ·xⁱ over a map. With tiles, j and i run through each tile's powers."""
+        maps = self.maps(pixels).reshape(-1, len(self.mix), len(self.row_powers), len(self.column_powers))
         return (self.row_powers.T.expand(*maps.shape[:2], -1, -1) @ maps @ self.column_powers).flatten(2)
 
 
@@ -95,15 +85,3 @@ def shape_features(means: Tensor, pixel_variance: float) -> Tensor:
     variance = xx + yy + pixel_variance
     second = torch.cat([xx - yy, 2 * xy], -1) / variance
     return torch.cat([3 * x, 3 * y, second, 2 * torch.cat(third, -1) * variance**-1.5, variance.sqrt()], -1)
-
-
-def _foreground(colours: Tensor) -> Tensor | None:
-    """The places (N, most) of the pixels (N, 3, P) that are not zero, padded with one that is. None if too many."""
-    shown = (colours.numpy() != 0).any(1)
-    counts = shown.sum(1, keepdims=True)
-    most = counts.max(initial=0)
-    if most > _FEW_PIXELS_SHARE * shown.shape[1]:
-        return None
-    places = shown.argmin(1, keepdims=True).repeat(most, 1)
-    places[np.arange(most) < counts] = np.flatnonzero(shown) % shown.shape[1]
-    return torch.from_numpy(places)

@@ -14,13 +14,15 @@ Dynamics = Callable[..., Tensor]
 """g: latents (N, D), chunks (N, C) and, if it has a context, a past as in `planning.context`, to the next latents."""
 Policy = Callable[[Tensor, Tensor], Tensor]
 """h: latents and goal latents (N, D) to chunks (N, C)."""
+TimedPolicy = Callable[[Tensor, Tensor, Tensor | None], Tensor]
+"""h with a third input: the chunks (N,) in which to reach the goal."""
 
 
 @dataclass(frozen=True)
 class Query:
     """A batch of situations to plan for."""
 
-    latent: Tensor  # (B, S): the picture's latent (B, D), then any context, as in `nets.body`
+    latent: Tensor  # (B, S): the picture's latent (B, D), then any readings and past actions
     goal: Tensor  # (B, D)
     seeds: Sequence[int]  # (B,), so that a row's noise does not depend on the rest of the batch
     chunks_left: int | None = None  # in the step budget, where there is one

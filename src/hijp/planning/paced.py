@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from hijp.planning.base import Bounds, Dynamics, Proposal, Query
-from hijp.planning.horizon import TimedPolicy
+from hijp.planning.base import Bounds, Dynamics, Proposal, Query, TimedPolicy
 from hijp.planning.imagination import imagine, stacked
 
 

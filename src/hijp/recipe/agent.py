@@ -22,6 +22,7 @@ from hijp.encoders.keypoints import KeypointEncoder
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Approach, EncodedTransitions, Transitions
 from hijp.methods.config import Config
+from hijp.nets.body import Body
 from hijp.nets.mlp import Clock, Predictor
 from hijp.nets.ranks import spread
 from hijp.planning.base import Dynamics, Planner
@@ -44,6 +45,7 @@ class Agent(Method):
 
     name = "recipe"
     config_type = RecipeConfig
+    mends = True
     config: RecipeConfig
     encoder: KeypointEncoder
     moving_readings: Tensor
@@ -51,6 +53,7 @@ class Agent(Method):
 
     def __init__(self, spec: DataSpec, config: RecipeConfig) -> None:
         super().__init__(spec, config)
+        self.body = Body(spec)
         size, half_width = self.encoder.latent_size, config.width // 2
         self.predictor = Predictor(size + spec.reading_size, spec.actions.chunk_size, half_width, config.blocks)
         self.policy = Policy(spec, config, self.encoder.keypoint_size)
@@ -67,8 +70,8 @@ class Agent(Method):
         return KeypointEncoder(*trunk, spec.camera_count, *sizes, spec.reading_size)
 
     @classmethod
-    def configure(cls, preset: str, task: str | None, changes: Mapping[str, Any], steps: int | None = None) -> Config:
-        """It takes nothing from the other methods' presets, and nothing from the task."""
+    def configure(cls, preset: str, changes: Mapping[str, Any], steps: int | None = None) -> Config:
+        """It takes nothing from the other methods' presets."""
         config = with_changes(RecipeConfig(), look_up(PRESETS, preset, "preset") | dict(changes))
         return config if steps is None else config.with_steps(steps)
 

@@ -1,16 +1,23 @@
 """The recipe's settings, and the rules that size a run from its data. No rule reads a task's name."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
 from hijp.core.errors import look_up
 from hijp.core.progress import log
-from hijp.core.settings import with_changes
+from hijp.core.settings import between, with_changes
 from hijp.data.dataset import Dataset
 from hijp.encoders.trunks import ARCHITECTURES, SMALL, architecture_of
-from hijp.methods.config import MAX_BLOCKS, MAX_STEPS, MAX_WIDTH, Config
+from hijp.methods.config import (
+    BatchSize,
+    Blocks,
+    Config,
+    Count,
+    Share,
+    Steps,
+)
 from hijp.recipe.endings import share_ending_alike
 
 PRETRAINED = "timm/resnet18.a1_in1k"
@@ -20,6 +27,10 @@ _PLENTY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 64
 _EPISODES_TO_READ_GOALS = 40  # With far fewer, a goal's keypoints mostly tell the policy which episode to repeat.
 _EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
 _DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
+
+Pictures = Annotated[int, between(100, 10_000_000)]
+Chunks = Annotated[int, between(1, HORIZON_CHUNKS)]
+Gain = Annotated[float, between(0, 10)]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"trunk": SMALL, "steps": 150, "control_steps": 400, "batch": 8, "control_batch": 64}
@@ -34,43 +45,28 @@ PRESETS: dict[str, dict[str, Any]] = {
 class RecipeConfig(Config):
     """A setting that is None follows from the data, by `sized`."""
 
-    steps: int | None = None  # type: ignore[assignment]  # Steps of the first stage, which trains on pictures.
-    control_steps: int | None = None  # Steps of the second stage, which trains on the frozen encoder's keypoints.
-    batch: int = 16  # Transitions in each step of the first stage. Each has three frames.
-    control_batch: int = 128  # Transitions in each step of the second stage.
+    steps: Steps | None = None  # type: ignore[assignment]  # Steps of the first stage, on pictures.
+    control_steps: Steps | None = None  # Steps of the second stage, which trains on the frozen encoder's keypoints.
+    batch: BatchSize = 16  # Transitions in each step of the first stage. Each has three frames.
+    control_batch: BatchSize = 128  # Transitions in each step of the second stage.
     optimiser: Literal["soap", "adamw"] = "adamw"  # SOAP is AdamW in the eigenbasis of each weight matrix.
     learning_rate: float = 3e-3  # The peak of each stage's schedule.
+    keep_best: bool = False  # Stop a stage that no longer improves on validation, and keep its best weights.
     trunk: str | None = None  # `small` trains from nothing. Else pretrained weights: a name on the Hub, or a folder.
     architecture: str | None = None  # The trunk's layers. It is read from the trunk's weights.
-    cached_pictures: int = 30_000  # How many augmented pictures a pretrained trunk encodes, once, before training.
-    encoder_width: int = 32  # Channels of the layers that find keypoints.
-    keypoints: int = 8  # Keypoints for each camera that may learn to follow anything. Raise it for a busier scene.
-    colours: int = 8  # Further keypoints for each camera, of which each follows one of the scene's distinct colours.
-    width: int = 256  # Of the policy. The predictor and the temporal distance are half as wide.
-    blocks: int = 2  # Residual blocks in each of those three networks.
-    predicted_chunks: int = 3  # Chunks that the policy learns to give at once. It executes only the first.
-    end_share: float | None = None  # The share of goals that are an episode's last frame.
-    goal_weight: float | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.
-    pace: float | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
-    reached_chance: float | None = None  # How sure `reached` must be. By default held-out episodes decide.
+    cached_pictures: Pictures = 30_000  # How many augmented pictures a pretrained trunk encodes, once, before training.
+    encoder_width: Count = 32  # Channels of the layers that find keypoints.
+    keypoints: Count = 8  # Keypoints for each camera that may learn to follow anything. Raise it for a busier scene.
+    colours: Count = 8  # Further keypoints for each camera, of which each follows one of the scene's distinct colours.
+    width: Annotated[int, between(2, 16_384)] = 256  # Of the policy. The predictor and the distance are half as wide.
+    blocks: Blocks = 2  # Residual blocks in each of those three networks.
+    predicted_chunks: Chunks = 3  # Chunks that the policy learns to give at once. It executes only the first.
+    end_share: Share | None = None  # The share of goals that are an episode's last frame.
+    goal_weight: Gain | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.
+    pace: Share | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
+    reached_chance: Share | None = None  # How sure `reached` must be. By default held-out episodes decide.
 
     planner_settings: ClassVar = ("reached_chance",)
-    limits: ClassVar = {
-        "control_steps": (0, MAX_STEPS),
-        "batch": (2, 65_536),
-        "control_batch": (2, 1_000_000),
-        "cached_pictures": (100, 10_000_000),
-        "encoder_width": (1, 2048),
-        "keypoints": (1, 1024),
-        "colours": (1, 256),
-        "width": (2, MAX_WIDTH),
-        "blocks": (1, MAX_BLOCKS),
-        "predicted_chunks": (1, HORIZON_CHUNKS),
-        "end_share": (0, 1),
-        "goal_weight": (0, 10),
-        "pace": (0, 1),
-        "reached_chance": (0, 1),
-    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,10 +4,9 @@ import time
 from collections.abc import Sequence
 
 from hijp.methods.base import Stage
-from hijp.methods.batches import Views
 
-# Against a frame of the joint stage, as hijp-plus measures on a CPU. Only the proportions matter.
-_VIEW_COST, _PAIR_COST_A_WEIGHT = 3.0, 5e-7
+# Against a frame of the joint stage, on a CPU. Only the proportions matter.
+_PAIR_COST_A_WEIGHT = 5e-7
 
 
 class Forecast:
@@ -31,4 +30,4 @@ class Forecast:
 def _step_cost(stage: Stage) -> float:
     if stage.is_on_latents:
         return stage.batch_size * _PAIR_COST_A_WEIGHT * sum(weight.numel() for weight in stage.trained.parameters())
-    return stage.frames_a_step * (_VIEW_COST if stage.batches is Views else 1)
+    return stage.frames_a_step

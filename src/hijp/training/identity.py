@@ -1,8 +1,6 @@
 """What makes two training runs the same, as `run.json` stores it."""
 
 import hashlib
-import json
-from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NotRequired
@@ -12,12 +10,13 @@ from typing_extensions import TypedDict
 
 from hijp.core.errors import HijpError
 from hijp.core.files import checked, is_document, read_document, require_same_settings, write_document
-from hijp.core.settings import with_changes
 from hijp.data.dataset import Dataset
 from hijp.data.layout import ARRAYS, array_path
 from hijp.methods.base import Method
 from hijp.methods.config import Config
 from hijp.model.folder import METADATA, RUN, RUN_VERSION
+from hijp.model.legacy.hijp_plus import HijpPlus
+from hijp.model.legacy.migration import current_settings
 from hijp.model.registry import METHODS
 from hijp.model.store import read_description
 
@@ -43,15 +42,7 @@ def read_run(folder: Path) -> dict[str, Any]:
 def started_method(folder: Path) -> str | None:
     """The method of the run in this folder, if there is one. A file never chooses code to import."""
     name = read_run(folder)["method"] if is_document(folder / RUN, "run") else None
-    return name if name in METHODS else None
-
-
-def as_started(folder: Path, kind: type[Method], config: Config, chosen: Collection[str]) -> Config:
-    """For a run from an earlier release, the settings added since keep their defaults, whatever the preset says."""
-    if not is_document(folder / RUN, "run") or (stored := read_run(folder))["method"] != kind.name:
-        return config
-    defaults = kind.with_later_settings({})
-    return with_changes(config, {name: defaults[name] for name in defaults.keys() - {*stored["config"], *chosen}})
+    return name if name in (*METHODS, HijpPlus.name) else None
 
 
 @dataclass(frozen=True)
@@ -64,10 +55,6 @@ class Request:
     init: str | None
 
     @property
-    def planner_settings(self) -> tuple[str, ...]:
-        return getattr(self.config, "planner_settings", ())
-
-    @property
     def step_settings(self) -> list[str]:
         """Those that share out a run's steps."""
         few, many = (asdict(self.config.with_steps(steps)) for steps in (1000, 1_000_000))
@@ -75,12 +62,12 @@ class Request:
 
     def steps_of(self, config: dict[str, Any]) -> int:
         """The steps that a stored config asks for."""
-        own, config = self.stored_config, self.kind.with_later_settings(config)
+        own, config = self.stored_config, current_settings(self.kind, config)
         return sum(config[name] if type(config[name]) is int else own[name] or 0 for name in self.step_settings)
 
     @property
     def stored_config(self) -> dict[str, Any]:
-        return json.loads(json.dumps(asdict(self.config)))
+        return self.config.as_json()
 
     def save(self, folder: Path, dataset: Dataset | None, continues: str | None, stages: list[str]) -> None:
         body = self._identity(dataset) | {"continues": continues, "stages": stages}
@@ -88,18 +75,17 @@ class Request:
 
     def require_same(self, folder: Path, dataset: Dataset | None, *, any_steps: bool = False) -> None:
         """Refuse a folder whose run or model is another's. With no dataset, only the settings are compared."""
-        stored: dict[str, Any] = {"init": None} | read_run(folder)
-        wanted = self._identity(dataset if "dataset" in stored else None)
-        sources = [stored]
-        if (folder / METADATA).exists():
+        stored = read_run(folder)
+        if "dataset" in stored and "data" not in stored:
+            raise HijpError(
+                f"The run in {folder} is of version 1, which cannot be continued, though its model still opens. "
+                f"Start from it with --init {folder} and another --out, or pass --overwrite."
+            )
+        wanted, sources = self._identity(dataset if "dataset" in stored else None), [stored]
+        if (folder / METADATA).exists() and not stored.get("continues"):
             model = read_description(folder)
-            if "data" not in stored:  # Version 1 has only the model to tell, and knew no readings.
-                actions = model["data"]["actions"]
-                has_positions = actions.get("relative") is not None
-                stored["data"] = {"chunk_steps": actions["chunk_steps"], "has_positions": has_positions, "inputs": {}}
-            if not stored.get("continues"):
-                training = model["training"]
-                sources += [model | {"seed": training["seed"], "dataset": training["dataset"]["fingerprint"]}]
+            training = model["training"]
+            sources += [model | {"seed": training["seed"], "dataset": training["dataset"]["fingerprint"]}]
         if dataset is not None and "data" in wanted:
             counts = (
                 len(parts) if isinstance(parts := stored.get("data", {}).get("parts"), dict) else 1,
@@ -107,11 +93,11 @@ class Request:
             )
             require_same_settings(folder, *({"the number of datasets": each} for each in counts))
             wanted["data"] = {name: wanted["data"].get(name) for name in stored.get("data", {})}
-        ignored = {*self.planner_settings, *(self.step_settings if any_steps else ())}
+        ignored = {*self.config.planner_settings, *(self.step_settings if any_steps else ())}
         for source in sources:
             found = {name: (source if name != "data" and name in source else stored).get(name, {}) for name in wanted}
             if found["method"] == wanted["method"]:
-                found["config"] = self.kind.with_later_settings(found["config"])
+                found["config"] = current_settings(self.kind, found["config"])
                 if source is not stored:  # A model holds what the data chose for the settings that were left open.
                     found["config"] |= {name: None for name, value in wanted["config"].items() if value is None}
             require_same_settings(folder, *(_without(each, ignored) for each in (found, wanted)))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,22 +24,15 @@ _FRAMES_AT_ONCE = 1024
 def cache_latents(
     method: Method, dataset: Dataset, frames: int, path: Path, team: Team, should_stop: Callable[[], bool]
 ) -> np.ndarray:
-    """The latents (frames, views · D) of the dataset's first frames, memory-mapped from `path`.
-
-    The first view has every camera. Where a goal may leave cameras out, each further one has a single camera.
-    """
-    cameras = method.spec.camera_count
-    alone = np.eye(cameras, dtype=np.uint8)[: cameras * (cameras > 1 and method.encoder.takes_fewer_cameras)]
-    width = (1 + len(alone)) * method.encoder.latent_size
+    """The latents (frames, D) of the dataset's first frames, memory-mapped from `path`."""
+    width = method.encoder.latent_size
     row_bytes = 4 * width
     stored = path.stat().st_size // row_bytes if path.exists() else 0
     done = frames if stored == frames else stored - stored % _FRAMES_AT_ONCE
     team.wait()
 
     def encode(rows: torch.Tensor) -> torch.Tensor:
-        whole = dataset.frames.take(rows.numpy(), 0)
-        views = (whole * shown.repeat(whole.shape[1] // cameras)[:, None, None] for shown in alone)
-        return torch.cat([encode_frames(method, each) for each in chain([whole], views)], 1)
+        return encode_frames(method, dataset.frames.take(rows.numpy(), 0))
 
     with progress("encoding", frames, done) as update:
         for start in range(done, frames, _FRAMES_AT_ONCE):

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor
 
@@ -15,6 +15,7 @@ from hijp.core.files import damaged
 from hijp.core.progress import log, progress
 from hijp.data.dataset import Dataset
 from hijp.methods.base import Method, Stage
+from hijp.methods.batches import LatentPairs, Windows
 from hijp.model.facts import with_picture_errors
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
@@ -29,7 +30,7 @@ from hijp.training.stepper import Stepper
 from hijp.training.stopping import Stopped
 from hijp.training.team import Team
 from hijp.training.transitions import TransitionBatches, TransitionSource
-from hijp.training.validation import StageBatches, calibration_batches, held_out_losses, judging, validate
+from hijp.training.validation import StageBatches, held_out_losses, judging, validate
 
 _LOG_EVERY_STEPS = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 500
@@ -121,7 +122,7 @@ class Run:
             update(tally.steps_done, note, self._forecast(tally.steps_done))
             if last and stage.calibrate:
                 with judging(stage):
-                    stage.calibrate(calibration_batches(stage, batches))
+                    stage.calibrate(batches.for_calibration())
             if validates:
                 report = tally.validation[stage.name] = validate(stage, batches)
                 self._record("validation", stage, report)
@@ -152,33 +153,27 @@ class Run:
         return True
 
     def _open_batches(self, stage: Stage, first: int) -> StageBatches:
-        if self._transitions:
-            return TransitionBatches(stage, self._transitions)
-        if not stage.is_on_latents:
+        if stage.batches is Windows:
             return Batches(stage, self.method, self.dataset)
+        if stage.batches is not LatentPairs:
+            return TransitionBatches(stage, self._transitions)
         frames = int(self.dataset.frame_starts[episodes_used(stage, self.dataset)])
         path = self._cache_path(stage)
         cached = cache_latents(self.method, self.dataset, frames, path, self.conduct.team, self.conduct.should_stop)
-        if not first and path.stem.endswith(stage.name):
+        if not first:
             self.tally.add(stage.name, frames_encoded=frames)
         return Batches(stage, self.method, self.dataset, cached)
 
     @cached_property
-    def _transitions(self) -> TransitionSource | None:
-        if not isinstance(self.method, Agent):
-            return None
+    def _transitions(self) -> TransitionSource:
         bfloat16 = self.about["precision"] == "bfloat16"
 
         def should_stop() -> bool:
             return self.conduct.team.agree(self.conduct.should_stop())[0]
 
-        return TransitionSource(self.method, self.dataset, self.about["seed"], bfloat16, should_stop)
+        return TransitionSource(cast(Agent, self.method), self.dataset, self.about["seed"], bfloat16, should_stop)
 
     def _cache_path(self, stage: Stage) -> Path:
-        """Stages on latents that follow one another share the first one's cache."""
-        before = self.stages[self.stages.index(stage) - 1]
-        if stage is not self.stages[0] and before.is_on_latents and before.cached_frames == stage.cached_frames:
-            return self._cache_path(before)
         return self.folder / LATENT_CACHES.replace("*", stage.name)
 
     def _record(self, kind: str, stage: Stage, values: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from hijp.data.windows import WindowSampler
 from hijp.methods.base import Method
 from hijp.methods.config import Config
 from hijp.model.model import Model
-from hijp.recipe.agent import Agent
 from hijp.training.goals import choose_goals
 from hijp.training.mending import split_after
 
@@ -43,7 +42,7 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, 
 
     With a `start`, the dataset must have come through `as_start_expects`.
     """
-    spec = data_spec(dataset, config.remembered_steps)
+    spec = data_spec(dataset)
     if start:
         spec = _continued(start.spec, spec)
     rows = WindowSampler(dataset, dataset.splits.train, spec.actions).rows(stream(seed, "calibration"), 128, 2)
@@ -51,12 +50,11 @@ def new_method(kind: type[Method], config: Config, dataset: Dataset, seed: int, 
         torch.default_generator.manual_seed(derive_seed(seed, "weights"))
         method = kind(spec, config)
         copied = _copy_weights(start.method, method) if start else set()
-        for encoder in method.encoders():
-            if copied.isdisjoint(encoder.parameters()):
-                encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
+        if copied.isdisjoint(method.encoder.parameters()):
+            method.encoder.calibrate(torch.from_numpy(dataset.frames.take(rows.frames.ravel(), 0)))
     method.typical_goal, method.goals = choose_goals(dataset, start.method if start else None)
     for stage in method.stages():
-        if not stage.steps and not copied.issuperset([*stage.trained.parameters(), *stage.surveyed]):
+        if not stage.steps and not copied.issuperset(stage.trained.parameters()):
             raise HijpError(f"The {stage.name} stage has no steps. Give it some, or --init a model that has had them.")
     return method
 
@@ -88,19 +86,18 @@ def _continued(earlier: DataSpec, spec: DataSpec) -> DataSpec:
 
 
 def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
-    """Copy each network that both have, and return those weights. A compact encoder becomes a robust one's teacher."""
+    """Copy each network that both have, and return those weights."""
     own, copied = dict(method.named_children()), set[torch.Tensor]()
     for name, network in earlier.named_children():
-        target = method.joint_encoder if network is earlier.joint_encoder else own.get(name)
-        if target is None or (network is earlier.encoder and type(target) is not type(network)):
+        if name not in own:
             continue
         try:
-            missing, dropped = target.load_state_dict(network.state_dict(), strict=False)
+            own[name].load_state_dict(network.state_dict())
         except RuntimeError:
-            missing, dropped = [], [name]
-        if dropped or (missing and isinstance(method, Agent)):
-            raise HijpError(f"The {name} of the --init model has other sizes. Leave out the settings that change them.")
-        copied |= {weight for key, weight in target.state_dict(keep_vars=True).items() if key not in missing}
+            raise HijpError(
+                f"The {name} of the --init model has other sizes. Leave out the settings that change them."
+            ) from None
+        copied.update(own[name].parameters())
     for name, _ in earlier.named_buffers(recurse=False):
         if name in method.state_dict():
             method.get_buffer(name).copy_(earlier.get_buffer(name))
@@ -109,8 +106,10 @@ def _copy_weights(earlier: Method, method: Method) -> set[torch.Tensor]:
 
 def settings_of(start: Model, kind: type[Method]) -> dict[str, Any]:
     """Those settings of a model that a run of this method takes over from it: all but its schedule."""
-    config, known = start.method.config, {field.name for field in fields(kind.config_type)}
-    return {name: value for name, value in vars(config).items() if name in known - config.stage_steps().keys()}
+    config = start.method.config
+    return kind.known_settings(
+        {name: value for name, value in vars(config).items() if name not in config.stage_steps()}
+    )
 
 
 def describe_start(start: Model) -> dict[str, Any]:

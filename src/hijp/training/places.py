@@ -11,6 +11,7 @@ from hijp.core.progress import log
 from hijp.data.dataset import Dataset
 from hijp.data.layout import DATASET
 from hijp.model.folder import CHECKPOINT, IMPORTED_DATA, METADATA, RUN, WEIGHTS
+from hijp.model.legacy.migration import current_settings
 from hijp.model.store import is_trained, read_description, write_description
 from hijp.model.tensors import read_tensors
 from hijp.training.identity import Request, file_digest, read_run
@@ -93,14 +94,15 @@ def leave_place(output: Output, place: Place, request: Request) -> Path:
         return work
     stored = read_description(work)
     chosen = {name: value for name, value in request.stored_config.items() if value is not None}
-    body = stored | {"config": request.kind.with_later_settings(stored["config"]) | chosen}
+    config = current_settings(request.kind, stored["config"])
+    body = stored | {"config": config | chosen}
     if place.continues:
         earlier = read_description(folder)["training"]
         join_logs(folder, work, earlier["steps"])
         (work / CHECKPOINT).unlink(missing_ok=True)  # It counts the further steps alone.
         if "continued_at_steps" not in body["training"]:
             body["training"] = _joined(earlier, body["training"])
-    if place.continues or request.kind.with_later_settings(stored["config"]) != body["config"]:
+    if place.continues or config != body["config"]:
         write_description(work, body)
     if place.is_trained and work == folder:
         log.info(f"{folder} is already trained.")

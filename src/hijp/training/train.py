@@ -23,12 +23,12 @@ from hijp.data.mixture import open_datasets
 from hijp.methods.base import Method
 from hijp.methods.batches import Windows
 from hijp.model.folder import CHECKPOINT, RUN_FOLDER
+from hijp.model.legacy.retired import Retired, refuse_training
 from hijp.model.model import Model
 from hijp.model.registry import DEFAULT_METHOD, method_named
 from hijp.model.store import is_trained, load_model
 from hijp.nets.device import choose_device, is_fast_at_bfloat16, keep_freed_memory
-from hijp.recipe.agent import Agent
-from hijp.training.identity import Request, as_started, started_method
+from hijp.training.identity import Request, started_method
 from hijp.training.loop import Conduct, Run
 from hijp.training.mending import OUTCOME, keep_the_better, shortened
 from hijp.training.networks import as_start_expects, describe_start, new_method, settings_of
@@ -65,13 +65,13 @@ def train(
         data: The dataset's folder, or logs that `import` reads with no options, which go to `out`/data.
             Or several datasets' folders, whose cameras, joints and inputs are matched by name.
         out: The folder for the model, its log and its checkpoint.
-        method: `recipe`, `hijp` for the paper's objective and planner, `hijp-plus`, a baseline, or your own as
+        method: `recipe`, `hijp` for the paper's objective and planner, a baseline, or your own as
             `module:Class`. By default it is that of the run in `out`, or else of `init`, or else `recipe`.
         preset: The sizes and the schedule: `smoke`, `cpu` or `paper`.
         steps: Training steps, in place of the preset's. More than a finished run has had trains that model further.
         seed: Decides the first weights and every batch.
         settings: Changes to the method's config by name, such as `consistency_weight=0`.
-        init: A model to start from, in place of random weights: a shipped name or a folder. The run keeps
+        init: A model to start from, in place of random weights: a folder or a shipped name. The run keeps
             its settings and its held-out episodes. With `recipe` it is short, and returns that model if it ends worse
             on validation. Give the old datasets as well, or the model may forget them.
         device: `auto`, `cpu`, `cuda` or `mps`.
@@ -84,16 +84,15 @@ def train(
     """
     folder, target, settings = Path(out), choose_device(device), dict(settings or {})
     start = None if init is None else load_model(init, "cpu")
+    if start and isinstance(start.method, Retired):
+        refuse_training()
     if method is None:
         method = (None if overwrite else started_method(folder)) or (start.method.name if start else DEFAULT_METHOD)
     kind = method_named(method)
     source = data if isinstance(data, Logs) else open_datasets(listed(data))
     fastest = "bfloat16" if is_fast_at_bfloat16(target) else "float32"
     precision = look_up({"auto": fastest, "float32": "float32", "bfloat16": "bfloat16"}, precision, "precision")
-    task = None if isinstance(source, Logs) else source.metadata.task
-    config = kind.configure(preset, task, (settings_of(start, kind) if start else {}) | settings, steps)
-    if not overwrite:
-        config = as_started(folder, kind, config, settings)
+    config = kind.configure(preset, (settings_of(start, kind) if start else {}) | settings, steps)
     if max_minutes is not None:
         check_range("max_minutes", max_minutes, 0, 10_000_000)
     if tensorboard:
@@ -119,7 +118,7 @@ def train(
                 seed = derive_seed(seed, "further", start.training["steps"])
             dataset = open_dataset(place.data) if isinstance(source, Logs) else source
             dataset = as_start_expects(dataset, start) if start else dataset
-            mended = start if start and isinstance(start.method, Agent) and issubclass(kind, Agent) else None
+            mended = start if start and start.method.mends and kind.mends else None
             if mended:
                 config, dataset = shortened(config, dataset)
             networks = new_method(kind, kind.sized(config, dataset), dataset, seed, start).on(target)
@@ -158,7 +157,7 @@ def _circumstances(dataset: Dataset, team: Team, start: Model | None) -> dict[st
 def _announce(method: Method, dataset: Dataset, precision: str, ranks: int) -> None:
     if dataset.splits.note:
         log.warning(dataset.splits.note)
-    if (side := getattr(method.encoder, "side", 0)) >= 2 * max(dataset.metadata.picture_shape):
+    if (side := method.encoder.side) >= 2 * max(dataset.metadata.picture_shape):
         log.warning(f"The encoder reads {side} px, so these frames are enlarged. Use --image-size {side} for the data.")
     weights = sum(weight.numel() for weight in method.parameters())
     where = method.device.type if ranks == 1 else f"{ranks} {method.device.type} ranks"

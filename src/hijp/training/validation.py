@@ -1,6 +1,6 @@
 """Held-out checks of a model in training: its losses, its latents' rank, and what can be read from them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,14 +26,6 @@ def held_out_batches(stage: Stage, batches: StageBatches) -> Iterator[Batch]:
     rng = stream(0, "validation")
     count = _PAIR_BATCHES if stage.is_on_latents else -(-_LOSS_FRAMES // stage.frames_a_step)
     return (batches.draw(rng, held_out=True) for _ in range(min(count, max(_PAIR_BATCHES, stage.steps // 50))))
-
-
-def calibration_batches(stage: Stage, batches: StageBatches) -> Iterable[Any]:
-    if isinstance(batches, TransitionBatches):
-        return batches.for_calibration()
-    if stage.calibration_size is None:
-        return held_out_batches(stage, batches)
-    return [batches.draw(stream(0, "calibration"), size=stage.calibration_size)]
 
 
 @contextmanager

@@ -6,16 +6,25 @@ proprioception, which no planner here may see. The preset `paper` restores the p
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from hijp.core.errors import HijpError
+from hijp.core.settings import between
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import LatentPairs
-from hijp.methods.config import MAX_BLOCKS, MAX_WIDTH, Config, require_whole_patches
+from hijp.methods.config import (
+    BatchSize,
+    Blocks,
+    Config,
+    Count,
+    Pixels,
+    Steps,
+    require_whole_patches,
+)
 from hijp.methods.presets import Presets
 from hijp.nets.dinov2 import PATCH_PX, PRETRAINED, WIDTH, PatchFeatures
 from hijp.nets.ranks import spread
@@ -28,35 +37,22 @@ _HEAD_SIZE = 32
 
 @dataclass(frozen=True)
 class DinoWmConfig(Config):
+    steps: Steps = 4000
     pretrained: str = PRETRAINED
-    encoder_px: int = 70
-    cached_frames: int = 40_000
-    batch_pairs: int = 64
-    token_width: int = 96
-    layers: int = 2
-    cem_samples: int = 64
-    cem_iterations: int = 6
-    cem_elites: int = 8
-
-    limits: ClassVar = {
-        "encoder_px": (PATCH_PX, 1024),
-        "cached_frames": (2, 1_000_000_000),
-        "batch_pairs": (1, 1_000_000),
-        "token_width": (_HEAD_SIZE, MAX_WIDTH),
-        "layers": (1, MAX_BLOCKS),
-        "cem_samples": (2, 100_000),
-        "cem_iterations": (1, 1000),
-        "cem_elites": (2, 100_000),
-    }
+    encoder_px: Pixels = 70
+    cached_frames: Annotated[int, between(2, 1_000_000_000)] = 40_000
+    batch_pairs: Annotated[int, between(1, 1_000_000)] = 64
+    token_width: Annotated[int, between(_HEAD_SIZE, 16_384)] = 96
+    layers: Blocks = 2
+    cem_samples: BatchSize = 64
+    cem_iterations: Count = 6
+    cem_elites: BatchSize = 8
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_whole_patches(self.encoder_px, PATCH_PX)
         if self.cem_elites > self.cem_samples:
             raise HijpError(f"cem_elites cannot exceed cem_samples, which is {self.cem_samples}.")
-
-    def new_encoder(self, image_size: object) -> PatchFeatures:
-        return PatchFeatures(self.pretrained, self.encoder_px)
 
 
 class PatchPredictor(nn.Module):
@@ -84,7 +80,6 @@ class DinoWm(Method):
     config: DinoWmConfig
     presets: ClassVar[Presets] = {
         "smoke": {"encoder_px": 28, "cached_frames": 600, "token_width": 32, "layers": 1, "steps": 100},
-        "cpu": {"steps": 4000},
         "paper": {"encoder_px": 196, "cached_frames": 200_000, "token_width": 384, "layers": 6}
         | {"cem_samples": 300, "cem_iterations": 30, "cem_elites": 30},
     }
@@ -93,6 +88,9 @@ class DinoWm(Method):
         super().__init__(spec, config)
         patches = self.encoder.latent_size // WIDTH
         self.predictor = PatchPredictor(patches, spec.actions.chunk_size, config.token_width, config.layers)
+
+    def new_encoder(self) -> PatchFeatures:
+        return PatchFeatures(self.config.pretrained, self.config.encoder_px)
 
     @property
     def dynamics(self) -> Dynamics:

@@ -5,16 +5,17 @@ frame every chunk. It looks again after every step, and takes the steps left fro
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
+from hijp.core.settings import between
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
 from hijp.methods.baselines.lewm import Lewm, LewmConfig
 from hijp.methods.batches import LatentPairs
-from hijp.methods.config import MAX_STEPS, MAX_WIDTH
+from hijp.methods.config import Steps, Width
 from hijp.nets.mlp import ResidualMlp, goal_features
 from hijp.nets.ranks import spread
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query
@@ -22,18 +23,11 @@ from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query
 
 @dataclass(frozen=True)
 class GcIdmConfig(LewmConfig):
-    latent_steps: int = 3000
-    latent_batch: int = 1024
+    latent_steps: Steps = 3000
+    latent_batch: Annotated[int, between(1, 1_000_000)] = 1024
     latent_learning_rate: float = 5e-3
-    head_width: int = 128
-    max_goal_chunks: int = 15
-
-    limits: ClassVar = {
-        "latent_steps": (1, MAX_STEPS),
-        "latent_batch": (1, 1_000_000),
-        "head_width": (1, MAX_WIDTH),
-        "max_goal_chunks": (1, 255),
-    }
+    head_width: Width = 128
+    max_goal_chunks: Annotated[int, between(1, 255)] = 15
 
     def stage_steps(self) -> dict[str, int]:
         return super().stage_steps() | {"latent_steps": self.latent_steps}
@@ -76,7 +70,7 @@ class GcIdm(Lewm):
             weights={"policy": 1.0},
             watched=("policy",),
         )
-        return [*self.pixel_stages(self.predictor), latent]
+        return [self.joint_stage(self.encoder, self.predictor), latent]
 
     def planners(self) -> dict[str, Planner]:
         chunk_steps, bounds = self.spec.actions.chunk_steps, self.bounds

@@ -5,7 +5,7 @@ horizon input. It is HIJP's encoder, head and inverse loss, with no predictor an
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from torch import Tensor
 from hijp.core.specs import DataSpec
 from hijp.methods.base import PixelMethod
 from hijp.methods.batches import Windows, action_error, hindsight_goals
-from hijp.methods.config import MAX_BLOCKS, MAX_WIDTH, PixelConfig
+from hijp.methods.config import Blocks, PixelConfig, Width
 from hijp.nets.mlp import InverseHead
 from hijp.planning.base import Planner
 from hijp.planning.policy import PolicyPlanner
@@ -21,12 +21,10 @@ from hijp.planning.policy import PolicyPlanner
 
 @dataclass(frozen=True)
 class GcbcConfig(PixelConfig):
-    head_width: int = 128
-    blocks: int = 2
+    head_width: Width = 128
+    blocks: Blocks = 2
     inverse_loss: Literal["mae", "mse"] = "mae"
     policy_weight: float = 1.0
-
-    limits: ClassVar = {"head_width": (1, MAX_WIDTH), "blocks": (1, MAX_BLOCKS)}
 
 
 class Gcbc(PixelMethod):

@@ -5,7 +5,6 @@ cut into spans of 8. Planning takes the head's mean, and the first "previous chu
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -13,7 +12,7 @@ from torch.nn import functional as F
 
 from hijp.core.specs import DataSpec
 from hijp.methods.batches import Windows
-from hijp.methods.config import MAX_WIDTH
+from hijp.methods.config import Frames, Width
 from hijp.methods.world_model import SigregConfig, WorldModel
 from hijp.nets.mlp import ResidualMlp
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Proposal, Query
@@ -25,12 +24,10 @@ _LOG_DEVIATIONS = (-5.0, 2.0)
 @dataclass(frozen=True)
 class IntactConfig(SigregConfig):
     sigreg_weight: float = 0.02
-    head_width: int = 128
+    head_width: Width = 128
     local_weight: float = 0.1
     goal_weight: float = 0.05
-    span_frames: int = 8
-
-    limits: ClassVar = {"head_width": (1, MAX_WIDTH), "span_frames": (2, 256)}
+    span_frames: Frames = 8
 
 
 class Intact(WorldModel):

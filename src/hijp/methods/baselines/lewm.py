@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from hijp.methods.batches import Windows
-from hijp.methods.presets import LEWM_PRESETS
 from hijp.methods.world_model import SigregConfig, WorldModel
 
 
@@ -22,7 +21,6 @@ class LewmConfig(SigregConfig):
 class Lewm(WorldModel):
     name = "lewm"
     config_type = LewmConfig
-    presets = LEWM_PRESETS
     config: LewmConfig
 
     def latent_losses(self, latents: Tensor, batch: Windows, generator: torch.Generator) -> dict[str, Tensor]:

@@ -5,27 +5,24 @@ predictor where the paper unrolls an ensemble, and in planning by CEM where the 
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from hijp.core.specs import DataSpec
 from hijp.methods.batches import Windows
-from hijp.methods.config import MAX_WIDTH
+from hijp.methods.config import Width
 from hijp.methods.world_model import PredictorConfig, WorldModel
 from hijp.nets.mlp import InverseHead
 
 
 @dataclass(frozen=True)
 class PldmConfig(PredictorConfig):
-    head_width: int = 128
+    head_width: Width = 128
     variance_weight: float = 1.0
     covariance_weight: float = 0.1
     smoothness_weight: float = 0.1
     inverse_weight: float = 0.3
-
-    limits: ClassVar = {"head_width": (1, MAX_WIDTH)}
 
 
 class Pldm(WorldModel):

@@ -2,15 +2,17 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 
+from hijp.core.settings import between
 from hijp.core.specs import DataSpec
 from hijp.methods.base import Stage
 from hijp.methods.baselines.gcbc import Gcbc, GcbcConfig
 from hijp.methods.batches import Windows, goal_frames
+from hijp.methods.config import Share
 from hijp.nets.mlp import ResidualMlp, goal_features
 
 _PRESENT_SHARE, _RANDOM_SHARE = 0.2, 0.3
@@ -21,13 +23,11 @@ _MAX_WEIGHT = 100.0
 class ValueConfig(GcbcConfig):
     """Values count chunks, so `discount` and `sharpness` are per chunk."""
 
-    discount: float = 0.95
-    expectile: float = 0.9
+    discount: Share = 0.95
+    expectile: Annotated[float, between(0.5, 1)] = 0.9
     sharpness: float = 1.0
-    target_rate: float = 0.05
+    target_rate: Share = 0.05
     value_weight: float = 0.1
-
-    limits: ClassVar = {"discount": (0, 1), "expectile": (0.5, 1), "target_rate": (0, 1)}
 
 
 class Values(nn.Module):
@@ -54,8 +54,8 @@ class ValueMethod(Gcbc):
         self.targets = copy.deepcopy(self.twins).requires_grad_(False)
 
     def stages(self) -> list[Stage]:
-        joint, *later = super().stages()  # Its losses rise while values spread, so none says when to stop.
-        return [replace(joint, after_step=self.update_targets, watched=()), *later]
+        (joint,) = super().stages()  # Its losses rise while values spread, so none says when to stop.
+        return [replace(joint, after_step=self.update_targets, watched=())]
 
     @torch.no_grad()
     def update_targets(self) -> None:
