@@ -1,67 +1,81 @@
-"""Time each of a model's planners against its CEM 300 × 30, in one run.
+"""Time an action of each model's default planner against one of its CEM, on one thread, in one run.
 
-python benchmarks/planning.py MODEL
+python benchmarks/planning.py MODEL [MODEL ...] [--episodes 6] [--planners NAME ...]
 
-Every planner runs the same networks in float32, through onnxruntime where that is installed. "A plan" is a call of
-`model.plan` with the same goal as the last. "An action" is the mean call of a running controller, over whole cycles of
-its replanning. CEM is the faster of its runs in torch and in onnxruntime. `stitched` is timed while its direct planner
-acts, and again while its mover does.
+Each model first runs whole episodes of its task with the guard on, to goals that lie 75 steps away. The planners then
+take turns at those same pictures. The clock counts this thread's processor time, so other programs matter little.
 """
 
 import argparse
-from dataclasses import replace
-from functools import partial
+import time
+from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
-from timing import in_turns
 
 import hijp
 from hijp.core.hardware import describe_machine
+from hijp.evaluation.problems import draw_problems, fresh_pools
+from hijp.evaluation.tiers import TIERS
+
+TIER, TURNS = TIERS["extreme"], 3
+Episode = tuple[np.ndarray, list[np.ndarray]]
+"""The goal, and the picture at each step."""
 
 
-def drive(controller: hijp.Controller, frames: np.ndarray, steps: int) -> None:
-    for _ in range(steps):
-        controller(frames)
+def run_episodes(model: hijp.Model, count: int) -> list[Episode]:
+    """Each lasts until it succeeds, or its budget is spent."""
+    task = hijp.make_task(model.spec.task, model.spec.image_size)
+    pool = fresh_pools(task, [TIER], count, 0, "validation")[0]
+    problems, episodes = draw_problems(task, pool, TIER, count, 0, skip_solved=True), []
+    for row, goal in enumerate(task.render(problems.goals)):
+        simulator, controller, pictures = task.simulator(1), model.controller(goal), []
+        simulator.restore(problems.starts[row : row + 1])
+        while len(pictures) < TIER.budget_steps and not task.success(simulator.states, problems.goals[[row]])[0]:
+            pictures.append(task.render(simulator.states)[0])
+            simulator.step(controller(pictures[-1])[None])
+        episodes.append((goal, pictures))
+    return episodes
+
+
+def seconds_taken(controller: hijp.Controller, pictures: Sequence[np.ndarray]) -> float:
+    controller.reset()
+    started = time.thread_time()
+    for picture in pictures:
+        controller(picture)
+    return time.thread_time() - started
+
+
+def seconds_an_action(model: hijp.Model, planners: Sequence[str], episodes: Sequence[Episode]) -> dict[str, float]:
+    """CEM is timed over one whole plan in each episode, so that it pays for no action that it does not take."""
+    seconds, searches = dict.fromkeys(planners, 0.0), []
+    plan_steps = model.plan(episodes[0][1][0], episodes[0][0], "cem").execute_steps
+    for goal, pictures in episodes:
+        for planner in planners:
+            controller = model.controller(goal, planner)
+            seconds[planner] += np.median([seconds_taken(controller, pictures) for _ in range(TURNS)])
+        searches.append(seconds_taken(model.controller(goal, "cem"), (pictures + pictures[-1:] * plan_steps)[:plan_steps]))
+    steps = sum(len(pictures) for _, pictures in episodes)
+    return {planner: own / steps for planner, own in seconds.items()} | {"cem": np.median(searches) / plan_steps}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--episodes", type=int, nargs="+", default=[1, 50])
-    parser.add_argument(
-        "--planners", nargs="+", default=["stitched", "paced", "checked", "horizon", "guided", "inverse"]
-    )
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--episodes", type=int, default=6)
+    parser.add_argument("--planners", nargs="+", help="in place of the default one")
     arguments = parser.parse_args()
-    model, plain = (hijp.load(arguments.model, arguments.device) for _ in range(2))
-    plain.use_graphs(False)
-    size = model.spec.image_size
-    pictures = np.random.default_rng(0).integers(256, size=(2, 50, size, size, 3), dtype=np.uint8)
-    print(describe_machine(), f"{torch.get_num_threads()} threads")
-    print("| Episodes | Planner | Transitions | ms a plan | Against CEM | ms an action | Against CEM |")
-    print("|---|---|---|---|---|---|---|")
-    planners = {name: (model, name) for name in (*arguments.planners, "cem") if name in model.planners}
-    if "stitched" in planners:
-        model.planners["moving"] = replace(model.planners["stitched"], direct_chunks=0, patience_chunks=10**6)
-        planners["stitched, moving"] = model, "moving"
-    planners["cem, in torch"] = plain, "cem"
-    for episodes in arguments.episodes:
-        frames, goals = pictures[:, :episodes]
-        works, steps, transitions = {}, {}, {}
-        for label, (own, name) in planners.items():
-            controller = own.controller(frames if name == "stitched" else goals, name)
-            plan = own.plan(frames, goals, name)
-            steps[label] = plan.execute_steps * getattr(own.planners[name], "choose_every", 1)
-            transitions[label] = plan.transitions
-            works[label, "plan"] = partial(own.plan, frames, goals, name)
-            works[label, "cycle"] = partial(drive, controller, frames, steps[label])
-        seconds = in_turns(works, 9 if episodes == 1 else 1)
-        rows = {name: (seconds[name, "plan"], seconds[name, "cycle"] / steps[name]) for name in steps}
-        search = np.minimum(rows["cem"], rows["cem, in torch"])
-        for name, row in rows.items():
-            cells = [f"{1e3 * own:,.3f} | {cem / own:,.1f}×" for own, cem in zip(row, search, strict=True)]
-            print(f"| {episodes} | `{name}` | {transitions[name]:,} | {' | '.join(cells)} |")
+    torch.set_num_threads(1), cv2.setNumThreads(1)
+    print(describe_machine())
+    print("| Model | Planner | Actions | ms an action | CEM's | Ratio |\n|---|---|--:|--:|--:|--:|")
+    for name in arguments.models:
+        model = hijp.load(name, "cpu")
+        episodes = run_episodes(model, arguments.episodes)
+        seconds = seconds_an_action(model, arguments.planners or [model.default_planner], episodes)
+        search, steps = seconds.pop("cem"), sum(len(pictures) for _, pictures in episodes)
+        for planner, own in seconds.items():
+            print(f"| {name} | {planner} | {steps} | {1e3 * own:.3f} | {1e3 * search:.2f} | {search / own:.0f}× |")
 
 
 if __name__ == "__main__":
