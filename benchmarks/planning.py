@@ -55,7 +55,9 @@ def seconds_an_action(model: hijp.Model, planners: Sequence[str], episodes: Sequ
         for planner in planners:
             controller = model.controller(goal, planner)
             seconds[planner] += np.median([seconds_taken(controller, pictures) for _ in range(TURNS)])
-        searches.append(seconds_taken(model.controller(goal, "cem"), (pictures + pictures[-1:] * plan_steps)[:plan_steps]))
+        searches.append(
+            seconds_taken(model.controller(goal, "cem"), (pictures + pictures[-1:] * plan_steps)[:plan_steps])
+        )
     steps = sum(len(pictures) for _, pictures in episodes)
     return {planner: own / steps for planner, own in seconds.items()} | {"cem": np.median(searches) / plan_steps}
 

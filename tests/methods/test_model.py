@@ -53,8 +53,9 @@ def test_a_controller_replans_when_its_plan_is_used_up(model, execute_chunks, st
     assert controller.replans == 2
 
 
-def test_a_controller_encodes_its_goal_once(model):
-    calls = []
+def test_a_controller_encodes_its_goal_once(model_folder):
+    model, calls = hijp.load(model_folder), []
+    model.use_graphs(False)
     with model.method.encoder.register_forward_hook(lambda *_: calls.append(1)):
         controller = model.controller(GOALS[0], execute_chunks=1)
         for _ in range(10):  # Any longer, and the guard would take the camera for frozen.
@@ -77,6 +78,7 @@ def test_the_allowance_for_the_background_keeps_sensor_noise_out_of_the_latents(
     noisy = (frames + np.random.default_rng(0).normal(0, 2, frames.shape)).round().clip(0, 255).astype(np.uint8)
     shift = np.abs(model.encode(noisy) - model.encode(frames)).mean()
     model.method.encoder.stillness.zero_()
+    model.use_graphs(True)
     assert shift < np.abs(model.encode(noisy) - model.encode(frames)).mean() / 2
 
 

@@ -143,10 +143,11 @@ def test_one_onnx_file_takes_every_stream_and_refuses_wrong_positions(rig, tmp_p
             session.run(None, inputs | {"position": np.float32([[wrong, 150, 0]])})
 
 
-def test_changed_weights_are_traced_again(rig_folder):
+def test_changed_weights_can_be_traced_again(rig_folder):
     model = hijp.load(rig_folder)
     before = model.encode(cameras(START))
     model.method.encoder.proprioception.last.bias.detach().add_(1)
+    model.use_graphs(True)
     np.testing.assert_allclose(model.encode(cameras(START))[-4:], before[-4:] + 1, atol=1e-4)
 
 

@@ -12,36 +12,34 @@ actions to execute before planning again. On a bad reading, the run fails with a
 """
 
 import json
-import logging
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hijp.core.errors import HijpError, import_extra, look_up
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
 from hijp.core.seeding import stream
 from hijp.exporting.runtime import example_readings
-from hijp.model.engine import OPSET
 from hijp.model.model import Model
+from hijp.model.tracing import to_onnx
 from hijp.planning.base import Query
 from hijp.planning.context import empty_past
 from hijp.runtime.hijp_runtime import Streams, crop_spans
 
 
-class _Graph(nn.Module):
+class _Graph:
     """Its inputs are each camera's observation, each camera's goal, and then each reading."""
 
     def __init__(self, model: Model, planner: str) -> None:
-        super().__init__()
         self.method = model.method
         self._decide, self._streams = model.engine.decider(model.planners[planner]), model.engine.streams
 
-    def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+    def __call__(self, **named: Tensor) -> dict[str, Tensor]:
+        inputs = list(named.values())
         spec, streams, batch = self.method.spec, self._streams, inputs[0].shape[0]
         count, crops = spec.camera_count, [streams.facts["crops"].get(camera) for camera in spec.cameras or [""]]
         pictures = [
@@ -49,7 +47,7 @@ class _Graph(nn.Module):
         ]
         frames = torch.cat([torch.cat(pictures[:count], 1), torch.cat(pictures[count:], 1)])
         latents, strangeness = self.method.encoder.look(frames)
-        columns = list(inputs[2 * count :])
+        columns = inputs[2 * count :]
         if spec.actions.relative and spec.logged_position:
             columns[0] = columns[0][:, spec.logged_position.order]
         readings = reported = torch.cat(columns, 1) if columns else latents.new_zeros(batch, 0)
@@ -72,7 +70,7 @@ class _Graph(nn.Module):
                 actions, wrap.dimensions, torch.tensor(wrap.logged_centre) if wrap.logged_centre else near, wrap.turn
             )
         # A graph cannot raise an error, so it takes an index that is out of range.
-        return actions[None].index_select(0, faults[None])[0], holds
+        return {"actions": actions[None].index_select(0, faults[None])[0], "holds": holds}
 
 
 def _reading_faults(streams: Streams, readings: Tensor, latents: Tensor, is_blind: Tensor) -> Tensor:
@@ -149,34 +147,20 @@ def export_onnx(
         )
     target = OutputFile(out, overwrite)
     onnx = import_extra("onnx", "onnx")
-    import_extra("onnxscript", "onnx")
-
-    batch = free = torch.export.Dim.DYNAMIC
+    if has_transformer := not (model.method.encoder.traceable and model.method.context_frames == 1):
+        import_extra("onnxscript", "onnx")
     suffixes = [f".{camera}" for camera in spec.cameras] if spec.camera_count > 1 else [""]
     names = [side + suffix for side in ("observation", "goal") for suffix in suffixes]
     examples = {name: torch.zeros(2, 70 + i, 90 + i, 3, dtype=torch.uint8) for i, name in enumerate(names)}
-    axes: dict[str, dict] = {name: {0: batch, 1: free, 2: free} for name in examples}
+    axes = {name: {1: f"{name}.height", 2: f"{name}.width"} for name in examples}
     position, inputs = example_readings(spec, stream(0, "export check"))
     readings = {} if position is None else {"position": position}
     for name, values in (readings | {f"inputs.{name}": own for name, own in inputs.items()}).items():
-        examples[name], axes[name] = torch.zeros(2, len(values)), {0: batch}
-    log.info(f"Exporting the planner {planner}, which takes up to a minute.")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists operators of packages that hijp does not use.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            _Graph(model, planner).eval(),
-            (tuple(examples.values()),),
-            input_names=list(examples),
-            output_names=["actions", "holds"],
-            dynamic_shapes=(tuple(axes.values()),),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    graph = program.model_proto
-    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
-        del part.metadata_props[:]  # Stack traces, with paths of the exporting machine.
+        examples[name] = torch.zeros(2, len(values))
+    log.info(f"Exporting the planner {planner}.")
+    graph = onnx.load_from_string(
+        to_onnx(model.method, _Graph(model, planner), examples, axes, symbolic=has_transformer)
+    )
     blank, plain = np.zeros((*spec.picture_shape, 3), np.uint8), Model(model.method, model.training)
     plain.use_graphs(False)
     pictures, logged = dict.fromkeys(spec.cameras or ["camera"], blank), spec.logged_position

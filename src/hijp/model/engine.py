@@ -1,10 +1,7 @@
 """Running a method's networks for its controllers: as traced graphs where onnxruntime is installed, else in torch."""
 
-import io
 import math
-import threading
-import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -12,12 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hijp.core.errors import HijpError
 from hijp.core.images import as_frames
 from hijp.methods.base import Method
 from hijp.model.facts import stream_facts
+from hijp.model.tracing import TRACING, Function, to_onnx
 from hijp.nets.base import FrameEncoder
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.cem import CemPlanner
@@ -25,10 +23,8 @@ from hijp.planning.controller import Traced
 from hijp.planning.deciding import Decider
 from hijp.runtime.hijp_runtime import Graph, Streams
 
-OPSET = 18
 Made = TypeVar("Made")
 _VALUES_AT_ONCE = 32 * 64 * 64 * 3
-_TRACING = threading.RLock()  # torch's exporter keeps its state in globals.
 
 
 @cache
@@ -37,27 +33,20 @@ def has_fast_path() -> bool:
 
 
 class Engine:
-    """Graphs are traced on first use. A graph calls no hook, so networks that have one stay in torch."""
+    """Graphs are traced on first use, with the weights as they are then."""
 
     def __init__(self, method: Method, fast: bool = True) -> None:
         self.method, self.device, goal = method, method.device, method.typical_goal
         self.facts = stream_facts(method)
         goals = {label: frame.numpy() for label, frame in method.goals.items()}
         self.streams = Streams(self.facts, HijpError, as_frames, None if goal is None else goal.numpy(), goals)
-        self._weights, self._networks = [*method.parameters(), *method.buffers()], list(method.children())
-        self._version = self._weights_version()
-        fast = fast and not self._version[1] and self.device.type == "cpu"
-        self.is_fast = fast and method.context_frames == 1 and has_fast_path()
+        self.is_fast = fast and self.device.type == "cpu" and method.context_frames == 1 and has_fast_path()
         self._frames_at_once = frames_at_once(method)
         self._made: dict[Any, Any] = {}
         self._last_goal = np.empty(0), (np.empty(0), np.empty(0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.method, self.is_fast)  # A copy traces its own graphs.
-
-    @property
-    def is_stale(self) -> bool:
-        return self._weights_version() != self._version or self._weights[0].device != self.device
 
     def look(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The latents (N, D) of frames (N, V·H, W, 3), and their strangeness (N,)."""
@@ -108,7 +97,7 @@ class Engine:
 
     def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:
-            with _TRACING:
+            with TRACING:
                 self._made[key] = self._made.get(key) or make()
         return self._made[key]
 
@@ -147,39 +136,8 @@ class Engine:
         shapes |= {"past_actions": [spec.past_steps, spec.actions.size], "known": [1]}
         return {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
 
-    def _trace(self, function: Callable[..., Mapping[str, Tensor]], **examples: Tensor) -> Graph:
-        """By torch's tracing exporter, which takes about a second where its newer one takes twenty."""
-        from hijp.model.branches import with_branches  # It needs onnx, which is an extra.
-
-        content = io.BytesIO()
-        with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
-            examples = {name: each.clone() for name, each in examples.items()}
-            outputs = list(function(**examples))
-            torch.onnx.export(
-                _Traceable(self.method, function, list(examples)).eval(),
-                tuple(examples.values()),
-                content,  # type: ignore[arg-type]
-                input_names=list(examples),
-                output_names=outputs,
-                dynamic_axes={name: {0: "batch"} for name in (*examples, *outputs)},
-                opset_version=OPSET,
-                dynamo=False,
-            )
-        return Graph(with_branches(content.getvalue()), torch.get_num_threads())
-
-    def _weights_version(self) -> tuple[int, int]:
-        """How often the weights have been changed, and how many hooks the networks have."""
-        changes = sum(0 if weight.is_inference() else weight._version for weight in self._weights)
-        return changes, sum(len(each._forward_hooks) + len(each._forward_pre_hooks) for each in self._networks)
-
-
-class _Traceable(nn.Module):
-    def __init__(self, method: Method, function: Callable[..., Mapping[str, Tensor]], names: list[str]) -> None:
-        super().__init__()
-        self.method, self._function, self._names = method, function, names
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self._function(**dict(zip(self._names, inputs, strict=True))).values())
+    def _trace(self, function: Function, **examples: Tensor) -> Graph:
+        return Graph(to_onnx(self.method, function, examples), torch.get_num_threads())
 
 
 def frames_at_once(method: Method) -> int:

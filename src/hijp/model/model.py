@@ -30,17 +30,14 @@ class Model:
         """How the model was trained: its data, seed, steps, time and last validation."""
         self.planners = method.planners() | method.floors()
         self.default_planner = next(iter(self.planners))
-        self._engine, self._fast = Engine(method), True
+        self.use_graphs(True)
 
     def use_graphs(self, fast: bool) -> None:
-        """Choose between ONNX graphs, which are the default where onnxruntime is installed, and plain torch."""
-        self._engine, self._fast = Engine(self.method, fast), fast
+        """Choose between ONNX graphs, which are the default where onnxruntime is installed, and plain torch.
 
-    @property
-    def engine(self) -> Engine:
-        if self._engine.is_stale:
-            self.use_graphs(self._fast)
-        return self._engine
+        A graph calls no hook, and keeps the weights that it was traced with. Call this again after changing them.
+        """
+        self.engine = Engine(self.method, fast)
 
     @property
     def typical_goal(self) -> Pictures | None:

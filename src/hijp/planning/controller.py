@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.context import empty_past, remember
 from hijp.planning.deciding import Decider
 from hijp.runtime import hijp_runtime
-from hijp.runtime.hijp_runtime import Decision, Goal, Graph, Guard, Pictures, Streams
+from hijp.runtime.hijp_runtime import Arrays, Decision, Goal, Graph, Guard, Pictures, Streams, split_state
 
 
 @dataclass(frozen=True)
@@ -60,20 +60,6 @@ class Engine(Protocol):
     def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None: ...
 
 
-@dataclass
-class _Memory:
-    """What planners in torch carry from one plan to the next. Each tensor has a row for each episode."""
-
-    past: torch.Tensor | None = None
-    chunks: torch.Tensor | None = None  # those of the present plan that the past does not hold yet
-    last_chunk: torch.Tensor | None = None
-
-    def observe(self, latents: torch.Tensor) -> None:
-        """Note the latents from which the plan's next chunk is taken."""
-        if self.past is not None and self.chunks is not None:
-            self.past, self.chunks = remember(self.past, latents, self.chunks[:, 0]), self.chunks[:, 1:]
-
-
 class Controller(hijp_runtime.Controller):
     """Returns one action a call, and replans when its last plan is used up. `Model.controller` makes one."""
 
@@ -103,7 +89,6 @@ class Controller(hijp_runtime.Controller):
     def reset(self) -> None:
         with self._lock:
             super().reset()
-            self._memory = _Memory(empty_past(self._tensor(self._goals), self._space.chunk_size, self._context_frames))
             self.transitions = 0
             """Predictor calls so far, summed over the batch, as `replans` are."""
 
@@ -128,7 +113,7 @@ class Controller(hijp_runtime.Controller):
                 guard.last, guard.strange_goals = past[:, -1] if past.size else guard.last, self._strange_goals
                 guard.glance(pictures, readings)
                 guard.judge(frames, latents, strangeness, readings)
-            decision, execute_steps = self._decide_aside(latents, readings, past)
+            decision, execute_steps = self._decide_aside(self._observation(latents, readings, past))
             self.replans += count
             actions = self._checked(decision.actions)
             if guarded:
@@ -153,18 +138,24 @@ class Controller(hijp_runtime.Controller):
         with self._lock:
             super().keep(rows)
             self._goal_hashes = self._goal_hashes[rows]
-            self._memory = _Memory(
-                *(None if own is None else own[torch.from_numpy(rows)] for own in vars(self._memory).values())
-            )
 
-    def _decide_aside(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray) -> tuple[Decision, int]:
+    def _forget_plan(self) -> None:
+        history = self._history if self.steps else {}
+        super()._forget_plan()
+        self._state = history
+
+    @property
+    def _history(self) -> Arrays:
+        """The part of a torch planner's state that tells what has happened, and so outlasts a goal."""
+        return {name: own for name, own in self._state.items() if name in ("past", "untaken", "previous_chunk")}
+
+    def _decide_aside(self, observation: Arrays) -> tuple[Decision, int]:
         """A whole plan and the steps to execute of it, with the controller left as it was."""
-        kept = self._decision, self._memory, self._execute_steps, self._wanted_chunks
-        self._decision, self._wanted_chunks = None, HORIZON_CHUNKS
+        kept, self._wanted_chunks = (self._execute_steps, self._wanted_chunks), HORIZON_CHUNKS
         try:
-            return self._decide(latents, readings, *self._padded(past)), self._execute_steps
+            return self._step(self._history, observation)[0], self._execute_steps
         finally:
-            self._decision, self._memory, self._execute_steps, self._wanted_chunks = kept
+            self._execute_steps, self._wanted_chunks = kept
 
     def _encode_goals(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._goal_hashes = np.array([zlib.crc32(frame) for frame in frames])
@@ -175,30 +166,21 @@ class Controller(hijp_runtime.Controller):
 
     @property
     def _wants_latents(self) -> bool:
-        return self._memory.past is not None and self.steps % self._space.chunk_steps == 0
+        return "past" in self._state and self.steps % self._space.chunk_steps == 0
 
     def _look(self, frames: np.ndarray, readings: np.ndarray, replans: bool) -> np.ndarray:
         latents = super()._look(frames, readings, replans)
         if self._wants_latents and not replans:
-            self._memory.observe(self._tensor(latents))
+            past, untaken = (self._tensor(self._state[name]) for name in ("past", "untaken"))
+            self._state |= _numpy(_one_chunk_on(past, self._tensor(latents), untaken))
         return latents
 
-    def _drop_plans(self, rows: np.ndarray, moved: np.ndarray) -> None:
-        super()._drop_plans(rows, moved)
-        if (past := self._memory.past) is not None:
-            self._memory.past = past * self._tensor(~rows)[:, None, None]
-
-    def _revise(self, latents: np.ndarray, readings: np.ndarray, resumed: np.ndarray) -> None:
-        memory = self._memory
-        super()._revise(latents, readings, resumed)
-        self._memory = memory
-
-    def _decide(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray, known: np.ndarray) -> Decision:
+    def _step(self, state: Arrays, observation: Arrays) -> tuple[Decision, Arrays]:
         if (traced := self._traced()) is None:
-            return self._decide_in_torch(*map(self._tensor, (latents, readings, past, known)))
-        self._graphs, self.transitions = traced.graphs, self.transitions + len(latents) * traced.transitions
+            return self._step_in_torch(**{name: self._tensor(own) for name, own in (state | observation).items()})
+        self.transitions += len(self._goals) * traced.transitions
         self._execute_steps = self._steps_in(self._execute_chunks or traced.execute_chunks, traced.chunks)
-        return super()._decide(latents, readings, past, known)
+        return hijp_runtime.step(traced.graphs, state, observation)
 
     def _traced(self) -> Traced | None:
         """A planner that reads the budget is told it afresh at every replan, so it stays in torch."""
@@ -212,29 +194,34 @@ class Controller(hijp_runtime.Controller):
         return self
 
     @torch.inference_mode()
-    def _decide_in_torch(self, latents: torch.Tensor, *own: torch.Tensor) -> Decision:
+    def _step_in_torch(
+        self, latent: torch.Tensor, goal: torch.Tensor, **given: torch.Tensor
+    ) -> tuple[Decision, Arrays]:
         steps_left = None if self._budget_steps is None else max(1, self._budget_steps - self.steps)
         query = Query(
-            latents,
-            self._tensor(self._goals),
-            seeds=[derive_seed(self._seed, "plan", int(each), self.steps) for each in self._goal_hashes],
+            latent,
+            goal,
+            seeds=[derive_seed(self._seed, "plan", int(goal_hash), self.steps) for goal_hash in self._goal_hashes],
             chunks_left=None if steps_left is None else -(-steps_left // self._space.chunk_steps),
-            schedule=None if self._schedule is None else self._tensor(self._schedule),
-            past=self._memory.past,
-            previous_chunk=self._memory.last_chunk,
+            schedule=given["schedule"] if "schedule" in given and given["schedule"].any() else None,
+            past=given.get("past", empty_past(goal, self._space.chunk_size, self._context_frames)),
+            previous_chunk=given.get("previous_chunk"),
             steps_left=steps_left,
-            memory=None if self._planner_memory is None else self._tensor(self._planner_memory),
+            memory=given.get("memory"),
             wanted_chunks=min(self._wanted_chunks, HORIZON_CHUNKS),
         )
-        fields, proposal = self._engine.decider(self._planner)(query, *own)
-        self.transitions += len(latents) * proposal.transitions
+        decide = self._engine.decider(self._planner)
+        fields, proposal = decide(query, given["readings"], given["past_actions"], given["known"])
+        self.transitions += len(latent) * proposal.transitions
         execute_chunks = self._execute_chunks or proposal.execute_chunks
         whole_steps = self._steps_in(execute_chunks, proposal.chunks.shape[1])
         self._execute_steps, chunks = proposal.steps or whole_steps, proposal.chunks[:, :execute_chunks]
-        self._memory = replace(self._memory, chunks=chunks, last_chunk=chunks[:, -1])
-        self._memory.observe(latents)
-        decision = Decision(**{name: each.cpu().numpy() for name, each in fields.items()})
-        return decision if execute_chunks == 1 else decision._replace(schedule=None)
+        fields["previous_chunk"] = chunks[:, -1]
+        if query.past is not None:
+            fields |= _one_chunk_on(query.past, latent, chunks)
+        if execute_chunks > 1:
+            fields.pop("schedule", None)
+        return split_state(_numpy(fields))
 
     def _steps_in(self, execute_chunks: int, planned_chunks: int) -> int:
         if execute_chunks > planned_chunks:
@@ -243,6 +230,15 @@ class Controller(hijp_runtime.Controller):
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._engine.device)
+
+
+def _one_chunk_on(past: torch.Tensor, latent: torch.Tensor, untaken: torch.Tensor) -> dict[str, torch.Tensor]:
+    """The state once the first of the plan's `untaken` chunks (B, n, C) is taken from this latent."""
+    return {"past": remember(past, latent, untaken[:, 0]), "untaken": untaken[:, 1:]}
+
+
+def _numpy(tensors: Mapping[str, torch.Tensor]) -> Arrays:
+    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
 
 def _as_if_followed(guard: Guard, planned: np.ndarray) -> np.ndarray:

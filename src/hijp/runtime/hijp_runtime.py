@@ -43,6 +43,7 @@ _STRANGE_GOAL = "The goal is unlike the pictures of training. Check that it is R
 Pictures = np.ndarray | Mapping[str, np.ndarray]
 _OneGoal = Pictures | str | Path | Mapping[str, np.ndarray | Path]
 Goal = _OneGoal | Sequence[_OneGoal]
+Arrays = dict[str, np.ndarray]
 _Self = TypeVar("_Self", bound="Controller")
 
 
@@ -210,7 +211,9 @@ class Streams:
 
     def frames(self, pictures: Sequence[np.ndarray | None]) -> np.ndarray:
         """(B, V·H, W, 3): the cameras at the model's size, from top to bottom. One that is left out is black."""
-        count = next(len(each) for each in pictures if each is not None)
+        if len(pictures) == 1 and pictures[0] is not None and pictures[0].shape[1:3] == (self._height, self._width):
+            return pictures[0].copy()
+        count = next(len(batch) for batch in pictures if batch is not None)
         frames = np.zeros((count, len(pictures), self._height, self._width, 3), np.uint8)
         for camera, batch in enumerate(pictures):
             for row, picture in enumerate(() if batch is None else batch):
@@ -503,10 +506,7 @@ class Guard:
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true."""
         self._samples = [camera[rows] for camera in self._samples]
-        self._usual_changes, self._sudden = (
-            list(compress(self._usual_changes, rows)),
-            list(compress(self._sudden, rows)),
-        )
+        self._usual_changes, self._sudden = ([*compress(own, rows)] for own in (self._usual_changes, self._sudden))
         vars(self).update({name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)})
 
     def _refuse_nonsense(self, readings: np.ndarray) -> None:
@@ -618,9 +618,7 @@ class Decision(NamedTuple):
     actions: np.ndarray  # (B, n, A)
     steps_to_go: np.ndarray | None = None  # (B,)
     reached: np.ndarray | None = None  # (B,)
-    schedule: np.ndarray | None = None  # (B, m), for the next call of a planner that keeps one
     latents: np.ndarray | None = None  # (B, H + 1, D)
-    next_memory: np.ndarray | None = None  # (B, M), for the next call of a planner that keeps one
     revised_steps: np.ndarray | None = None  # (B,), the last steps that are to be planned again when they are due
 
 
@@ -633,7 +631,7 @@ class Graph:
 
     def __call__(self, count: int, **arrays: Any) -> dict[str, np.ndarray]:
         session, inputs, outputs = self.session(count)
-        if "memory" in inputs and arrays["memory"] is None:
+        if "memory" in inputs and "memory" not in arrays:
             arrays["memory"] = np.zeros((count, inputs["memory"]), np.float32)
         return dict(zip(outputs, session.run(outputs, {name: arrays[name] for name in inputs}), strict=True))
 
@@ -657,10 +655,25 @@ class Graph:
         return self._sessions.setdefault(single, (session, inputs, [each.name for each in session.get_outputs()]))
 
 
+def step(graphs: Mapping[str, Graph], state: Arrays, observation: Arrays) -> tuple[Decision, Arrays]:
+    """One call of an exported planner, with its next state. While its schedule lasts, `follow` stands in for `plan`."""
+    count, schedule = len(observation["goal"]), state.get("schedule")
+    if schedule is not None and schedule.any():
+        found = graphs["follow"](count, **observation, **state, turn=schedule[:, :1]) | {"schedule": schedule[:, 1:]}
+    else:
+        found = graphs["plan"](count, **observation, **state)
+    return split_state(found)
+
+
+def split_state(found: Arrays) -> tuple[Decision, Arrays]:
+    state = {name.removeprefix("next_"): found.pop(name) for name in list(found) if name not in Decision._fields}
+    return Decision(**found), state
+
+
 class Controller:
     """Returns one action a call, and replans when its last plan is used up. Every action passes through its `guard`.
 
-    `graphs` are `look`, `plan` and, for a planner that keeps a schedule, `follow`. Any thread may call its methods.
+    It never reads its planner's state, in which a row of zeros starts an episode afresh. Any thread may call it.
     """
 
     _decision: Decision | None
@@ -808,6 +821,7 @@ class Controller:
                 setattr(self, name, getattr(self, name)[rows])
             self._aim(self._goal_numbers[rows])
             self.guard.keep(rows)
+            self._state = {name: own[rows] for name, own in self._state.items()}
             if self._decision:
                 self._decision = Decision._make(None if own is None else own[rows] for own in self._decision)
 
@@ -820,7 +834,7 @@ class Controller:
             readings = np.fmin(np.fmax(readings, self._streams.limits.low), self._streams.limits.high)
         if replans and not self._untaken.size:
             past, self._latents = self._remembered(), latents
-            self._decision = self._decide(latents, readings, *self._padded(past))
+            self._decision, self._state = self._step(self._state, self._observation(latents, readings, past))
             actions = self._checked(self._decision.actions)[:, : self._execute_steps].copy()
             self._past, self._actions, self._taken = past, actions, 0
             self.replans += len(latents)
@@ -847,13 +861,10 @@ class Controller:
         """Make the planner start afresh in these episodes. A robot that was `moved` has stood at its new place."""
         self._past, self._actions, self._taken = self._remembered(), self._untaken, 0
         self._past[moved] = self.guard.last[moved, None]
-        if self._decision and (memory := self._decision.next_memory) is not None:
-            self._decision = self._decision._replace(next_memory=np.where(rows[:, None], 0, memory))
-        if self._decision and rows.all():
-            self._decision = self._decision._replace(schedule=None)
+        self._state = {name: np.where(rows, 0, own.T).T.copy() for name, own in self._state.items()}
 
     def _revise(self, latents: np.ndarray, readings: np.ndarray, resumed: np.ndarray) -> None:
-        """Plan the rest of the chunk again for the episodes that resume, or asked. The planner's memory stays."""
+        """Plan the rest of the chunk again for the episodes that resume, or asked. The planner's state stays."""
         old, left, rows = self._decision, self._untaken.shape[1], resumed
         assert old
         if old.revised_steps is not None:
@@ -861,7 +872,7 @@ class Controller:
             rows = resumed | ((old.revised_steps == left) & is_new & ~self.guard.holds)
         if not rows.any():
             return
-        new = self._decide(latents, readings, *self._padded(self._remembered()))
+        new, _ = self._step(self._state, self._observation(latents, readings, self._remembered()))
         self._untaken[rows] = self._checked(new.actions)[rows, :left]
         self.replans += rows.sum().item()
         for name in ("reached", "steps_to_go") if old.reached is not None else ():
@@ -871,7 +882,7 @@ class Controller:
     def _forget_plan(self) -> None:
         self._actions, self._taken = self._past[:, :0], 0
         self._latents, self._dropped = self._goals, np.zeros(len(self._goals), bool)
-        self._decision = None
+        self._decision, self._state = None, Arrays()
         self._gave_batch = self._is_batch
 
     @property
@@ -898,17 +909,18 @@ class Controller:
             raise self._streams.error(f"There are {counts}. Pass one for each goal.")
         return pictures, is_batch or self._is_batch
 
-    def _padded(self, past: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The past at its full length, with the oldest action repeated, and the share (B, 1) of it that is real."""
+    def _observation(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray) -> Arrays:
+        """What a planner reads. A short past repeats its oldest action, and `known` is the share of it that is real."""
         wanted = self._streams.past_steps
         count, real, size = (past := past[:, :wanted]).shape
         if real < wanted:
             oldest = past[:, :1] if real else np.zeros((count, 1, size), np.float32)
             past = np.concatenate([oldest.repeat(wanted - real, 1), past], 1)
-        return past, np.full((count, 1), real / max(wanted, 1), np.float32)
+        known = np.array([[real / max(wanted, 1)]] * count, np.float32)
+        return {"latent": latents, "goal": self._goals, "readings": readings, "past_actions": past, "known": known}
 
     def _checked(self, actions: np.ndarray) -> np.ndarray:
-        if not np.isfinite(actions).all():
+        if not _all(np.isfinite(actions)):
             raise self._streams.error(
                 "The model planned NaN or infinite actions. It is damaged: copy or train it again."
             )
@@ -921,24 +933,8 @@ class Controller:
         seen = self._graphs["look"](len(frames), frames=frames)
         return seen["latents"], seen["strangeness"]
 
-    def _decide(self, latents: np.ndarray, readings: np.ndarray, past: np.ndarray, known: np.ndarray) -> Decision:
-        arrays = {"latent": latents, "goal": self._goals, "readings": readings, "past_actions": past, "known": known}
-        arrays["memory"] = self._planner_memory  # type: ignore[assignment]
-        if (schedule := self._schedule) is None:
-            return Decision(**self._graphs["plan"](len(latents), **arrays))
-        return Decision(
-            **self._graphs["follow"](len(latents), **arrays, turn=schedule[:, :1]), schedule=schedule[:, 1:]
-        )
-
-    @property
-    def _planner_memory(self) -> np.ndarray | None:
-        return self._decision.next_memory if self._decision else None
-
-    @property
-    def _schedule(self) -> np.ndarray | None:
-        """The horizons that the last choice left for the next replans."""
-        schedule = self._decision.schedule if self._decision else None
-        return schedule if schedule is not None and schedule.size else None
+    def _step(self, state: Arrays, observation: Arrays) -> tuple[Decision, Arrays]:
+        return step(self._graphs, state, observation)
 
 
 class Model:
