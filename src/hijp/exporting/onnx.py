@@ -69,8 +69,7 @@ class _Graph:
             actions = _turned(
                 actions, wrap.dimensions, torch.tensor(wrap.logged_centre) if wrap.logged_centre else near, wrap.turn
             )
-        # A graph cannot raise an error, so it takes an index that is out of range.
-        return {"actions": actions[None].index_select(0, faults[None])[0], "holds": holds}
+        return {"planned": actions, "holds": holds, "rows": torch.arange(batch) + batch * faults}
 
 
 def _reading_faults(streams: Streams, readings: Tensor, latents: Tensor, is_blind: Tensor) -> Tensor:
@@ -161,6 +160,9 @@ def export_onnx(
     graph = onnx.load_from_string(
         to_onnx(model.method, _Graph(model, planner), examples, axes, symbolic=has_transformer)
     )
+    # A graph cannot raise an error, so after a fault it gathers rows that are out of range.
+    graph.graph.node.append(onnx.helper.make_node("Gather", ["planned", graph.graph.output.pop().name], ["actions"]))
+    graph.graph.output[0].name = "actions"
     blank, plain = np.zeros((*spec.picture_shape, 3), np.uint8), Model(model.method, model.training)
     plain.use_graphs(False)
     pictures, logged = dict.fromkeys(spec.cameras or ["camera"], blank), spec.logged_position
