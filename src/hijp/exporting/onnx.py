@@ -23,12 +23,12 @@ from hijp.core.errors import HijpError, import_extra, look_up
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
 from hijp.core.seeding import stream
-from hijp.exporting.runtime import example_readings
+from hijp.exporting.runtime import action_difference, example_readings, require_agreement
 from hijp.model.model import Model
 from hijp.model.tracing import to_onnx
 from hijp.planning.base import Query
 from hijp.planning.context import empty_past
-from hijp.runtime.hijp_runtime import Streams, crop_spans
+from hijp.runtime.hijp_runtime import Graph, Streams, crop_spans
 
 
 class _Graph:
@@ -69,7 +69,8 @@ class _Graph:
             actions = _turned(
                 actions, wrap.dimensions, torch.tensor(wrap.logged_centre) if wrap.logged_centre else near, wrap.turn
             )
-        return {"planned": actions, "holds": holds, "rows": torch.arange(batch) + batch * faults}
+        rows = torch.arange(batch) + batch * faults
+        return {"limited": actions, "holds": holds, "rows": rows, "planned": decision["actions"]}
 
 
 def _reading_faults(streams: Streams, readings: Tensor, latents: Tensor, is_blind: Tensor) -> Tensor:
@@ -121,11 +122,24 @@ def _resize(frames: Tensor, crop: Mapping[str, int] | None, rows_px: int, column
         old, new = (torch.arange(pixels)[None] - first) * size, torch.arange(size)[:, None] * kept
         return (torch.minimum(old + size, new + kept) - torch.maximum(old, new)).clamp(min=0).float()
 
-    _, height, width, _ = frames.shape
+    count, height, width, _ = frames.shape
     down, across = crop_spans(crop, height, width) if crop else ((0, height), (0, width))
-    rows = (shares(height, *down, rows_px) @ frames.float().flatten(2)).unflatten(2, (width, 3))
+    rows = (shares(height, *down, rows_px) @ frames.float().flatten(2)).reshape(count, rows_px, width, 3)
     sums = (rows.transpose(2, 3) @ shares(width, *across, columns_px).T).transpose(2, 3)
     return (sums / (down[1] * across[1]) + 0.5).floor()
+
+
+@torch.no_grad()
+def _check(content: bytes, function: _Graph, examples: Mapping[str, Tensor]) -> None:
+    """Tracing may fix a size unasked, so compare the graph with torch on another batch, of pictures of another size."""
+    tiles = stream(0, "export check").integers(256, size=(3, 6, 8, 3), dtype=np.uint8)
+    pictures = torch.from_numpy(tiles.repeat(9, 1).repeat(9, 2))
+    inputs = {
+        name: pictures.roll(9 * place, 1) if example.ndim == 4 else example[[0, 0, 0]]
+        for place, (name, example) in enumerate(examples.items())
+    }
+    found = Graph(content)(len(pictures), **{name: own.numpy() for name, own in inputs.items()})
+    require_agreement(action_difference(function.method.spec, found["planned"], function(**inputs)["planned"].numpy()))
 
 
 def export_onnx(
@@ -145,7 +159,7 @@ def export_onnx(
             f"Choose one that needs only pictures and does not sample: {choices or 'none in this model'}."
         )
     target = OutputFile(out, overwrite)
-    onnx = import_extra("onnx", "onnx")
+    onnx, _ = import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
     if has_transformer := not (model.method.encoder.traceable and model.method.context_frames == 1):
         import_extra("onnxscript", "onnx")
     suffixes = [f".{camera}" for camera in spec.cameras] if spec.camera_count > 1 else [""]
@@ -155,13 +169,15 @@ def export_onnx(
     position, inputs = example_readings(spec, stream(0, "export check"))
     readings = {} if position is None else {"position": position}
     for name, values in (readings | {f"inputs.{name}": own for name, own in inputs.items()}).items():
-        examples[name] = torch.zeros(2, len(values))
+        examples[name] = torch.tensor(values).float().repeat(2, 1)
     log.info(f"Exporting the planner {planner}.")
-    graph = onnx.load_from_string(
-        to_onnx(model.method, _Graph(model, planner), examples, axes, symbolic=has_transformer)
-    )
+    function = _Graph(model, planner)
+    content = to_onnx(model.method, function, examples, axes, symbolic=has_transformer)
+    _check(content, function, examples)
+    graph = onnx.load_from_string(content)
     # A graph cannot raise an error, so after a fault it gathers rows that are out of range.
-    graph.graph.node.append(onnx.helper.make_node("Gather", ["planned", graph.graph.output.pop().name], ["actions"]))
+    graph.graph.node.append(onnx.helper.make_node("Gather", ["limited", "rows"], ["actions"]))
+    del graph.graph.output[2:]
     graph.graph.output[0].name = "actions"
     blank, plain = np.zeros((*spec.picture_shape, 3), np.uint8), Model(model.method, model.training)
     plain.use_graphs(False)

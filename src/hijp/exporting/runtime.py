@@ -113,10 +113,7 @@ def export_runtime(
         write_atomic(output.work / hijp_runtime.FACTS, json.dumps(facts, indent=1).encode())
         update(2, "checking")
         difference = _largest_difference(model, planner, hijp_runtime.load(output.work))
-        if not difference <= _TOLERANCE:
-            raise HijpError(
-                f"The exported controller's actions differ by {difference:.2g} of their range, so it was not kept."
-            )
+        require_agreement(difference)
         output.finish()
         update(3)
     log.info(f"Checked against the model in torch: actions agree to {difference:.1g} of their range.")
@@ -131,15 +128,26 @@ def _largest_difference(model: Model, planner: str, exported: hijp_runtime.Model
         tiles = (rng.integers(256, size=(6, 8, 3), dtype=np.uint8) for _ in range(spec.camera_count))
         return dict(zip(spec.cameras or ["camera"], (each.repeat(20, 0).repeat(20, 1) for each in tiles), strict=True))
 
-    goal, limits, largest = pictures(), spec.actions.relative or spec.actions, 0.0
+    goal, largest = pictures(), 0.0
     controllers = plain.controller(goal, planner), exported.controller(goal)
     for controller in controllers:
         controller.guard = Unguarded(model.engine.streams, 1)
     while controllers[0].replans < _CHECKED_REPLANS:
         observation, (position, inputs) = pictures(), example_readings(spec, rng)
         first, second = (each(observation, position, inputs=inputs) for each in controllers)
-        largest = max(largest, (np.abs(first - second) / np.maximum(np.subtract(limits.high, limits.low), 1e-6)).max())
+        largest = max(largest, action_difference(spec, first, second))
     return largest
+
+
+def action_difference(spec: DataSpec, first: np.ndarray, second: np.ndarray) -> float:
+    """The largest, as a share of each dimension's range."""
+    limits = spec.actions.relative or spec.actions
+    return (np.abs(first - second) / np.maximum(np.subtract(limits.high, limits.low), 1e-6)).max()
+
+
+def require_agreement(difference: float) -> None:
+    if not difference <= _TOLERANCE:
+        raise HijpError(f"The export's actions differ by {difference:.2g} of their range, so it was not kept.")
 
 
 def example_readings(spec: DataSpec, rng: np.random.Generator) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
