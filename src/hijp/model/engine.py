@@ -16,7 +16,6 @@ from hijp.core.images import as_frames
 from hijp.methods.base import Method
 from hijp.model.facts import stream_facts
 from hijp.model.tracing import TRACING, Function, to_onnx
-from hijp.nets.base import FrameEncoder
 from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
 from hijp.planning.cem import CemPlanner
 from hijp.planning.controller import Traced
@@ -146,8 +145,8 @@ def frames_at_once(method: Method) -> int:
 
 
 @torch.no_grad()
-def encode_frames(method: Method, frames: np.ndarray, encoder: FrameEncoder | None = None) -> Tensor:
+def encode_frames(method: Method, frames: np.ndarray) -> Tensor:
     """Encode any number of frames (N, V·H, W, 3) of the model's size in torch, a slice at a time."""
-    count, encoder = frames_at_once(method), encoder or method.encoder
+    count = frames_at_once(method)
     slices = (frames[start : start + count] for start in range(0, len(frames), count))
-    return torch.cat([encoder(torch.from_numpy(each.copy()).to(method.device)) for each in slices])
+    return torch.cat([method.encoder(torch.from_numpy(part.copy()).to(method.device)) for part in slices])

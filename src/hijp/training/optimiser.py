@@ -83,8 +83,9 @@ class Optimiser:
         for group, decay, share in self._groups:
             rows = [(leaf, leaf.grad, *self._state[leaf].values()) for leaf in group if leaf.grad is not None]
             if rows:  # torch.optim's wrapper of this kernel takes longer than the kernel does, and seconds to import.
-                *tensors, steps = zip(*rows, strict=True)
-                torch._fused_adamw_(*tensors, (), steps, lr=share * learning_rate, weight_decay=decay, **_ADAM)
+                leaves, gradients, means, squares, steps = zip(*rows, strict=True)
+                rate = share * learning_rate
+                torch._fused_adamw_(leaves, gradients, means, squares, (), steps, lr=rate, weight_decay=decay, **_ADAM)
         kept = 1 - learning_rate * self._weight_decay
         for rotation, inverses in rotated:
             _as_matrix(rotation.weight).mul_(kept).add_(_rotate(rotation.update.to(self._dtype), inverses))
