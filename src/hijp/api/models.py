@@ -53,9 +53,9 @@ def plan(
     if not isinstance(loaded, Model):
         loaded = load(loaded, device)
         loaded.use_graphs(False)  # Tracing would cost more than one plan saves.
-    own = {"position": position, "inputs": inputs, "past_actions": past_actions}
+    readings = {"position": position, "inputs": inputs, "past_actions": past_actions}
     is_label = isinstance(goal, str) and goal and loaded.goals and not os.path.isfile(goal)  # noqa: PTH113
-    return loaded.plan(_read(observation), goal if is_label else _read(goal), planner, seed=seed, **own)  # type: ignore[arg-type]
+    return loaded.plan(_read(observation), goal if is_label else _read(goal), planner, seed=seed, **readings)  # type: ignore[arg-type]
 
 
 def _read(given: Any) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from hijp.collection.workers import CHUNK_STEPS, Recipe, make_episodes
+from hijp.collection.workers import CHUNK_STEPS, Collection, make_episodes
 from hijp.core.errors import HijpError, check_range
 from hijp.core.hardware import usable_cores
 from hijp.core.progress import log, progress
@@ -43,8 +43,8 @@ def collect(
         workers: Processes to use, by default one a core. The data is the same for any number.
         overwrite: Replace an earlier dataset in `out`, once this one has finished.
     """
-    recipe = Recipe(task, image_size, quality, None if demos is None else Path(demos), seed)
-    simulation, source = recipe.open()
+    collection = Collection(task, image_size, quality, None if demos is None else Path(demos), seed)
+    simulation, source = collection.open()
     episodes = source.default_episodes if episodes is None else episodes
     workers = usable_cores() if workers is None else workers
     check_range("The number of episodes", episodes, 1, MAX_EPISODES)
@@ -54,7 +54,7 @@ def collect(
     if scripted_episodes:
         if demos is None:
             raise HijpError("--scripted-episodes adds to the replays of --demos. Without those, use --episodes.")
-        recipe, episodes = replace(recipe, scripted_from=episodes), episodes + scripted_episodes
+        collection, episodes = replace(collection, scripted_from=episodes), episodes + scripted_episodes
         origin["scripted_episodes"] = scripted_episodes
     with DatasetWriter(
         out,
@@ -75,7 +75,7 @@ def collect(
         if first:
             log.info(f"{out} already holds {first:,} of its {episodes:,} episodes.")
         with progress(f"collecting {task}", episodes, first) as update:
-            for episode in make_episodes(recipe, range(first, episodes), workers):
+            for episode in make_episodes(collection, range(first, episodes), workers):
                 writer.add_episode(**episode)
                 if len(writer) - first <= _SIZING_EPISODES:
                     written_bytes += writer.stored_bytes(episode["frames"])

@@ -18,7 +18,7 @@ _EPISODES_PER_JOB = 8
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Collection:
     """All that a process needs to make any episode of a dataset."""
 
     task: str
@@ -34,18 +34,18 @@ class Recipe:
         return task, task.source(self.demos)
 
 
-def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict[str, Any]]:
+def make_episodes(collection: Collection, numbers: range, workers: int) -> Iterator[dict[str, Any]]:
     """The arguments of `DatasetWriter.add_episode` for each episode. Only a few wait in memory at a time."""
     jobs = (numbers[start : start + _EPISODES_PER_JOB] for start in range(0, len(numbers), _EPISODES_PER_JOB))
     if workers == 1 or len(numbers) <= _EPISODES_PER_JOB:
-        opened = recipe.open()
-        yield from (_make_episode(*opened, recipe, number) for number in numbers)
+        opened = collection.open()
+        yield from (_make_episode(*opened, collection, number) for number in numbers)
         return
     pool = worker_pool(workers)
     waiting: deque[Future] = deque()
     try:
         for job in jobs:
-            waiting.append(pool.submit(_run_job, recipe, job))
+            waiting.append(pool.submit(_run_job, collection, job))
             if len(waiting) > 2 * workers:
                 yield from waiting.popleft().result()
         while waiting:
@@ -56,10 +56,10 @@ def make_episodes(recipe: Recipe, numbers: range, workers: int) -> Iterator[dict
         pool.shutdown()
 
 
-def _make_episode(task: Task, source: EpisodeSource, recipe: Recipe, number: int) -> dict[str, Any]:
-    scripted = recipe.scripted_from is not None and number >= recipe.scripted_from
-    trajectory = (task.source() if scripted else source).episode(number, stream(recipe.seed, "episode", number))
-    phase = int(stream(recipe.seed, "phase", number).integers(min(CHUNK_STEPS, len(trajectory.states))))
+def _make_episode(task: Task, source: EpisodeSource, collection: Collection, number: int) -> dict[str, Any]:
+    scripted = collection.scripted_from is not None and number >= collection.scripted_from
+    trajectory = (task.source() if scripted else source).episode(number, stream(collection.seed, "episode", number))
+    phase = int(stream(collection.seed, "phase", number).integers(min(CHUNK_STEPS, len(trajectory.states))))
     return {
         "frames": task.render(trajectory.states[phase::CHUNK_STEPS]),
         "actions": trajectory.actions,
@@ -70,8 +70,8 @@ def _make_episode(task: Task, source: EpisodeSource, recipe: Recipe, number: int
     }
 
 
-_open_once = lru_cache(maxsize=1)(Recipe.open)
+_open_once = lru_cache(maxsize=1)(Collection.open)
 
 
-def _run_job(recipe: Recipe, numbers: range) -> list[dict[str, Any]]:
-    return [_make_episode(*_open_once(recipe), recipe, number) for number in numbers]
+def _run_job(collection: Collection, numbers: range) -> list[dict[str, Any]]:
+    return [_make_episode(*_open_once(collection), collection, number) for number in numbers]

@@ -85,8 +85,8 @@ class Layout:
     def require_free(self, folder: Path, staged: Path | None = None) -> None:
         """Refuse a folder in which someone else's file has a name that this job, or its staged work, needs."""
         present = [name for name in (_files_in(staged) if staged else self.names) if os.path.lexists(folder / name)]
-        own = self.replaced(folder, staged) if staged else self.written(folder)
-        if taken := [name for name in present if name not in own and os.path.lexists(folder / name)]:
+        ours = self.replaced(folder, staged) if staged else self.written(folder)
+        if taken := [name for name in present if name not in ours and os.path.lexists(folder / name)]:
             raise HijpError(
                 f"{folder / taken[0]} is in the way, and is not part of a hijp {self.kind}. "
                 "Move it, or choose another --out."

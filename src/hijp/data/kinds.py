@@ -35,8 +35,8 @@ def describe_kinds(dataset: Dataset, kinds: list[Kind | None] | None = None) -> 
     names = dataset.metadata.action_names or list(map(str, range(len(kinds))))
 
     def listed(wanted: Kind | None) -> str:
-        own = [name for name, kind in zip(names, kinds, strict=True) if kind == wanted]
-        return "all" if len(own) == len(names) else ", ".join(own) or "none"
+        found = [name for name, kind in zip(names, kinds, strict=True) if kind == wanted]
+        return "all" if len(found) == len(names) else ", ".join(found) or "none"
 
     remedy = "repeat the import with --speeds NAMES, all or none, or give DatasetWriter speeds="
     if None in kinds:
@@ -94,9 +94,9 @@ def _kinds_in(
     def stills_picture(dimension: int, speeds: np.ndarray) -> bool:
         """Whether, with this dimension far from 0, the picture slows down when the actions ask for little motion."""
         motion = (np.where(speeds, np.abs(actions), np.ptp(around, axis=1)) / unit).mean(1)[is_far[:, dimension]]
-        own, is_steady = changes[is_far[:, dimension]], motion <= np.quantile(motion, _STEADIEST_SHARE)
+        seen, is_steady = changes[is_far[:, dimension]], motion <= np.quantile(motion, _STEADIEST_SHARE)
         expected = motion[is_steady].mean() / max(motion.mean(), 1e-30)
-        return bool(own[is_steady].mean() <= own.mean() * (1 + expected) / 2)
+        return bool(seen[is_steady].mean() <= seen.mean() * (1 + expected) / 2)
 
     def stops_at_zero(dimension: int) -> bool:
         near, far = changes[is_near[:, dimension]], changes[is_far[:, dimension]]

@@ -123,8 +123,8 @@ class Mixture(Dataset):
     @cached_property
     def fingerprint(self) -> str:
         """A dataset keeps its own when it is only rearranged."""
-        own = [part.fingerprint for part in self.parts]
-        return own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest()[:16]
+        hashes = [part.fingerprint for part in self.parts]
+        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]
 
     def _turn_to_centre(self, wrap: Wrap) -> None:
         """Move each episode's angle by whole turns, so that the same pose has the same numbers in every part."""

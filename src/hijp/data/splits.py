@@ -47,11 +47,11 @@ def split_by_label(
         validation, test, spares = set[int](), set[int](), set[int]()
         for episodes, fewest in strata:
             if (count := len(np.unique(groups[episodes]))) >= fewest:
-                own, own_groups = split_dataset(index[episodes], metadata), groups[episodes]
-                validation |= {*own_groups[own.validation].tolist()} - {*own_groups[own.train].tolist()}
-                test |= {*own_groups[own.test].tolist()}
-                if count >= _FEWEST_TO_TEST and not len(own.test):
-                    longest = own.train[index["frames"][episodes[own.train]].argmax()]
+                split, own_groups = split_dataset(index[episodes], metadata), groups[episodes]
+                validation |= {*own_groups[split.validation].tolist()} - {*own_groups[split.train].tolist()}
+                test |= {*own_groups[split.test].tolist()}
+                if count >= _FEWEST_TO_TEST and not len(split.test):
+                    longest = split.train[index["frames"][episodes[split.train]].argmax()]
                     spares.add(int(own_groups[longest]))
         test = (test | spares) - validation if test else test  # A test split that left labels out would not judge them.
         for episodes, _ in strata:  # A group may hold episodes of several labels.

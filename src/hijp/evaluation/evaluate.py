@@ -210,9 +210,9 @@ def choose_problems(
 
 def _is_other_copy(dataset: Dataset, model: Model) -> bool:
     """A policy's episode takes its split from a hash of its actions, which one rounding error changes."""
-    own, origins = dataset.metadata, [described["origin"] for described in training_datasets(model.training)]
-    same_frames = (own.image_size, own.render_quality) == (model.spec.image_size, model.spec.render_quality)
-    same_episodes = own.origin.get("source") == "policy" and own.origin in origins
+    data, origins = dataset.metadata, [described["origin"] for described in training_datasets(model.training)]
+    same_frames = (data.image_size, data.render_quality) == (model.spec.image_size, model.spec.render_quality)
+    same_episodes = data.origin.get("source") == "policy" and data.origin in origins
     return same_frames and same_episodes and not has_trained_on(model.training, dataset)
 
 

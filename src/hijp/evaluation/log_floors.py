@@ -44,8 +44,8 @@ def guess_chunks(windows: Windows, floor_data: FloorData | None, k: int, scales:
         spare = (fold + 1) % count
         train = episodes[(folds != fold) & ((folds != spare) | (count == 2))]
         rows = np.isin(windows.episodes, episodes[folds == fold])
-        own = FloorData(windows.dataset, train, episodes[folds == spare])
-        for name, chunks in _fitted(windows[rows], own, k, scales).items():
+        others = FloorData(windows.dataset, train, episodes[folds == spare])
+        for name, chunks in _fitted(windows[rows], others, k, scales).items():
             guesses.setdefault(name, np.empty(shape, np.float32))[:, rows] = chunks
     return guesses
 

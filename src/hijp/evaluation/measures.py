@@ -97,12 +97,12 @@ def _by_label(viewer: Viewer, windows: Windows, errors: dict[str, np.ndarray], s
     toward, found = np.full((2, len(windows)), np.nan), dict[str, Any]()
     if len(named) and len(goals) > 1:
         pictures, places = list(goals.values()), {label: place for place, label in enumerate(goals)}
-        own = np.array([places[labels[number]] for number in numbers[named]])
-        other = (own + stream(viewer.seed, "other labels").integers(1, len(goals), len(own))) % len(goals)
+        right = np.array([places[labels[number]] for number in numbers[named]])
+        other = (right + stream(viewer.seed, "other labels").integers(1, len(goals), len(right))) % len(goals)
         for rows in windows[named].batches():
             batch = windows[named[rows]]
             seen, recorded = viewer.pictures(batch, "observation"), batch.actions(0, viewer.chunk_steps)
-            for side, chosen in enumerate((own[rows], other[rows])):
+            for side, chosen in enumerate((right[rows], other[rows])):
                 plan = viewer.propose(seen, stacked([pictures[place] for place in chosen]), batch.readings).actions
                 chunks = plan.take(np.arange(viewer.chunk_steps), 1, mode="clip")
                 toward[side, named[rows]] = (np.abs(chunks - recorded) / scale).mean((1, 2))

@@ -115,10 +115,10 @@ def open_for(model: Model, data: str | Path) -> Dataset:
             f"{data} does not fit the model: its action size, chunk length and use of positions are {found}, and the "
             f"model's are {wanted}. Import it as the training data was."
         )
-    own = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
-    fitting = (reading for reading in model.spec.inputs if own.inputs.get(reading.name) == len(reading.mean))
+    stored = dataset.metadata  # The model itself takes cameras and inputs by name, and pictures of any size.
+    fitting = (reading for reading in model.spec.inputs if stored.inputs.get(reading.name) == len(reading.mean))
     names = {reading.name: reading.names for reading in fitting}
-    streams = replace(own, action_names=space.names, input_names=names, **conventions_of(model.spec))
+    streams = replace(stored, action_names=space.names, input_names=names, **conventions_of(model.spec))
     if has_trained_on(model.training, dataset):
         return arranged([dataset], streams, "the model")
     check_crops(dataset, model.spec.crops, "the model")

@@ -41,8 +41,8 @@ class Problems:
 
     def tests(self, task: Task) -> list[Test]:
         """The success test, then any other that an episode must have passed before it stops."""
-        own = self.goal_set
-        return [task.success] if own is None else [own.success, *([own.stricter] if own.stricter else [])]
+        drawn = self.goal_set
+        return [task.success] if drawn is None else [drawn.success, *([drawn.stricter] if drawn.stricter else [])]
 
     @property
     def digest(self) -> str:

@@ -35,8 +35,8 @@ def summarise(task: Task, problems: Problems, batches: Sequence[Rollouts]) -> di
     states = joined("states")[:, : steps.max() + 1]
     diagnostics = task.diagnostics(states[:, -1], problems.goals)
     totals = ("replans", "transitions", "planning_seconds", "simulation_seconds")
-    own = problems.goal_set
-    stricter, words = (own.stricter, own.stricter_words) if own else (task.stricter_success, task.stricter_test)
+    drawn = problems.goal_set
+    stricter, words = (drawn.stricter, drawn.stricter_words) if drawn else (task.stricter_success, task.stricter_test)
     strict = success & (first_passes(stricter, states, problems.goals) >= 0) if stricter and words else None
     tier: dict[str, Any] = {
         "goal_offset_steps": problems.tier.goal_offset_steps,

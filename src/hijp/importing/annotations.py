@@ -58,9 +58,9 @@ class Annotations:
 
     def of(self, episode: int, rows: range) -> tuple[str | None, np.ndarray | None]:
         """The label and the mask (T,) of the take with these T + 1 rows."""
-        own, steps = self._episodes[episode], slice(rows.start, rows.stop - 1)
-        begun = [label for step, label in own.labels.items() if step < steps.stop and self._keeps_labels]
-        return begun[-1] if begun else None, None if own.intervention is None else own.intervention[steps]
+        found, steps = self._episodes[episode], slice(rows.start, rows.stop - 1)
+        begun = [label for step, label in found.labels.items() if step < steps.stop and self._keeps_labels]
+        return begun[-1] if begun else None, None if found.intervention is None else found.intervention[steps]
 
 
 def _mask(column: Selection, read: Read, steps: int) -> np.ndarray | None:

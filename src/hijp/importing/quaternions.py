@@ -18,9 +18,9 @@ class Quaternion:
 
     def align(self, values: np.ndarray) -> bool:
         """In place: rows (N, A) start on the centre's side and keep their sign. Returns whether any changed."""
-        own = values[:, self.first : self.first + 4]
-        signs = np.cumprod(np.where((own * np.vstack([self.centre, own[:-1]])).sum(axis=1) < 0, -1, 1))
-        own *= signs[:, None]
+        four = values[:, self.first : self.first + 4]
+        signs = np.cumprod(np.where((four * np.vstack([self.centre, four[:-1]])).sum(axis=1) < 0, -1, 1))
+        four *= signs[:, None]
         return bool((signs < 0).any())
 
     def describe(self, actions: Selection, has_position: bool) -> str:
@@ -45,8 +45,8 @@ def find_flipping(episodes: Callable[[], Iterable[np.ndarray]], size: int) -> li
             return []
     found: list[Quaternion] = []
     for first in np.argsort(errors).tolist():
-        own = np.array(starts)[:, first : first + 4]
+        four = np.array(starts)[:, first : first + 4]
         is_free = all(abs(first - other.first) > 3 for other in found)
-        if errors[first] <= 0.002 and turns[first] < 0.05 and is_free and (np.abs(own) > 1e-6).any(axis=0).sum() > 1:
-            found.append(Quaternion(first, own[0] if (own @ own[0] > 0).mean() >= 0.5 else -own[0]))
+        if errors[first] <= 0.002 and turns[first] < 0.05 and is_free and (np.abs(four) > 1e-6).any(axis=0).sum() > 1:
+            found.append(Quaternion(first, four[0] if (four @ four[0] > 0).mean() >= 0.5 else -four[0]))
     return [quaternion for quaternion in found if any(quaternion.align(values) for values in episodes())]

@@ -44,9 +44,9 @@ class Numbers:
 
     def part(self, rows: range) -> "Numbers":
         """Of a whole episode."""
-        own = slice(rows.start, rows.stop)
-        states, positions = (None if values is None else values[own] for values in (self.states, self.positions))
-        actions, inputs = self.actions[rows.start : rows.stop - 1], {key: one[own] for key, one in self.inputs.items()}
+        kept = slice(rows.start, rows.stop)
+        states, positions = (None if values is None else values[kept] for values in (self.states, self.positions))
+        actions, inputs = self.actions[rows.start : rows.stop - 1], {key: one[kept] for key, one in self.inputs.items()}
         return replace(self, rows=rows, actions=actions, states=states, positions=positions, inputs=inputs)
 
     @property

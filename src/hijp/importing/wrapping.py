@@ -72,9 +72,9 @@ class Wrapping:
         is_within = self._beyond.min(axis=0) <= few
         gains = self._left_as_joints - 2 * self._left_as_vector
         for unit, first in sorted(self._flipped, key=lambda place: -gains[place]):
-            own, turn = slice(first, first + 3), float(_TURNS[unit, 0])
-            if gains[unit, first] > 0 and (free & is_within[unit])[own].all() and self._varied[own].any():
-                free[own], logged = False, [0.0] * 3 if self._longest[first] <= 0.505 * turn else None
+            three, turn = slice(first, first + 3), float(_TURNS[unit, 0])
+            if gains[unit, first] > 0 and (free & is_within[unit])[three].all() and self._varied[three].any():
+                free[three], logged = False, [0.0] * 3 if self._longest[first] <= 0.505 * turn else None
                 wraps.append(Wrap([first, first + 1, first + 2], turn, self._flipped[unit, first].tolist(), logged))
         jumps = (self._strays < _STRAY_SHARE * self._jumps).any(axis=0) & (self._jumps[0] < _RARE_SHARE * self._steps)
         for unit, joint in np.argwhere(jumps & is_within & self._varied & free).tolist():

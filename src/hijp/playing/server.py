@@ -78,8 +78,8 @@ def _route(connection: ServerConnection, request: Request) -> Response | None:
     if path not in _FILES:
         return connection.respond(HTTPStatus.NOT_FOUND, "There is no such page. Open /.\n")
     body, kind = _FILES[path].read_bytes(), _TYPES[_FILES[path].suffix]
-    own = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
-    return Response(HTTPStatus.OK, "OK", Headers(_HEADERS | own), body)
+    content = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
+    return Response(HTTPStatus.OK, "OK", Headers(_HEADERS | content), body)
 
 
 def _is_own(headers: Headers) -> bool:

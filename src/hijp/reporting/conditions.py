@@ -26,8 +26,8 @@ def disturbed_figures(results: Results) -> Iterator[Figure]:
             for task, (_, record) in tasks.items():
                 assert record
                 label = row if record["protocol"] == "held-out" else f"{row}, {record['protocol']} protocol"
-                own = rows.setdefault(label, {}).setdefault(task_name(task), _clean_twin(record, results))
-                own[record["disturb"]] = record
+                by_kind = rows.setdefault(label, {}).setdefault(task_name(task), _clean_twin(record, results))
+                by_kind[record["disturb"]] = record
     for row, tasks_kinds in rows.items():
         order = {kind: i for i, kind in enumerate(["clean", *KINDS])}
         records = [(kind, task, record) for task, kinds in tasks_kinds.items() for kind, record in kinds.items()]

@@ -12,11 +12,11 @@ SUITE = "Suite"
 
 def simulated_results(folder: Path) -> dict[str, Results]:
     """By a name for where they lie. Beside a suite, each subfolder stands apart, since its models may differ."""
-    own = read_results(folder)
+    cells = read_results(folder)
     if not (folder / MANIFEST).exists():
-        return {"": own} if own else {}
+        return {"": cells} if cells else {}
     places = (place for place in sorted(folder.glob("[!.]*/")) if place.is_dir() and place.name not in (RECORDS, WORK))
-    found = {SUITE: own} | {f"{place.name}/": read_results(place) for place in places}
+    found = {SUITE: cells} | {f"{place.name}/": read_results(place) for place in places}
     if any(is_document(path, "result") for path in folder.glob("*.json")):
         found["Other records"] = loose_results(folder, "*.json")
     return {name: results for name, results in found.items() if results}

@@ -48,9 +48,9 @@ class Subject:
 
     def records(self, *groups: Results) -> list[Record]:
         """Those that are of this very model. A copy with other planner settings is another model."""
-        own = {"config": json.loads(json.dumps(asdict(self.model.method.config))), "training": self.model.training}
+        model = {"config": json.loads(json.dumps(asdict(self.model.method.config))), "training": self.model.training}
         records = (record for results in groups for record in results.values())
-        return [record for record in records if record and is_same_model(record["model"], own)]
+        return [record for record in records if record and is_same_model(record["model"], model)]
 
 
 def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tuple[list[Subject], list[str]]:
@@ -77,8 +77,8 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
             obstacles.append(f"{task_name(name or 'The model')} has no rollouts here. {error}")
         if model is None:
             continue
-        own = (candidate for candidate in datasets if candidate.fingerprint == model.training["dataset"]["fingerprint"])
-        dataset = given if given is not None and _fits(given, model) else next(own, None)
+        same = (stored for stored in datasets if stored.fingerprint == model.training["dataset"]["fingerprint"])
+        dataset = given if given is not None and _fits(given, model) else next(same, None)
         subjects.append(Subject(model, task, dataset))
     if not subjects and obstacles and not any(results):
         raise HijpError(obstacles[0])
@@ -88,9 +88,9 @@ def find_subjects(folder: Path, results: list[Results], data: Path | None) -> tu
 
 
 def _fits(dataset: Dataset, model: Model) -> bool:
-    own, spec = dataset.metadata, model.spec
-    streams = own.task, own.action_size, own.camera_count, own.position_size + sum(own.inputs.values())
-    has_chunks = spec.actions.chunk_steps % own.frame_stride_steps == 0
+    data, spec = dataset.metadata, model.spec
+    streams = data.task, data.action_size, data.camera_count, data.position_size + sum(data.inputs.values())
+    has_chunks = spec.actions.chunk_steps % data.frame_stride_steps == 0
     return has_chunks and streams == (spec.task, spec.actions.size, spec.camera_count, spec.reading_size)
 
 

@@ -153,7 +153,7 @@ def _add_means(table: Table, grid: Grid) -> None:
         records = [record for _, record in tasks.values() if record]
         table.put(row, "mean", mean_success(records) if len(records) == len(tasks) else None)
         if row != first:
-            pairs = [(own, other) for task in base if (own := tasks[task][1]) and (other := base[task][1])]
+            pairs = [(one, other) for task in base if (one := tasks[task][1]) and (other := base[task][1])]
             _add_difference(table, row, f"less {first}", pairs if len(pairs) == len(base) else [])
 
 
