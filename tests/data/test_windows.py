@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -33,13 +31,6 @@ def test_chunk_i_leads_from_frame_i_to_the_next(tmp_path, stride, whole):
     assert set(counts[:, 0, 0]) == {0, 1, 3, 4}, "episodes shorter than a window are used, if they hold a chunk"
     assert (rows.lengths[counts[:, 0, 0] == 0] == 16).all() == whole
     assert counts[counts[:, 0, 0] == 0, :, 1].max() == 100, "the last frame is reached"
-
-
-def test_a_retraced_chunk_reverses_the_order_and_the_speeds_but_not_the_places(tmp_path):
-    space = replace(UNSCALED, held_at_rest=[False, True])
-    sampler = WindowSampler(write_counting(tmp_path, [4, 4, 12], 5), np.array([2]), space)
-    rows = sampler.rows(np.random.default_rng(0), 1, 3)
-    assert sampler.retraced(rows, np.array([2])).reshape(5, 2).tolist() == [[-2, step] for step in range(11, 6, -1)]
 
 
 def test_episodes_too_short_for_a_chunk_give_one_error(tmp_path):

@@ -63,7 +63,7 @@ class _Episodes:
         return interpolated(rows, (rows < self._low) | (rows > self._high))
 
 
-def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
+def data_spec(dataset: Dataset) -> DataSpec:
     """What a model must know of the training split. A policy's own steps set no scale and no limit."""
     metadata, (_, state_spans) = dataset.metadata, dataset.expert_spans(dataset.splits.train)
 
@@ -79,7 +79,6 @@ def data_spec(dataset: Dataset, past_steps: int = 0) -> DataSpec:
         cameras=metadata.cameras,
         position=None if dataset.positions is None else reading("position", dataset.positions, metadata.action_names),
         inputs=[reading(name, values, metadata.input_names.get(name, [])) for name, values in inputs.items()],
-        past_steps=past_steps,
         rate_hz=metadata.rate_hz,
         logged_position=metadata.logged_position,
         wraps=metadata.wraps,

@@ -19,10 +19,6 @@ class WindowRows:
     actions: np.ndarray  # (B, W - 1) the first row of each chunk in Dataset.actions
     lengths: np.ndarray  # (B,) real frames, at least 2
 
-    def only(self, kept: np.ndarray) -> "WindowRows":
-        """The windows with these numbers."""
-        return WindowRows(**{name: each[kept] for name, each in vars(self).items()})
-
 
 class WindowSampler:
     """Draws windows from some of a dataset's episodes, in proportion to their frames."""
@@ -69,45 +65,3 @@ class WindowSampler:
             assert self.dataset.positions is not None
             actions -= self.dataset.positions[first_rows + rows.episodes[:, None]][:, :, None]
         return self.actions.to_chunks(actions)
-
-    def retraced(self, rows: WindowRows, ends: np.ndarray) -> np.ndarray:
-        """The normalised chunks (B, C) that lead back from the windows' frames `ends` (B,) to the frames before.
-
-        The actions come in reverse order. Those that name a place stay as they are, and speeds change their sign.
-        """
-        space, each = self.actions, np.arange(len(ends))
-        actions = self.dataset.actions[rows.actions[each, ends - 1, None] + np.arange(space.chunk_steps)[::-1]]
-        if space.relative:
-            assert self.dataset.positions is not None
-            return space.to_chunks(actions - self.dataset.positions[rows.states[each, ends], None])
-        return space.to_chunks(np.where(space.held_at_rest or False, actions, -actions))
-
-    def readings(self, state_rows: np.ndarray) -> np.ndarray:
-        """The position and then the inputs (N, R), as far as the dataset has them."""
-        columns = [each[state_rows] for each in (self.dataset.positions, self.dataset.inputs) if each is not None]
-        return np.concatenate([np.empty((len(state_rows), 0), np.float32), *columns], 1)
-
-    def past_actions(
-        self, rows: WindowRows, anchors: np.ndarray, wanted: np.ndarray, most: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The actions (B, most, A) before each anchor, of which up to `wanted` (B,) are real, and how many are.
-
-        The others repeat the oldest real one. Where none is, they are 0.
-        """
-        first = rows.actions[np.arange(len(anchors)), anchors]
-        known = np.minimum(wanted, first - self.dataset.action_starts[rows.episodes])
-        actions = self.dataset.actions[first[:, None] - np.minimum(np.arange(most, 0, -1), known[:, None])]
-        return actions * (known > 0)[:, None, None], known
-
-    def resting(self, rows: WindowRows, anchors: np.ndarray, knows_past: np.ndarray) -> np.ndarray:
-        """The normalised chunks (B, C) of a robot that stays where it is at each anchor.
-
-        It holds its last command. If that is not known and there is a position, it holds the position.
-        """
-        space, first = self.actions, rows.actions[np.arange(len(anchors)), anchors]
-        last = self.dataset.actions[np.maximum(first - 1, self.dataset.action_starts[rows.episodes])]
-        if space.relative:
-            assert self.dataset.positions is not None
-            is_stepped = np.array([bool(each) for each in space.levels or [[]]])
-            last = (last - self.dataset.positions[first + rows.episodes]) * (knows_past[:, None] | is_stepped)
-        return space.to_chunks((last * (space.held_at_rest or 0))[:, None].repeat(space.chunk_steps, 1))

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from hijp.core.specs import ActionSpace, DataSpec
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 from hijp.encoders.augmentation import augmented, camera_moves
 from hijp.encoders.keypoints import as_pixels
 from hijp.methods.base import Method

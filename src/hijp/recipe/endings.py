@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 
 OUTLINE_FRAMES, LATE_FRAMES = 16, 4
 """An episode's *outline* is this many evenly spaced frames, from its first to its last. The last few are *late*."""

@@ -10,8 +10,8 @@ import numpy as np
 from hijp.core.progress import log
 from hijp.core.settings import with_changes
 from hijp.data import seen
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 from hijp.data.splits import Splits
 from hijp.methods.config import Config
 from hijp.model.model import Model

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from hijp.core.progress import log, progress
 from hijp.core.seeding import derive_seed, stream
-from hijp.data.contact_sheet import spread
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 from hijp.encoders.augmentation import augmented, camera_moves, miscoloured, spoilt
 from hijp.encoders.keypoints import as_pixels
 from hijp.methods.base import Stage
