@@ -3,7 +3,6 @@
 python docs/generate.py
 """
 
-import ast
 import importlib
 import inspect
 import json
@@ -39,11 +38,9 @@ def described(name: str, thing: Any, heading: str) -> Iterator[str]:
 
 
 def _arguments(function: Any) -> str:
-    arguments = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0].args
-    for each in ast.walk(arguments):
-        if isinstance(each, ast.arg):
-            each.annotation = None
-    return re.sub(r"^(self|cls)(, )?", "", ast.unparse(arguments))
+    parameters = inspect.signature(function).parameters.values()
+    bare = [own.replace(annotation=own.empty) for own in parameters if own.name not in ("self", "cls")]
+    return str(inspect.Signature(bare))[1:-1]
 
 
 def _line(text: str | None) -> str:
