@@ -24,6 +24,7 @@ An offline record has these in place of `tiers`. A figure is a `value` and an `i
 | `worst_moments` | Each one's `episode`, `step`, `label`, `error`, and worst `joint` as `planned` and `recorded` |
 | `worst_sheet`, `strip` | The paths of the two pictures |
 | `measures.errors`, `.errors_by_goal`, `.joints` | The errors of the model and the floors, in standard deviations |
+| `measures.errors.NAME` | `model`, `model_with_past`, `model_with_other_goal`, or a floor |
 | `measures.changes` | How far the error `of` one predictor lies `from` another's, as a share |
 | `measures.clean` | Under `--disturb`, the clean `error` and its `rise` |
 | `measures.weighted` | Those five as shares of each joint's `travel`, and whether each joint `moves` |
