@@ -25,7 +25,7 @@ from hijp.evaluation.problems import draw_problems, fresh_pools
 from hijp.evaluation.tiers import TIERS
 from hijp.runtime import hijp_runtime
 
-CALLS, PROBLEMS, LARGE, PRODUCT_SIDE = 5000, 200, (640, 480), 1024
+CALLS, REPLANS, PROBLEMS, LARGE, PRODUCT_SIDE = 5000, 21, 200, (640, 480), 1024
 START = """
 import time; started = time.perf_counter()
 import hijp_runtime, numpy
@@ -57,8 +57,7 @@ def agreement(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) 
 
 def speed(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) -> None:
     small, goal = task.render(task.rollout(np.random.default_rng(0))[0][[0, -1]])
-    replans = getattr(plain.planners[plain.default_planner], "choose_every", 1)
-    large, steps = cv2.resize(small, LARGE), replans * exported.facts["execute_steps"]
+    large, steps = cv2.resize(small, LARGE), REPLANS * exported.facts["execute_steps"]
     controller, in_torch, matrix = exported.controller(goal), plain.controller(goal), torch.rand((PRODUCT_SIDE,) * 2)
 
     def cycle(own: hijp_runtime.Controller, frame: np.ndarray) -> None:
@@ -80,7 +79,7 @@ def speed(plain: hijp.Model, exported: hijp_runtime.Model, task: hijp.Task) -> N
     print(
         f"An action: {1e3 * seconds['small'] / steps:.3f} ms, {seconds['torch'] / seconds['small']:.1f}× torch's speed"
     )
-    extra = (seconds["large"] - seconds["small"]) / replans / seconds["resize"]
+    extra = (seconds["large"] - seconds["small"]) / REPLANS / seconds["resize"]
     print(f"640×480 frames add {extra:.2f} resizes a chunk")
     share = counter.get_total_flops() / seconds["small"] / (2 * PRODUCT_SIDE**3 / seconds["product"])
     print(f"FLOP/s as a share of a large product's: {share:.0%}")

@@ -4,6 +4,7 @@ Names are imported on first use, so `import hijp` loads neither torch nor a simu
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from hijp.core.errors import HijpError
@@ -32,6 +33,11 @@ if TYPE_CHECKING:
     from hijp.tasks.base import Simulator, Task
     from hijp.tasks.gym import GymTask
     from hijp.tasks.registry import make_task
+
+# torch reads these when it is first imported. By default its threads spin for milliseconds while they wait, and so keep
+# the thread that they wait for off a core that another program leaves free.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "1000")}
 
 _MODULES = {
     "api.demo": ("demo",),

@@ -23,19 +23,17 @@ def quiet() -> Iterator[None]:
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """Yield `update(done, note="", seconds_left=None)`. Nothing shows unless the `hijp` logger is at level INFO."""
+    """Yield `update(done, note="")`. Nothing shows unless the `hijp` logger is at level INFO."""
     started = shown = time.monotonic()
     terminal = sys.stderr.isatty()
 
-    def update(now_done: int, note: str = "", seconds_left: float | None = None) -> None:
+    def update(now_done: int, note: str = "") -> None:
         nonlocal shown
         now = time.monotonic()
         if not log.isEnabledFor(logging.INFO) or (now_done < total and now - shown < (0.2 if terminal else 10)):
             return
         shown = now
-        if seconds_left is None:
-            seconds_left = (now - started) * (total - now_done) / max(now_done - done, 1)
-        left = timedelta(seconds=round(seconds_left))
+        left = timedelta(seconds=round((now - started) * (total - now_done) / max(now_done - done, 1)))
         status = f"{now_done:,}/{total:,}, {left} left  {note}".rstrip()
         if terminal:
             filled = 20 * now_done // max(total, 1)

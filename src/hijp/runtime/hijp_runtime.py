@@ -631,7 +631,7 @@ class Graph:
 
     def __call__(self, count: int, **arrays: Any) -> dict[str, np.ndarray]:
         session, inputs, outputs = self.session(count)
-        if "memory" in inputs and "memory" not in arrays:
+        if "memory" in inputs and arrays.get("memory") is None:
             arrays["memory"] = np.zeros((count, inputs["memory"]), np.float32)
         return dict(zip(outputs, session.run(outputs, {name: arrays[name] for name in inputs}), strict=True))
 

@@ -22,7 +22,6 @@ from hijp.model.tensors import require_fit
 from hijp.recipe.agent import Agent
 from hijp.training.batches import Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
-from hijp.training.forecast import Forecast
 from hijp.training.journal import Journal, announce_validation, describe_losses
 from hijp.training.keeper import Keeper
 from hijp.training.latent_cache import LATENT_CACHES, cache_latents
@@ -55,7 +54,6 @@ class Run:
         self.folder, self.method, self.dataset, self.about, self.conduct = folder, method, dataset, about, conduct
         self.stages = method.stages()
         self.steps = sum(stage.steps for stage in self.stages)
-        self._forecast = Forecast(self.stages)
         self._saved_optimiser: dict[str, Tensor] = {}
         self.tally = Tally()
         if (folder / CHECKPOINT).exists():
@@ -72,11 +70,10 @@ class Run:
         """Take the remaining steps, or as many as there is time for."""
         earlier_steps = 0
         try:
-            with progress("training", self.steps, self.tally.steps_done) as update:
-                for stage in self.stages:
-                    if max(self.tally.steps_done, earlier_steps) < earlier_steps + stage.steps:
-                        self._run_stage(stage, self.tally.steps_done - earlier_steps, update)
-                    earlier_steps += stage.steps
+            for stage in self.stages:
+                if max(self.tally.steps_done, earlier_steps) < earlier_steps + stage.steps:
+                    self._run_stage(stage, self.tally.steps_done - earlier_steps)
+                earlier_steps += stage.steps
         except FloatingPointError:
             raise self._divergence() from None
         except Stopped:
@@ -88,7 +85,7 @@ class Run:
                 if stage.is_on_latents:
                     self._cache_path(stage).unlink(missing_ok=True)
 
-    def _run_stage(self, stage: Stage, first: int, update: Callable[..., None]) -> None:
+    def _run_stage(self, stage: Stage, first: int) -> None:
         tally, seed, conduct = self.tally, self.about["seed"], self.conduct
         bfloat16, is_fine_tuning = self.about["precision"] == "bfloat16", "init" in self.about
         stepper = Stepper(self.method, stage, seed, bfloat16, compiled=conduct.compiled, is_fine_tuning=is_fine_tuning)
@@ -107,34 +104,35 @@ class Run:
         if keeper and not first and is_fine_tuning:  # Training further must not end worse than it began.
             keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
-        note, frames_a_step = stage.name, stage.frames_a_step
-        for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
-            stepper.step(number, batch)
-            tally.add(stage.name, steps_done=1, frames_encoded=frames_a_step)
-            done = number + 1
-            last = (keeper is not None and self._keep_best(keeper, stage, batches, done)) or done == stage.steps
-            validates = last or (keeper is None and done % validate_every == 0)
-            if done % _LOG_EVERY_STEPS == 0 or validates:
-                means = stepper.mean_losses()
-                seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
-                self._record("train", stage, {"seconds": seconds, "losses": means})
-                note, self._sound_steps = f"{stage.name}: {describe_losses(means)}", tally.steps_done
-            update(tally.steps_done, note, self._forecast(tally.steps_done))
-            if last and stage.calibrate:
-                with judging(stage):
-                    stage.calibrate(batches.for_calibration())
-            if validates:
-                report = tally.validation[stage.name] = validate(stage, batches)
-                self._record("validation", stage, report)
-                announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
-            is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
-            stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
-            if last or stop or is_due:
-                self._save(stepper, {} if last else live_state())
-            if stop and tally.steps_done < self.steps:
-                raise Stopped
-            if last:
-                return
+        label, note = f"training {stage.name} (stage {self.stages.index(stage) + 1} of {len(self.stages)})", ""
+        with progress(label, stage.steps, first) as update:
+            for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
+                stepper.step(number, batch)
+                tally.add(stage.name, steps_done=1, frames_encoded=stage.frames_a_step)
+                done = number + 1
+                last = (keeper is not None and self._keep_best(keeper, stage, batches, done)) or done == stage.steps
+                validates = last or (keeper is None and done % validate_every == 0)
+                if done % _LOG_EVERY_STEPS == 0 or validates:
+                    means = stepper.mean_losses()
+                    seconds = round(tally.seconds + time.monotonic() - self._clocks[0], 2)
+                    self._record("train", stage, {"seconds": seconds, "losses": means})
+                    note, self._sound_steps = describe_losses(means), tally.steps_done
+                update(done, note)
+                if last and stage.calibrate:
+                    with judging(stage):
+                        stage.calibrate(batches.for_calibration())
+                if validates:
+                    report = tally.validation[stage.name] = validate(stage, batches)
+                    self._record("validation", stage, report)
+                    announce_validation(tally.steps_done, report, tally.steps_done == self.steps)
+                is_due = time.monotonic() - self._clocks[0] > conduct.checkpoint_seconds
+                stop, is_due = conduct.team.agree(conduct.should_stop(), is_due)
+                if last or stop or is_due:
+                    self._save(stepper, {} if last else live_state())
+                if stop and tally.steps_done < self.steps:
+                    raise Stopped
+                if last:
+                    return
 
     def _keep_best(self, keeper: Keeper, stage: Stage, batches: StageBatches, done: int) -> bool:
         """Whether the stage is over, in which case its best weights are in place and the other steps count as done."""
