@@ -199,7 +199,7 @@ def test_the_results_open_on_one_chart_of_every_method_and_tooltips_have_units(v
     expect(marks).to_have_count(13)
     expect(panel.locator(".chart")).to_be_in_viewport(ratio=0.99)
     expect(panel.locator(".role-legend-label")).to_have_text(
-        ["tuned for each task", "the paper’s method", "baselines", "no model"]
+        ["the default recipe", "the paper’s method", "baselines", "no model"]
     )
     assert not re.search(r"-[0-9a-f]{12}|\.json|teacher|paced|stitched", page.text_content("main"))
     units = {
