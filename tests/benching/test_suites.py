@@ -79,6 +79,12 @@ def test_a_task_s_settings_hold_for_their_preset_and_the_methods_with_the_shared
     assert usual["Default recipe"] == METHODS["recipe"].config_type().as_json()
 
 
+def test_a_row_of_the_recipe_may_name_a_planner(tmp_path):
+    suite_of(tmp_path, ROW.replace("hijp", "recipe") + "planner = 'cem'")
+    (record,) = hijp.bench(tmp_path / "own.toml", tmp_path / "out", dry_run=True)
+    assert record.name.startswith("tworoom-recipe-cem")
+
+
 def test_the_committed_records_count_as_done():
     results = Path(__file__).parents[2] / "results"
     records = hijp.bench("all", results, tasks=["tworoom"], methods=METHODS.keys() - {"recipe"}, dry_run=True)

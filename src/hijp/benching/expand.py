@@ -89,11 +89,14 @@ def cell_job(suite: Suite, cell: Cell, row: Row, data: Job) -> Job:
 
 
 def require_planners(jobs: Sequence[Job]) -> None:
-    """Refuse a planner that its model will not have, before that model is trained."""
+    """Refuse a planner that its model will not have, before that model is trained.
+
+    A model that leaves settings to its data cannot be made yet, so only its evaluation can tell.
+    """
     known: dict[str, list[str]] = {}
     for job in jobs:
-        if planner := job.identity.get("options", {}).get("planner"):
-            model = job.identity["model"]
+        planner, model = job.identity.get("options", {}).get("planner"), job.identity.get("model", {})
+        if planner and None not in model.get("config", {}).values():
             if (key := digest(model | {"seed": 0})) not in known:
                 known[key] = []
                 with suppress(HijpError):  # A missing extra stops only the jobs that need it.
