@@ -3,7 +3,8 @@
 python benchmarks/planning.py MODEL [MODEL ...] [--episodes 6] [--planners NAME ...]
 
 Each model first runs whole episodes of its task with the guard on, to goals that lie 75 steps away. The planners then
-take turns at those same pictures. The clock counts this thread's processor time, so other programs matter little.
+take turns at those same pictures. The clock counts this thread's processor time. Other programs still lower the
+ratio, since they empty the caches between short calls.
 """
 
 import argparse

@@ -81,6 +81,16 @@ def test_every_stage_takes_a_step_in_bfloat16(rig_data):
         assert stepper.is_sound() and stepper.mean_losses()
 
 
+def test_batches_that_the_host_draws_ahead_are_those_that_the_step_would_draw(rig_data, monkeypatch):
+    dataset = hijp.open_dataset(rig_data)
+    method = agent(dataset).on(CPU)
+    batches = TransitionBatches(method.stages()[0], TransitionSource(method, dataset, 0))
+    drawn = [vars(draw()) for draw in batches.for_steps(0, range(3))]
+    monkeypatch.setattr(transitions.DeviceRows, "is_slow", True)
+    torch.testing.assert_close([vars(batch) for batch in batches.for_steps(0, range(3))], drawn, rtol=0, atol=0)
+    assert not drawn[0]["views"][0].equal(drawn[1]["views"][0])
+
+
 def test_a_restarted_stream_and_its_parts_are_those_of_a_new_one():
     used, new = Chance(1, CPU), Chance(2, CPU)
     used(3), used.part(0)(3), used.part(1)(3)

@@ -78,12 +78,12 @@ class Engine:
         return self._once("look", lambda: self._trace(look, frames=torch.zeros(shape, dtype=torch.uint8)))
 
     def decider(self, planner: Planner) -> Decider:
-        """CEM, which cannot be one graph, gets its predictor as one."""
+        """CEM, which cannot be one graph, gets each of its iterations as one."""
 
         def make() -> tuple[Decider, Planner]:
             own = planner
             if self.is_fast and isinstance(planner, CemPlanner) and self.method.encoder.traceable:
-                own = replace(planner, predictor=self._traced_predictor(planner))
+                own = replace(planner, traced_refit=self._traced_refit(planner))
             return self.method.decider(own), planner  # It keeps the id in use.
 
         return self._once((id(planner), "decider"), make)[0]
@@ -118,16 +118,18 @@ class Engine:
             graphs["follow"] = self._trace(decide, **examples, turn=first.schedule[:, :1])
         return Traced(graphs, first.chunks.shape[1], first.execute_chunks, first.transitions)
 
-    def _traced_predictor(self, planner: CemPlanner) -> Callable[[Tensor, Tensor], Tensor]:
-        latent, _, *own = self._examples().values()
-        examples = {
-            "state": self.method.decider(planner).state(latent, *own),
-            "chunk": torch.zeros(2, self.method.spec.actions.chunk_size),
-        }
-        graph = self._trace(lambda state, chunk: {"after": planner.predictor(state, chunk)}, **examples)
-        return lambda state, chunk: torch.from_numpy(
-            graph(len(state), state=state.numpy(), chunk=chunk.numpy())["after"]
-        )
+    def _traced_refit(self, planner: CemPlanner) -> Callable[..., tuple[Tensor, ...]]:
+        def refit(state: Tensor, goal: Tensor, draws: Tensor) -> dict[str, Tensor]:
+            return dict(zip(("deviation", "mean"), planner.refit(state, goal, None, draws), strict=True))
+
+        def run(state: Tensor, goal: Tensor, _: None, draws: Tensor) -> tuple[Tensor, ...]:
+            found = graph(len(state) * planner.samples, state=state.numpy(), goal=goal.numpy(), draws=draws.numpy())
+            return tuple(map(torch.from_numpy, found.values()))
+
+        latent, goal, *own = self._examples().values()
+        draws = torch.zeros(2, planner.samples, planner.horizon_chunks, self.method.spec.actions.chunk_size)
+        graph = self._trace(refit, state=self.method.decider(planner).state(latent, *own), goal=goal, draws=draws)
+        return run
 
     def _examples(self) -> dict[str, Tensor]:
         spec, size = self.method.spec, self.method.encoder.latent_size

@@ -1,5 +1,6 @@
 """The cross-entropy method: the search that HIJP does without."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +26,8 @@ class CemPlanner:
     horizon_chunks: int = HORIZON_CHUNKS
     cpu_rows: int = _CPU_ROWS
     cost: Cost = squared_distance
+    traced_refit: Callable[..., tuple[Tensor, ...]] | None = None
+    """`refit` as an ONNX graph."""
 
     def __call__(self, query: Query) -> Proposal:
         generators = row_generators(query)
@@ -38,8 +41,7 @@ class CemPlanner:
     def _search(self, query: Query, rows: slice, generators: list[torch.Generator]) -> Tensor:
         """The final means (B, H, C) of these rows."""
         shape = (self.samples, self.horizon_chunks, len(self.bounds.low))
-        start, goal = query.latent[rows].repeat_interleave(self.samples, 0), query.goal[rows]
-        past = None if query.past is None else query.past[rows].repeat_interleave(self.samples, 0)
+        start, goal, past = query.latent[rows], query.goal[rows], None if query.past is None else query.past[rows]
         mean = goal.new_zeros(len(goal), 1, *shape[1:])
         deviation = torch.ones_like(mean)
         for _ in range(self.iterations):
@@ -49,12 +51,13 @@ class CemPlanner:
 
     @cached_property
     def _graphed(self) -> Graphed:
-        return Graphed(self._refit)
+        return Graphed(self.traced_refit or self.refit)
 
-    def _refit(self, latent: Tensor, goal: Tensor, past: Tensor | None, draws: Tensor) -> tuple[Tensor, Tensor]:
+    def refit(self, latent: Tensor, goal: Tensor, past: Tensor | None, draws: Tensor) -> tuple[Tensor, Tensor]:
         """The deviation and the mean of the elites among `draws` (B, N, H, C)."""
         candidates = self.bounds.clip(draws)
-        ends = follow(self.predictor, latent, past, candidates.flatten(0, 1))[-1]
-        cost = self.cost(ends.unflatten(0, draws.shape[:2]), goal[:, None])
-        best = cost.topk(self.elites, largest=False).indices
-        return torch.std_mean(candidates.take_along_dim(best[..., None, None], 1), 1, keepdim=True)
+        past = None if past is None else past.repeat_interleave(self.samples, 0)
+        ends = follow(self.predictor, latent.repeat_interleave(self.samples, 0), past, candidates.flatten(0, 1))[-1]
+        cost = self.cost(ends.reshape(-1, self.samples, ends.shape[-1]), goal[:, None])
+        best = cost.topk(self.elites, largest=False).indices[..., None, None]
+        return torch.std_mean(candidates.gather(1, best.expand(-1, -1, *draws.shape[2:])), 1, keepdim=True)

@@ -41,7 +41,7 @@ def imagine(
 
 def follow(predictor: Dynamics, latent: Tensor, past: Tensor | None, chunks: Tensor) -> list[Tensor]:
     """The latents imagined under given chunks (N, H, C), from the first on."""
-    return imagine(lambda _, taken: chunks[:, len(taken)], predictor, latent, past, chunks.shape[1])[1]
+    return imagine(lambda _, taken: chunks[:, len(taken)], predictor, latent, past, int(chunks.shape[1]))[1]
 
 
 def stacked(chunks: list[Tensor], latents: list[Tensor]) -> tuple[Tensor, Tensor]:
