@@ -26,7 +26,7 @@ from hijp.core.seeding import stream
 from hijp.exporting.runtime import action_difference, example_readings, require_agreement
 from hijp.model.model import Model
 from hijp.model.tracing import to_onnx
-from hijp.planning.base import Query
+from hijp.planning.base import GraphPlanner, Query
 from hijp.planning.context import empty_past
 from hijp.runtime.hijp_runtime import Graph, Streams, crop_spans
 
@@ -152,8 +152,8 @@ def export_onnx(
 ) -> None:
     """Write a planner of a model on the CPU."""
     planner, spec = planner or model.default_planner, model.spec
-    if not getattr(look_up(model.planners, planner, "planner"), "traceable", False):
-        choices = ", ".join(name for name, each in model.planners.items() if getattr(each, "traceable", False))
+    if not isinstance(look_up(model.planners, planner, "planner"), GraphPlanner):
+        choices = ", ".join(name for name, each in model.planners.items() if isinstance(each, GraphPlanner))
         raise HijpError(
             f"The planner {planner} cannot be exported. "
             f"Choose one that needs only pictures and does not sample: {choices or 'none in this model'}."

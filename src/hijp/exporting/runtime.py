@@ -32,6 +32,7 @@ from hijp.core.seeding import stream
 from hijp.core.specs import DataSpec
 from hijp.exporting.lerobot import LEROBOT_FILES
 from hijp.model.model import Model
+from hijp.planning.base import GraphPlanner
 from hijp.runtime import hijp_runtime
 
 _SOURCE = Path(hijp_runtime.__file__)
@@ -82,8 +83,8 @@ def export_runtime(
     import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
     if not (model.engine.is_fast and model.method.encoder.traceable):
         raise HijpError("The runtime holds no transformer. For this model, export FILE.onnx in place of --runtime.")
-    if not getattr(chosen, "traceable", False):
-        choices = ", ".join(name for name, each in model.planners.items() if getattr(each, "traceable", False))
+    if not isinstance(chosen, GraphPlanner):
+        choices = ", ".join(name for name, each in model.planners.items() if isinstance(each, GraphPlanner))
         raise HijpError(
             f"The runtime cannot hold the planner {planner}. Choose from: {choices or 'none in this model'}."
         )

@@ -16,7 +16,7 @@ from hijp.core.images import as_frames
 from hijp.methods.base import Method
 from hijp.model.facts import stream_facts
 from hijp.model.tracing import TRACING, Function, to_onnx
-from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
+from hijp.planning.base import HORIZON_CHUNKS, GraphPlanner, Planner, Query
 from hijp.planning.cem import CemPlanner
 from hijp.planning.controller import Traced
 from hijp.planning.deciding import Decider
@@ -89,7 +89,7 @@ class Engine:
         return self._once((id(planner), "decider"), make)[0]
 
     def traced(self, planner: Planner, wanted_chunks: int) -> Traced | None:
-        if not (self.is_fast and getattr(planner, "traceable", False)):
+        if not (self.is_fast and isinstance(planner, GraphPlanner)):
             return None
         chunks = min(wanted_chunks, HORIZON_CHUNKS)
         return self._once((id(planner), chunks), lambda: self._trace_planner(self.decider(planner), chunks))
@@ -102,7 +102,7 @@ class Engine:
 
     def _trace_planner(self, decider: Decider, wanted_chunks: int) -> Traced:
         examples, proposals = self._examples(), []
-        if size := getattr(decider.planner, "memory_size", 0):
+        if isinstance(decider.planner, GraphPlanner) and (size := decider.planner.memory_size):
             examples["memory"] = torch.zeros(2, size)
 
         def decide(latent: Tensor, goal: Tensor, turn: Tensor | None = None, **own: Tensor) -> dict[str, Tensor]:

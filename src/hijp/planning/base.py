@@ -1,5 +1,6 @@
 """What a planner receives and returns. It works on latents alone, and knows nothing of states or tasks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -51,6 +52,21 @@ class Proposal:
 
 
 Planner = Callable[[Query], Proposal]
+
+
+class GraphPlanner(ABC):
+    """A planner that draws no random numbers and reads no value back to the host, so that it exports as one graph."""
+
+    reads_budget = False
+    """Whether it must be told the budget afresh at every replan, which keeps a controller in torch."""
+
+    @property
+    def memory_size(self) -> int:
+        """How many numbers of `memory` it carries from one replan to the next."""
+        return 0
+
+    @abstractmethod
+    def __call__(self, query: Query) -> Proposal: ...
 
 
 @dataclass(frozen=True)

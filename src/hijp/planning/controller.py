@@ -11,7 +11,7 @@ import torch
 from hijp.core.errors import HijpError, check_range
 from hijp.core.seeding import derive_seed
 from hijp.core.specs import DataSpec
-from hijp.planning.base import HORIZON_CHUNKS, Planner, Query
+from hijp.planning.base import HORIZON_CHUNKS, GraphPlanner, Planner, Query
 from hijp.planning.context import empty_past, remember
 from hijp.planning.deciding import Decider
 from hijp.runtime import hijp_runtime
@@ -184,7 +184,7 @@ class Controller(hijp_runtime.Controller):
 
     def _traced(self) -> Traced | None:
         """A planner that reads the budget is told it afresh at every replan, so it stays in torch."""
-        reads_budget = getattr(self._planner, "reads_budget", False)
+        reads_budget = isinstance(self._planner, GraphPlanner) and self._planner.reads_budget
         return None if reads_budget else self._engine.traced(self._planner, self._wanted_chunks)
 
     def prepare(self) -> Self:

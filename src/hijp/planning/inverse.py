@@ -5,20 +5,19 @@ from functools import cached_property
 
 from torch import Tensor
 
-from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Policy, Proposal, Query
+from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, GraphPlanner, Policy, Proposal, Query
 from hijp.planning.graphs import Graphed
 from hijp.planning.imagination import imagine, stacked
 
 
 @dataclass(frozen=True)
-class InversePlanner:
+class InversePlanner(GraphPlanner):
     """Alternates â = h(z, z_goal) and z = g(z, â), and executes every chunk."""
 
     head: Policy
     predictor: Dynamics
     bounds: Bounds
     horizon_chunks: int = HORIZON_CHUNKS
-    traceable = True
 
     def __call__(self, query: Query) -> Proposal:
         chunks, latents = self._graphed(query.latent, query.goal, query.past)

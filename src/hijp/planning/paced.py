@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from hijp.planning.base import Bounds, Dynamics, Proposal, Query, TimedPolicy
+from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Proposal, Query, TimedPolicy
 from hijp.planning.imagination import imagine, stacked
 
 
@@ -15,7 +15,7 @@ def quantile(shares: Tensor, level: float) -> Tensor:
 
 
 @dataclass(frozen=True)
-class PacedPlanner:
+class PacedPlanner(GraphPlanner):
     """Asks the head to arrive as soon as the quickest `pace` of the log's ways did, and executes one chunk.
 
     With a pace of 0 the head is not told a horizon, and acts as the log typically does.
@@ -25,7 +25,6 @@ class PacedPlanner:
     predictor: Dynamics
     bounds: Bounds
     pace: float
-    traceable = True
 
     def __call__(self, query: Query) -> Proposal:
         assert query.arrival is not None

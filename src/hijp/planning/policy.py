@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from hijp.planning.base import Bounds, Policy, Proposal, Query
+from hijp.planning.base import Bounds, GraphPlanner, Policy, Proposal, Query
 
 
 @dataclass(frozen=True)
-class PolicyPlanner:
+class PolicyPlanner(GraphPlanner):
     """One chunk for each observation."""
 
     policy: Policy
     bounds: Bounds
-    traceable = True
 
     def __call__(self, query: Query) -> Proposal:
         return Proposal(self.bounds.clip(self.policy(query.latent, query.goal))[:, None], 1, 0)

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, Proposal, Query, TimedPolicy
+from hijp.planning.base import HORIZON_CHUNKS, Bounds, Dynamics, GraphPlanner, Proposal, Query, TimedPolicy
 from hijp.planning.graphs import Graphed
 from hijp.planning.imagination import imagine, squared_distance, stacked
 
 
 @dataclass(frozen=True)
-class HorizonPlanner:
+class HorizonPlanner(GraphPlanner):
     """One rollout for each horizon, all in one batch. It executes one chunk and plans again.
 
     Only one replan in `choose_every` imagines. The others count the chosen horizon down, with one call of the head.
@@ -26,7 +26,6 @@ class HorizonPlanner:
     cost_per_chunk: float
     choose_every: int = 1
     reads_budget: bool = True
-    traceable = True
 
     def _lengths(self, planned: int) -> list[int]:
         """Rollouts shorter than a plan go on at the goal, so that every plan has the same length."""

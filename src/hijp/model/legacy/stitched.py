@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hijp.model.legacy.stitching import Mover, Poser, Proposer, Retreat, Routes, Things
-from hijp.planning.base import Bounds, Dynamics, Planner, Proposal, Query
+from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Planner, Proposal, Query
 from hijp.planning.imagination import imagine, stacked
 
 _STILL_SHARE, _MOST_MISS = 0.15, 3.0  # Of a latent's usual change in a chunk, and of its square.
@@ -39,7 +39,7 @@ class Memory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StitchedPlanner:
+class StitchedPlanner(GraphPlanner):
     """Leaves a goal to `direct` at first. Then the mover places the things, and the poser, or else `direct`, the robot.
 
     The mover takes over when `direct` idles with the things amiss, imagines a wide miss, or has had `direct_chunks`
@@ -62,7 +62,6 @@ class StitchedPlanner:
     haste: float
     revised_steps: int  # So many of the last steps of the mover's chunks are planned again.
     patience_chunks: int
-    traceable = True
 
     @property
     def memory_size(self) -> int:
