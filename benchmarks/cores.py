@@ -44,7 +44,7 @@ def train(data: Path, share: float, label: str, *processes: tuple[Sequence[int],
     settings = f"steps={round(share * STEPS)}", f"control_steps={round(share * CONTROL_STEPS)}", "pace=0.25"
     with tempfile.TemporaryDirectory() as out:
         command = ["-m", "hijp", "train", data, "--out", out, "--device", "cpu", "--set", *settings]
-        command += [f"cached_pictures={round(share * 30_000)}"]
+        command += [f"cached_pictures={max(100, round(share * 30_000))}"]
         for process in [start(command, *own) for own in processes]:
             errors = process.communicate()[1]
             if process.returncode:

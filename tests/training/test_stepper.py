@@ -66,8 +66,8 @@ def test_every_stage_steps_on_a_device_that_holds_no_values(rig_data, monkeypatc
         steps = []
         for number in (41, 42, 43):
             with Capture() as capture:
-                stepper._learn(number, first)
-            steps.append(capture.operations)
+                stepper.step(number, first)
+            steps.append(capture.operations[1:])  # The first sets the learning rate, outside the graph.
         assert steps[1] == steps[2] and len(steps[2]) > 100
 
 

@@ -506,7 +506,7 @@ class Guard:
     def keep(self, rows: np.ndarray) -> None:
         """Narrow a batch to the episodes where `rows` (B,) is true."""
         self._samples = [camera[rows] for camera in self._samples]
-        self._usual_changes, self._sudden = ([*compress(own, rows)] for own in (self._usual_changes, self._sudden))
+        self._usual_changes, self._sudden = [*compress(self._usual_changes, rows)], [*compress(self._sudden, rows)]
         vars(self).update({name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)})
 
     def _refuse_nonsense(self, readings: np.ndarray) -> None:
@@ -666,6 +666,7 @@ def step(graphs: Mapping[str, Graph], state: Arrays, observation: Arrays) -> tup
 
 
 def split_state(found: Arrays) -> tuple[Decision, Arrays]:
+    """Whatever a planner gives beside its decision is its state."""
     state = {name.removeprefix("next_"): found.pop(name) for name in list(found) if name not in Decision._fields}
     return Decision(**found), state
 
@@ -678,6 +679,7 @@ class Controller:
 
     _decision: Decision | None
     _dropped: np.ndarray
+    _state: Arrays
 
     def __init__(self, streams: Streams, graphs: Mapping[str, Graph], execute_steps: int, goal: Goal) -> None:
         self._streams, self._graphs, self._execute_steps = streams, graphs, execute_steps
@@ -882,7 +884,7 @@ class Controller:
     def _forget_plan(self) -> None:
         self._actions, self._taken = self._past[:, :0], 0
         self._latents, self._dropped = self._goals, np.zeros(len(self._goals), bool)
-        self._decision, self._state = None, Arrays()
+        self._decision, self._state = None, {}
         self._gave_batch = self._is_batch
 
     @property
