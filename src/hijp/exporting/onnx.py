@@ -19,14 +19,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hijp.core.errors import HijpError, import_extra, look_up
+from hijp.core.errors import import_extra
 from hijp.core.outputs import OutputFile
 from hijp.core.progress import log
 from hijp.core.seeding import stream
-from hijp.exporting.runtime import action_difference, example_readings, require_agreement
+from hijp.exporting.runtime import action_difference, example_readings, exportable_planner, require_agreement
 from hijp.model.model import Model
 from hijp.model.tracing import to_onnx
-from hijp.planning.base import GraphPlanner, Query
+from hijp.planning.base import Query
 from hijp.planning.context import empty_past
 from hijp.runtime.hijp_runtime import Graph, Streams, crop_spans
 
@@ -151,13 +151,7 @@ def export_onnx(
     overwrite: bool = False,
 ) -> None:
     """Write a planner of a model on the CPU."""
-    planner, spec = planner or model.default_planner, model.spec
-    if not isinstance(look_up(model.planners, planner, "planner"), GraphPlanner):
-        choices = ", ".join(name for name, each in model.planners.items() if isinstance(each, GraphPlanner))
-        raise HijpError(
-            f"The planner {planner} cannot be exported. "
-            f"Choose one that needs only pictures and does not sample: {choices or 'none in this model'}."
-        )
+    planner, spec = exportable_planner(model, planner), model.spec
     target = OutputFile(out, overwrite)
     onnx, _ = import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
     if has_transformer := not (model.method.encoder.traceable and model.method.context_frames == 1):

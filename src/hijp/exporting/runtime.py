@@ -69,6 +69,18 @@ class Unguarded(hijp_runtime.Guard):
         return planned
 
 
+def exportable_planner(model: Model, name: str | None) -> str:
+    """That name, or the default planner's."""
+    name = name or model.default_planner
+    if not isinstance(look_up(model.planners, name, "planner"), GraphPlanner):
+        choices = ", ".join(other for other, planner in model.planners.items() if isinstance(planner, GraphPlanner))
+        raise HijpError(
+            f"The planner {name} cannot be exported. An export holds one that needs only pictures and does not sample. "
+            f"Choose from: {choices or 'none in this model'}."
+        )
+    return name
+
+
 def export_runtime(
     model: Model,
     out: str | Path,
@@ -78,22 +90,16 @@ def export_runtime(
     overwrite: bool = False,
 ) -> None:
     """Write a planner of a model on the CPU, and check the folder's controller against the model in torch."""
-    planner = planner or model.default_planner
-    chosen = look_up(model.planners, planner, "planner")
+    planner = exportable_planner(model, planner)
     import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
     if not (model.engine.is_fast and model.method.encoder.traceable):
         raise HijpError("The runtime holds no transformer. For this model, export FILE.onnx in place of --runtime.")
-    if not isinstance(chosen, GraphPlanner):
-        choices = ", ".join(name for name, each in model.planners.items() if isinstance(each, GraphPlanner))
-        raise HijpError(
-            f"The runtime cannot hold the planner {planner}. Choose from: {choices or 'none in this model'}."
-        )
     with claim_output(Path(out), _RUNTIME, overwrite) as output, progress("exporting", 3) as update:
         if _written(output.work):
             raise HijpError(f"{out} already holds a runtime. Choose another --out, or pass --overwrite.")
         output.stage()
         log.info(f"Tracing the encoder and the planner {planner}.")
-        look, traced = model.engine.look_graph(), model.engine.traced(chosen, 1)
+        look, traced = model.engine.look_graph(), model.engine.traced(model.planners[planner], 1)
         assert look and traced
         update(1, "writing")
         files = {f"{name}.onnx": graph.content for name, graph in {"look": look, **traced.graphs}.items()}
