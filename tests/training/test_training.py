@@ -171,7 +171,7 @@ def test_rotating_adam_solves_an_ill_conditioned_regression_that_plain_adam_does
             inputs = torch.randn(64, 12) @ mixing
             (layer(inputs) - inputs @ truth).abs().mean().backward()
             optimiser.step(torch.tensor(0.1 * (1 - step / 300)))
-            optimiser.adapt(step)
+            optimiser.adapt(step, 40)
         return (layer.weight.T - truth).norm().item()
 
     assert final_error(True) < final_error(False) / 10

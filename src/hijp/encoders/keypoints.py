@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hijp.encoders.objects import ObjectState
 from hijp.encoders.palette import Palette
+from hijp.encoders.projection import CELLS, Projection
 from hijp.encoders.trunks import ARCHITECTURES
 from hijp.nets.base import FrameEncoder
 from hijp.nets.mlp import ResidualMlp
@@ -91,22 +93,37 @@ def _soft_argmax(logits: Tensor, colours: Tensor) -> Tensor:
 
 
 class KeypointEncoder(FrameEncoder):
-    """The latent is every camera's keypoints, and then the robot's readings as far as the pictures show them."""
+    """The latent is the scene, and then the robot's readings as far as the pictures show them.
+
+    The scene is every camera's keypoints. With a `projected_size` it is their projection, after any object state.
+    """
 
     strangeness_limit: Tensor
     traceable = judges_frames = takes_fewer_cameras = True
 
     def __init__(
-        self, trunk: str, architecture: str, cameras: int, width: int, keypoints: int, colours: int, readings: int
+        self,
+        trunk: str,
+        architecture: str,
+        cameras: int,
+        width: int,
+        keypoints: int,
+        colours: int,
+        readings: int,
+        projected_size: int = 0,
+        object_size: int = 0,
     ) -> None:
         super().__init__()
         self.trunk, self._trunk_name = ARCHITECTURES[architecture](), trunk
         self.readouts = nn.ModuleList(
             readouts := [Readout(self.trunk.channels, width, keypoints, colours) for _ in range(cameras)]
         )
-        self._readouts, self.keypoint_size = readouts, sum(readout.size for readout in readouts)
-        self.latent_size = self.keypoint_size + readings
-        self.proprioception = ResidualMlp(self.keypoint_size, 4 * width, 1, readings) if readings else None
+        self._readouts, keypoint_size = readouts, cameras * readouts[0].size
+        self.scene_size = object_size + (projected_size or keypoint_size)
+        self.latent_size = self.scene_size + readings
+        self.proprioception = ResidualMlp(keypoint_size, 4 * width, 1, readings) if readings else None
+        self.projection = Projection(cameras, readouts[0].size, colours, projected_size) if projected_size else None
+        self.objects = ObjectState(self.scene_size - object_size, object_size) if object_size else None
         self.register_buffer("strangeness_limit", torch.tensor(1.0))
 
     @torch.no_grad()
@@ -120,6 +137,15 @@ class KeypointEncoder(FrameEncoder):
         features = self.features(pixels)
         for readout, own in self._by_camera(features):
             readout.calibrate(own)
+        if self.projection:
+            pixels = as_pixels(frames, cameras)
+            self.projection.calibrate(self.read(self.features(pixels))[0], self.colour_maps(pixels))
+
+    def colour_maps(self, pixels: Tensor) -> Tensor:
+        """Pixels (N·V, 3, H, W) to the maps (N, V·C, h, w) that a `Projection` learns from."""
+        cameras = len(self.readouts)
+        maps = [readout.palette(pixels[camera::cameras], CELLS) for camera, readout in enumerate(self._readouts)]
+        return torch.cat(maps, 3).permute(0, 3, 1, 2)
 
     def features(self, pixels: Tensor) -> list[Tensor]:
         """Pixels (N·V, 3, H, W) to the trunk's maps (N, h, w, C) and the colour maps, for one camera after another."""
@@ -137,8 +163,13 @@ class KeypointEncoder(FrameEncoder):
 
     def latents(self, keypoints: Tensor, shown: Tensor | None = None) -> Tensor:
         """Keypoints (N, V, K) to latents (N, D), from the cameras that are `shown` (N, V)."""
-        keypoints = (keypoints if shown is None else keypoints * shown[..., None]).flatten(1)
-        return keypoints if self.proprioception is None else torch.cat([keypoints, self.proprioception(keypoints)], 1)
+        flat = (keypoints if shown is None else keypoints * shown[..., None]).flatten(1)
+        parts = [self.projection(keypoints, shown) if self.projection else flat]
+        if self.objects:
+            parts.insert(0, self.objects(parts[0].detach()))
+        if self.proprioception:
+            parts.append(self.proprioception(flat))
+        return torch.cat(parts, 1)
 
     def look(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """A black picture stands for a camera that a goal leaves out."""

@@ -50,6 +50,9 @@ class Transitions:
     actions: Tensor  # (2n, m·C): the logged actions of m chunks up to the goal, and rest from there on
     is_taught: Tensor  # (2n, m·C), which of those the policy is to imitate
     strays: Tensor  # (2n, R), added to the anchors' readings; `actions` lead back from there
+    objects_only: Tensor  # (2n,), whether the goal asks for its object state alone
+    jitter: Tensor  # (3n, n), added to the first n values of the latents
+    clean_pictures: Tensor | None = None  # (3n, V·H, W, 3), where the stage trains a projection
 
 
 class EncodedTransitions(Transitions):

@@ -31,6 +31,8 @@ class Config:
 
     planner_settings: ClassVar[tuple[str, ...]] = ()
     """Those that do not change training."""
+    steps_between_bases: ClassVar[int] = 40
+    """How often SOAP finds its eigenbases anew."""
 
     def __post_init__(self) -> None:
         """A subclass refuses here the settings that do not go together."""

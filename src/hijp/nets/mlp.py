@@ -21,7 +21,9 @@ class ResidualMlp(nn.Module):
 
     def forward(self, inputs: Tensor, shift: Tensor | None = None) -> Tensor:
         """On one episode, calling modules and reshaping cost as much as the products, so this does little of either."""
-        hidden = _linear(self.first, inputs) if shift is None else _linear(self.first, inputs) + shift
+        hidden = _linear(self.first, inputs)
+        if shift is not None:
+            hidden = hidden + shift.to(hidden.dtype)
         width, shape, is_flat = self.first.out_features, hidden.shape, hidden.ndim == 2
         hidden = hidden if is_flat else hidden.reshape(-1, width)
         for inner, outer in zip(self.inner, self.outer, strict=True):
@@ -60,16 +62,16 @@ class Clock(nn.Module):
         self.mlp = ResidualMlp(4 * latent_size + 1, width, 2, window_frames + 1)
 
     def forward(self, latent: Tensor, goal: Tensor) -> Tensor:
-        return self.mlp(torch.cat([goal_features(latent, goal), log_distance(latent, goal, 1e-4)], -1))
+        return self.mlp(torch.cat([goal_features(latent, goal), log_distance(goal - latent, 1e-4)], -1))
 
 
 def _linear(layer: nn.Module, inputs: Tensor) -> Tensor:
     return F.linear(inputs, layer.weight, layer.bias)  # type: ignore[arg-type]
 
 
-def log_distance(latent: Tensor, goal: Tensor, least_squared: float) -> Tensor:
-    """The logarithm (..., 1) of their root mean square difference, which tells small ones apart."""
-    return ((goal - latent).square().mean(-1, keepdim=True) + least_squared).log() / 2
+def log_distance(difference: Tensor, least_squared: float) -> Tensor:
+    """The logarithm (..., 1) of the root mean square of a difference (..., D). It tells small ones apart."""
+    return (difference.square().mean(-1, keepdim=True) + least_squared).log() / 2
 
 
 def goal_features(latent: Tensor, goal: Tensor) -> Tensor:

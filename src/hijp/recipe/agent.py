@@ -8,6 +8,7 @@ readings, which a goal picture cannot fix.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,7 +19,8 @@ from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
-from hijp.encoders.keypoints import KeypointEncoder
+from hijp.encoders.keypoints import KeypointEncoder, as_pixels
+from hijp.encoders.objects import objects_of
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Approach, EncodedTransitions, Transitions
 from hijp.methods.config import Config
@@ -31,9 +33,12 @@ from hijp.planning.deciding import Decider
 from hijp.planning.inverse import InversePlanner
 from hijp.planning.paced import PacedPlanner
 from hijp.recipe.config import HORIZON_CHUNKS, PRESETS, RecipeConfig, sized
+from hijp.recipe.planner import LookaheadPlanner
 from hijp.recipe.policy import Policy
 
 _LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
+_LOSS_WEIGHTS |= {"moments": 3.0, "objects": 1.0}
+_OBJECTS_SHARE, _MOST_OBJECT_STEPS, _SOON_CHUNKS = 0.2, 2500, 3
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
@@ -56,7 +61,7 @@ class Agent(Method):
         self.body = Body(spec)
         size, half_width = self.encoder.latent_size, config.width // 2
         self.predictor = Predictor(size + spec.reading_size, spec.actions.chunk_size, half_width, config.blocks)
-        self.policy = Policy(spec, config, self.encoder.keypoint_size)
+        self.policy = Policy(spec, config, self.encoder.scene_size)
         self.distance = Clock(size, half_width, HORIZON_CHUNKS + 1)
         # A parked joint's jitter, once standardised, would look like motion.
         moves = [not parked for reading in spec.readings for parked in reading.parked]
@@ -67,7 +72,9 @@ class Agent(Method):
         config, spec = self.config, self.spec
         trunk = str(config.trunk), str(config.architecture)
         sizes = config.encoder_width, config.keypoints, config.colours
-        return KeypointEncoder(*trunk, spec.camera_count, *sizes, spec.reading_size)
+        return KeypointEncoder(
+            *trunk, spec.camera_count, *sizes, spec.reading_size, config.projected_size or 0, config.object_size or 0
+        )
 
     @classmethod
     def configure(cls, preset: str, changes: Mapping[str, Any], steps: int | None = None) -> Config:
@@ -100,7 +107,7 @@ class Agent(Method):
         control = Stage(
             name="control",
             batches=EncodedTransitions,
-            batch_size=config.control_batch,
+            batch_size=config.control_batch or 0,
             window_frames=2,
             steps=steps["control_steps"],
             learning_rate=config.learning_rate,
@@ -112,7 +119,19 @@ class Agent(Method):
             watched=("inverse",),
             calibrate=self.limit_reached,
         )
-        return [represent, control]
+        if not self.encoder.objects:
+            return [represent, control]
+        object_steps = min(int(_OBJECTS_SHARE * control.steps), _MOST_OBJECT_STEPS)
+        objects = replace(
+            control,
+            name="objects",
+            steps=object_steps,
+            trained=self.encoder.objects,
+            losses=self.object_losses,
+            watched=("objects",),
+            calibrate=None,
+        )
+        return [represent, *[objects] * (object_steps > 0), replace(control, steps=control.steps - object_steps)]
 
     def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and one that learns which pictures are strange."""
@@ -121,13 +140,30 @@ class Agent(Method):
         # A hypersphere classifier (Ruff et al., arXiv 2006.00339): usual pictures go to the centre, all others outside.
         usual, spoilt = strangeness[:count], strangeness[count:]
         loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
-        return self._goal_losses(self._states(keypoints[:count], batch), batch) | {"strangeness": loss}
+        states, objects = self._states(keypoints[:count], batch), self.config.object_size or 0
+        losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
+        if projection := self.encoder.projection:
+            targets = spread(self._moments_of, batch.clean_pictures)
+            losses["moments"] = projection.loss(states[:, objects : self.encoder.scene_size], targets)
+        return losses
+
+    def _moments_of(self, pictures: Tensor) -> Tensor:
+        assert self.encoder.projection
+        return self.encoder.projection.targets(self.encoder.colour_maps(as_pixels(pictures, self.spec.camera_count)))
+
+    def object_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
+        assert self.encoder.objects
+        latents, size = spread(self.encoder.latents, batch.views[0], batch.shown), self.config.object_size
+        is_soon = batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
+        scenes = latents[:, size : self.encoder.scene_size].detach()
+        return {"objects": self.encoder.objects.loss(scenes, latents[:, :size], is_soon)}
 
     def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and the predictor's. It waits for this stage, since it would shrink the keypoints."""
         states = self._states(batch.views[0], batch)
         now, after, _ = states.detach().chunk(3)
         imagined = spread(self.predictor, now, batch.chunk)
+        states = states + F.pad(batch.jitter, (0, states.shape[1] - batch.jitter.shape[1]))
         return self._goal_losses(states, batch) | {"prediction": F.l1_loss(imagined, after)}
 
     def _states(self, keypoints: Tensor, batch: Transitions) -> Tensor:
@@ -138,22 +174,29 @@ class Agent(Method):
         """Each loss, unweighted, from the states (3n, D + R) of a batch's frames."""
         count, size = len(batch.chunk), self.encoder.latent_size
         latents, readings = states[:, :size], states[:, size:]
-        goals, keypoints = latents[batch.goals], self.encoder.keypoint_size
+        goals, scene = latents[batch.goals], self.encoder.scene_size
         # A goal's keypoints would tell the policy which episode it is in, so they may be another's that ends alike.
-        shown_goals = torch.cat([latents[batch.shown_goals, :keypoints], goals[:, keypoints:]], 1)
+        shown_goals = torch.cat([latents[batch.shown_goals, :scene], goals[:, scene:]], 1)
+        shown_goals = self._as_asked(shown_goals, latents[: 2 * count], batch.objects_only)
         horizons = batch.chunks_to_go.clamp(min=1) * batch.is_timed
         anchors = states[: 2 * count] + F.pad(batch.strays, (size, 0))
-        errors = (spread(self.policy, anchors, shown_goals, horizons) - batch.actions).abs() * batch.is_taught
-        losses = {"inverse": (errors * self.policy.error_weights).sum() / batch.is_taught.sum().clamp(min=1)}
+        mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons))
+        weights = batch.is_taught * self.policy.error_weights * (2 * count / batch.is_taught.sum().clamp(min=1))
+        losses = {"inverse": mixture.loss(((mixture.actions - batch.actions[:, None]).abs() * weights[:, None]).sum(2))}
 
         starts = torch.cat([latents[: 2 * count], latents[count : 2 * count]])
         ends = torch.cat([goals, latents[2 * count :].roll(1, 0)])
+        ends = self._as_asked(ends, starts, torch.cat([batch.objects_only, batch.objects_only[count:]]))
         chunks_to_go = torch.cat([batch.chunks_to_go, batch.chunks_to_other_goal])
         losses["distance"] = F.cross_entropy(spread(self.distance, starts, ends), chunks_to_go)
 
         if self.pictured_readings:
-            losses["readings"] = F.l1_loss(latents[:, self.encoder.keypoint_size :], readings)
+            losses["readings"] = F.l1_loss(latents[:, scene:], readings)
         return losses
+
+    def _as_asked(self, goals: Tensor, latents: Tensor, objects_only: Tensor) -> Tensor:
+        size = self.config.object_size
+        return objects_of(goals, latents, size).where(objects_only[:, None], goals) if size else goals
 
     def read(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Keypoints and strangeness. A frozen trunk's views are its features in bfloat16, and else they are pixels."""
@@ -210,7 +253,7 @@ class Agent(Method):
 
     def act(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
         """The next chunk (..., C) on the way to the goal."""
-        return self.policy(state, goal, chunks_to_go)[..., : self.spec.actions.chunk_size]
+        return self.policy.next_chunk(state, goal, chunks_to_go).likeliest()
 
     def arrival(self, latent: Tensor, goal: Tensor) -> Tensor:
         """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further."""
@@ -222,8 +265,12 @@ class Agent(Method):
 
     def planners(self) -> dict[str, Planner]:
         networks = (self.act, self.predictor, self.bounds)
-        return {
-            "paced": PacedPlanner(*networks, self.config.pace or 0.0),
+        planners, pace = dict[str, Planner](), self.config.pace or 0.0
+        if objects := self.config.object_size:
+            networks_and_sizes = (self.predictor, self.arrival, self.bounds, pace, self.encoder.latent_size, objects)
+            planners["lookahead"] = LookaheadPlanner(self.policy, *networks_and_sizes)
+        return planners | {
+            "paced": PacedPlanner(*networks, pace),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.predictor, self.bounds),
         }

@@ -23,14 +23,20 @@ from hijp.recipe.endings import share_ending_alike
 PRETRAINED = "timm/resnet18.a1_in1k"
 HORIZON_CHUNKS = 15
 """The policy and the temporal distance count up to this many chunks. Any further goal is just "further"."""
-_PLENTY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 64
+_PLENTY_CHUNKS, _PLAY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 10_000, 64
 _EPISODES_TO_READ_GOALS = 40  # With far fewer, a goal's keypoints mostly tell the policy which episode to repeat.
 _EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
 _DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
 
 Pictures = Annotated[int, between(100, 10_000_000)]
 Chunks = Annotated[int, between(1, HORIZON_CHUNKS)]
+Size = Annotated[int, between(0, 1024)]
 Gain = Annotated[float, between(0, 10)]
+
+_FOR_IMITATING: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1, "predicted_chunks": 3}
+_FOR_IMITATING |= {"control_batch": 128, "optimiser": "adamw"}
+_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 24, "object_size": 8, "components": 8, "predicted_chunks": 1}
+_FOR_PLANNING_FAR |= {"control_batch": 256, "optimiser": "soap", "pace": 0.25}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"trunk": SMALL, "steps": 150, "control_steps": 400, "batch": 8, "control_batch": 64}
@@ -48,8 +54,8 @@ class RecipeConfig(Config):
     steps: Steps | None = None  # type: ignore[assignment]  # Steps of the first stage, on pictures.
     control_steps: Steps | None = None  # Steps of the second stage, which trains on the frozen encoder's keypoints.
     batch: BatchSize = 16  # Transitions in each step of the first stage. Each has three frames.
-    control_batch: BatchSize = 128  # Transitions in each step of the second stage.
-    optimiser: Literal["soap", "adamw"] = "adamw"  # SOAP is AdamW in the eigenbasis of each weight matrix.
+    control_batch: BatchSize | None = None  # Transitions in each step of the second stage.
+    optimiser: Literal["soap", "adamw"] | None = None  # type: ignore[assignment]  # SOAP is AdamW in an eigenbasis.
     learning_rate: float = 3e-3  # The peak of each stage's schedule.
     keep_best: bool = False  # Stop a stage that no longer improves on validation, and keep its best weights.
     trunk: str | None = None  # `small` trains from nothing. Else pretrained weights: a name on the Hub, or a folder.
@@ -60,13 +66,17 @@ class RecipeConfig(Config):
     colours: Count = 8  # Further keypoints for each camera, of which each follows one of the scene's distinct colours.
     width: Annotated[int, between(2, 16_384)] = 256  # Of the policy. The predictor and the distance are half as wide.
     blocks: Blocks = 2  # Residual blocks in each of those three networks.
-    predicted_chunks: Chunks = 3  # Chunks that the policy learns to give at once. It executes only the first.
+    projected_size: Size | None = None  # Of a latent that is learnt from the keypoints. At 0 they are the latent.
+    object_size: Size | None = None  # Of the object state, which lets a goal leave the robot out. At 0 there is none.
+    components: Count | None = None  # Of the policy's mixture. With several, the planner imagines where each leads.
+    predicted_chunks: Chunks | None = None  # Chunks that the policy learns to give at once. It executes only the first.
     end_share: Share | None = None  # The share of goals that are an episode's last frame.
     goal_weight: Gain | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.
     pace: Share | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
     reached_chance: Share | None = None  # How sure `reached` must be. By default held-out episodes decide.
 
     planner_settings: ClassVar = ("reached_chance",)
+    steps_between_bases: ClassVar = 160
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,7 +91,9 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
     """Fill in what the user and the preset have left open, and say why."""
 
     def choose(why: str, **rules: object) -> None:
-        if own := {name: value for name, value in rules.items() if getattr(config, name) is None}:
+        if own := {
+            name: value for name, value in rules.items() if getattr(config, name) is None and name not in chosen
+        }:
             log.info(f"{why}: {' '.join(f'{name}={value}' for name, value in own.items())}.")
             chosen.update(own)
 
@@ -91,6 +103,19 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
     labels = np.unique(dataset.label_numbers[train[dataset.is_demonstration[train]]])
     tasks = max(1, min(len(labels), len(train) // _EPISODES_A_TASK))
     is_plenty = chunks >= _PLENTY_CHUNKS
+    if None in (config.end_share, config.components):
+        alike = share_ending_alike(dataset)
+        if alike >= _DEMONSTRATIONS_ALIKE:
+            choose(f"{alike:.0%} of the episodes end alike, as demonstrations do", end_share=0.15 if is_plenty else 0.5)
+        else:
+            choose(f"Only {alike:.0%} of the episodes end alike, as in play", end_share=0.0)
+        if alike < _DEMONSTRATIONS_ALIKE and chunks >= _PLAY_CHUNKS:
+            choose(
+                f"{chunks:,} chunks of play are enough to plan far",
+                **_FOR_PLANNING_FAR,
+                control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
+            )
+    chosen = {name: value for name, value in _FOR_IMITATING.items() if getattr(config, name) is None} | chosen
     choose(
         f"The training episodes have {chunks:,} chunks" + f" of {tasks:,} tasks" * (tasks > 1),
         steps=round(int(np.clip(340 * chunks ** (1 / 3), 2000, 8000) * tasks**0.5), -2),
@@ -104,11 +129,5 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
         choose("That is plenty to train a trunk from nothing", trunk=SMALL)
     else:
         choose("That is too little to train a trunk from nothing", trunk=PRETRAINED)
-    if config.end_share is None:
-        alike = share_ending_alike(dataset)
-        if alike >= _DEMONSTRATIONS_ALIKE:
-            choose(f"{alike:.0%} of them end alike, as demonstrations do", end_share=0.15 if is_plenty else 0.5)
-        else:
-            choose(f"Only {alike:.0%} of them end alike, as in play", end_share=0.0)
     config = with_changes(config, chosen)
     return with_changes(config, {"architecture": config.architecture or architecture_of(str(config.trunk))})

@@ -1,28 +1,55 @@
 """h, the inverse head: from a state and a goal to the next few chunks of actions."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hijp.core.specs import DataSpec
-from hijp.nets.mlp import ResidualMlp, direction_of
+from hijp.nets.mlp import ResidualMlp, direction_of, log_distance
 from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
 
 _LEAST_WEIGHT, _FIRST_OFFSET_SHARE = 0.05, 0.2
+_SOFTNESS = 0.05  # The error that halves a component's likelihood, roughly.
+
+
+class Mixture(NamedTuple):
+    """K components, for choices whose mean is no choice at all: left or right, this cube or that."""
+
+    actions: Tensor  # (..., K, n)
+    log_chances: Tensor  # (..., K)
+
+    def chosen(self, components: Tensor) -> Tensor:
+        """The actions (..., n) of the components with these numbers (..., 1)."""
+        is_chosen = components == torch.arange(self.log_chances.shape[-1], device=components.device)
+        return (self.actions * is_chosen[..., None]).sum(-2)
+
+    def likeliest(self) -> Tensor:
+        return self.chosen(self.log_chances.argmax(-1, keepdim=True))
+
+    def loss(self, errors: Tensor) -> Tensor:
+        """The negative log-likelihood, from each component's error (N, K). With one component it is the mean error."""
+        return -_SOFTNESS * (self.log_chances - errors / _SOFTNESS).logsumexp(-1).mean()
 
 
 class Policy(nn.Module):
-    """An MLP on the keypoints, the robot's readings, the goal, and perhaps the chunks in which to arrive."""
+    """An MLP on what the picture shows, the robot's readings, the goal, and perhaps the chunks in which to arrive."""
 
     gains: Tensor
     error_weights: Tensor
 
-    def __init__(self, spec: DataSpec, config: RecipeConfig, keypoint_size: int) -> None:
+    def __init__(self, spec: DataSpec, config: RecipeConfig, scene_size: int) -> None:
         super().__init__()
         space, steps = spec.actions, config.predicted_chunks * spec.actions.chunk_steps
-        self._keypoint_size, self._goal_weight = keypoint_size, config.goal_weight or 0.0
-        inputs = 3 * (keypoint_size + spec.reading_size)
-        self.mlp = ResidualMlp(inputs, config.width, config.blocks, steps * space.size)
+        self.components, self._chunk_size, self._size = config.components or 1, space.chunk_size, steps * space.size
+        self._scene_size, self._object_size = scene_size, config.object_size or 0
+        self._goal_weight = config.goal_weight or 0.0
+        inputs = 3 * (scene_size + spec.reading_size) + (self._object_size + 2 if self._object_size else 0)
+        self.mlp = ResidualMlp(inputs, config.width, config.blocks, self.components * (self._size + 1) - 1)
+        if self.components > 1:
+            nn.init.normal_(self.mlp.last.bias, 0, 0.3)  # Components that start alike would stay alike.
         self.horizons = nn.Embedding.from_pretrained(torch.zeros(HORIZON_CHUNKS + 2, config.width), freeze=False)
 
         # A position's error counts against its deviation, and a speed's against its size, so jitter leads no loss.
@@ -41,12 +68,25 @@ class Policy(nn.Module):
             self.register_buffer(name, torch.tensor(values.ravel(), dtype=torch.float32), persistent=False)
 
     def forward(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
-        """States (..., D + R) and goals (..., D) to actions (..., m·C). `chunks_to_go` (...,) is 0 if not known."""
-        size, latent_size = self._keypoint_size, goal.shape[-1]
-        keypoints, pictured_pose, readings = state[..., :size], state[..., size:latent_size], state[..., latent_size:]
-        difference, goal_pose = goal[..., :size] - keypoints, goal[..., size:]
+        """States (..., D + R) and goals (..., D) to `mixture`'s input. `chunks_to_go` (...,) is 0 if not known."""
+        size, latent_size = self._scene_size, goal.shape[-1]
+        scene, pictured_pose, readings = state[..., :size], state[..., size:latent_size], state[..., latent_size:]
+        difference, goal_pose = goal[..., :size] - scene, goal[..., size:]
         # The pictured pose errs as the goal's does, so the way from it is the truer one near the goal.
-        inputs = [keypoints, readings, goal_pose - readings, goal_pose - pictured_pose]
+        inputs = [scene, readings, goal_pose - readings, goal_pose - pictured_pose]
         inputs += [self._goal_weight * difference, self._goal_weight * direction_of(difference)]
+        if self._object_size:
+            objects, rest = difference.split([self._object_size, size - self._object_size], -1)
+            inputs += [direction_of(objects), log_distance(objects, 1e-3), log_distance(rest, 1e-4)]
         horizon = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
-        return self.mlp(torch.cat(inputs, -1), horizon) * self.gains
+        return self.mlp(torch.cat(inputs, -1), horizon)
+
+    def mixture(self, outputs: Tensor) -> Mixture:
+        """Each component has m chunks. The last one's logit is 0."""
+        count = self.components * self._size
+        actions = outputs[..., :count].reshape(*outputs.shape[:-1], self.components, self._size)
+        return Mixture(actions * self.gains, F.pad(outputs, (0, 1))[..., count:].log_softmax(-1))
+
+    def next_chunk(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Mixture:
+        mixture = self.mixture(self(state, goal, chunks_to_go))
+        return mixture._replace(actions=mixture.actions[..., : self._chunk_size])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hijp.core.specs import DataSpec
-from hijp.methods.batches import Transitions
+from hijp.methods.batches import EncodedTransitions, Transitions
 from hijp.nets.chance import Chance
 from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
 from hijp.recipe.endings import ends_like
@@ -15,6 +15,8 @@ from hijp.recipe.timeline import Timeline
 MOST_DEVIATIONS = 10.0
 SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
+_OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
+_JITTER = 0.04  # A frame may have only one cached view, and yet no new picture matches a goal exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _STRAY_SHARE = 0.4  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
 
@@ -48,7 +50,14 @@ class Sampler:
         self.keypoints: Tensor | None = None
         """(F, V·K) of the clean frames, once the encoder is frozen."""
 
-    def draw(self, count: int, view: Viewer, chance: Chance, kind: type[Transitions] = Transitions) -> Transitions:
+    def draw(
+        self,
+        count: int,
+        view: Viewer,
+        chance: Chance,
+        kind: type[Transitions] = Transitions,
+        pictures: Callable[[Tensor], Tensor] | None = None,
+    ) -> Transitions:
         """`count` transitions. The frames that they start and end at are both anchors, and share a goal frame."""
         timeline, config = self.timeline, self._config
         first = timeline.anchors[chance.below(len(timeline.anchors), count)]
@@ -85,7 +94,20 @@ class Sampler:
             actions=actions + ways_back,
             is_taught=is_taught,
             strays=strays,
+            **self._for_planning_far(count, chance, kind),
+            clean_pictures=pictures and pictures(frames),
         )
+
+    def _for_planning_far(self, count: int, chance: Chance, kind: type[Transitions]) -> dict[str, Tensor]:
+        """`objects_only` and `jitter`. Both wait for the encoder to be frozen."""
+        objects, projected = self._config.object_size or 0, self._config.projected_size or 0
+        if kind is not EncodedTransitions or not (objects or projected):
+            nothing = torch.zeros(3 * count, 1, device=chance.device)
+            return {"objects_only": nothing[: 2 * count, 0].bool(), "jitter": nothing}
+        return {
+            "objects_only": chance(2 * count) < (_OBJECTS_ONLY_SHARE if objects else 0),
+            "jitter": _JITTER * chance(3 * count, 1) * chance.normal(3 * count, objects + projected),
+        }
 
     def _goals(self, anchors: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
         """In this order: episodes' last frames; later frames, mostly near ones; and the anchors, to teach resting.
@@ -94,7 +116,8 @@ class Sampler:
         """
         count, last = len(anchors), self.timeline.last[anchors]
         place = (torch.arange(count, device=last.device) + chance(1)) / count
-        reach = (last - anchors).clamp(max=HORIZON_CHUNKS * self.timeline.frames_a_chunk)
+        furthest_chunks = _OBJECT_GOAL_CHUNKS if self._config.object_size else HORIZON_CHUNKS
+        reach = (last - anchors).clamp(max=furthest_chunks * self.timeline.frames_a_chunk)
         later = anchors + (chance(count) ** 1.5 * reach).ceil().long()
         is_rest = place > 1 - _REST_SHARE
         is_end = (place < (self._config.end_share or 0)) & ~is_rest

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
-_COVARIANCE_EVERY = 4
+_OBSERVATIONS_A_BASIS = 10
 _COVARIANCE_RATE = 0.05
-_BASIS_EVERY = 40
 _EARLY_STEPS = 40
 _SLOW_SHARE = 0.005  # Of the learning rate, for pretrained weights.
 _MAX_SIDE = 640  # A longer side keeps the plain basis: rotating it would cost more than it gains.
@@ -91,13 +90,15 @@ class Optimiser:
             _as_matrix(rotation.weight).mul_(kept).add_(_rotate(rotation.update.to(self._dtype), inverses))
 
     @torch.no_grad()
-    def adapt(self, number: int) -> None:
+    def adapt(self, number: int, steps_between_bases: int) -> None:
         """Let the bases follow the gradients, after the step with this number, counted from 0."""
         is_early = number < _EARLY_STEPS
-        for rotation in self._rotations if is_early or number % _COVARIANCE_EVERY == 0 else ():
+        for rotation in (
+            self._rotations if is_early or (number - 4) % (steps_between_bases // _OBSERVATIONS_A_BASIS) == 0 else ()
+        ):
             if rotation.weight.grad is not None:
                 rotation.observe(_as_matrix(rotation.weight.grad))
-                if number % (8 if is_early else _BASIS_EVERY) == 4:
+                if number % (8 if is_early else steps_between_bases) == 4:
                     rotation.refresh(self._state[rotation.update])
 
     def tensors(self) -> dict[str, Tensor]:

@@ -43,6 +43,7 @@ class Stepper:
         self.stage, self._seed, self._is_fine_tuning = stage, seed, is_fine_tuning
         config, slow, device = method.config, method.encoder.pretrained_weights(), method.device
         self.optimiser = Optimiser(stage.trained, config.weight_decay, config.optimiser == "soap", bfloat16, slow)
+        self._steps_between_bases = config.steps_between_bases
         self._losses = torch.compile(stage.losses) if compiled else stage.losses
         self._autocast = torch.autocast(device.type, torch.bfloat16) if bfloat16 else nullcontext()
         self._weights = [weight for weight in stage.trained.parameters() if weight.requires_grad]
@@ -73,7 +74,7 @@ class Stepper:
             self._graph.replay()
         else:
             self._learn(number, batch)
-        self.optimiser.adapt(number)
+        self.optimiser.adapt(number, self._steps_between_bases)
         self._steps, self._summed_steps = self._steps + 1, self._summed_steps + 1
 
     def gradients(self, number: int, batch: Batch | Draw[Batch]) -> dict[str, Tensor]:

@@ -70,8 +70,11 @@ class _Split:
     def clean_keypoints(self) -> Tensor:
         return self._keypoints.tensors[0][: len(self._rows)]
 
+    def pictures(self, frames: Tensor) -> Tensor:
+        return self._source.frames.at(self._rows[frames])
+
     def _pixels(self, frames: Tensor) -> Tensor:
-        return as_pixels(self._source.frames.at(self._rows[frames]), self._cameras)
+        return as_pixels(self.pictures(frames), self._cameras)
 
     def _fresh_pixels(self, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
         """Augmented pixels, and then a few spoilt ones. Those that `spread` leaves to other ranks stay black."""
@@ -225,7 +228,9 @@ class TransitionBatches:
             chance.restart(derive_seed(seed, self._stage.name, "batch", number))
             return draw
 
-        if source.frames.is_slow and not (self._stage.is_on_latents or source.agent.encoder.trunk.is_frozen):
+        encoder = source.agent.encoder
+        reads_frames = not self._stage.is_on_latents and (encoder.projection or not encoder.trunk.is_frozen)
+        if source.frames.is_slow and reads_frames:
             return prefetched(lambda number: seeded(number)(), numbers)
         return map(seeded, numbers)
 
@@ -235,7 +240,9 @@ class TransitionBatches:
 
     def _sample(self, split: _Split, count: int, chance: Chance) -> Transitions:
         assert issubclass(self._stage.batches, Transitions)
-        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches)
+        trains_projection = self._source.agent.encoder.projection and not self._stage.is_on_latents
+        pictures = split.pictures if trains_projection else None
+        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches, pictures)
 
     @torch.no_grad()
     def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:

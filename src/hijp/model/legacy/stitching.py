@@ -80,7 +80,7 @@ class Mover(nn.Module):
     def forward(self, latent: Tensor, motion: Tensor, things: Tensor, goal: Tensor) -> Components:
         """Chunks, from latents (N, D), their change in the last chunk or 0, and the things now and wanted."""
         seen = [latent, _MOTION_GAIN * motion] if self._reads_motion else [latent]
-        return self.head(torch.cat([*seen, goal_features(things, goal), log_distance(things, goal, 1e-3)], -1))
+        return self.head(torch.cat([*seen, goal_features(things, goal), log_distance(goal - things, 1e-3)], -1))
 
     def choose(self, chunks: Components, rank: Tensor, haste: float) -> Tensor:
         """Chunks (N, C). Each chunk that a component takes to the goal costs `haste`, beside the log of its chance."""
@@ -108,7 +108,7 @@ class Poser(nn.Module):
         self.head = Mixture(4 * latent_size + 1, width, 2, _POSER_COMPONENTS, chunk_size)
 
     def forward(self, latent: Tensor, goal: Tensor) -> Components:
-        return self.head(torch.cat([goal_features(latent, goal), log_distance(latent, goal, 1e-3)], -1))
+        return self.head(torch.cat([goal_features(latent, goal), log_distance(goal - latent, 1e-3)], -1))
 
 
 class Proposer(nn.Module):

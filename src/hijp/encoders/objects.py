@@ -1,0 +1,52 @@
+"""The object state: the part of a scene that stays where it is put, such as a block, but not the arm that moves it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hijp.encoders.projection import standardised
+from hijp.nets.mlp import ResidualMlp
+
+_WIDTH = 128
+_FINE_SQUARED, _COARSE_SQUARED = 1e-3, 3e-2
+_SPREAD_WEIGHT, _SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.7, 0.3, 0.1
+
+
+class ObjectState(nn.Module):
+    """Latents (N, D) to object states (N, T) of unit variance, which seldom change and yet tell scenes apart.
+
+    A robot is nearly always moving, and what it handles mostly rests, so no label is needed to separate them.
+    """
+
+    def __init__(self, latent_size: int, size: int) -> None:
+        super().__init__()
+        self.mlp = ResidualMlp(latent_size, _WIDTH, 2, size)
+        self.decoder = ResidualMlp(size, _WIDTH // 2, 1, latent_size)
+
+    def forward(self, latents: Tensor) -> Tensor:
+        return self.mlp(latents)
+
+    def loss(self, latents: Tensor, states: Tensor, is_soon: Tensor) -> Tensor:
+        """From 3n latents and their states: n frames, n a chunk later, and n later ones, some of which are soon (n,).
+
+        The logarithm of a change asks for no change at all where there is little, and forgives a real move. The
+        distance to the nearest other scene keeps scenes apart, and decoding the latent keeps the state smooth.
+        """
+        states, off_scale = standardised(states)
+        first, second, later = states.chunk(3)
+        changes = torch.stack([second - first, later - first]).square().mean(-1)
+        weights = torch.stack([torch.ones_like(is_soon), is_soon]) / (len(is_soon) + is_soon.sum())
+        unrest = (weights * ((changes + _FINE_SQUARED).log() + (changes + _COARSE_SQUARED).log())).sum() / 2
+        roughness = ((weights * changes).sum() + _FINE_SQUARED).log()
+        with torch.no_grad(), torch.autocast(states.device.type, enabled=False):
+            is_own = torch.eye(len(first), dtype=torch.bool, device=states.device).repeat(1, 3)
+            nearest = torch.cdist(first, states).masked_fill(is_own, torch.inf).argmin(1)
+        spread = ((first - states[nearest]).square().mean(-1) + _FINE_SQUARED).log().mean()
+        decoding = F.mse_loss(self.decoder(states), latents)
+        return unrest + _SMOOTH_WEIGHT * roughness - _SPREAD_WEIGHT * spread + decoding + _SCALE_WEIGHT * off_scale
+
+
+def objects_of(goal: Tensor, state: Tensor, object_size: int) -> Tensor:
+    """A goal (..., D) that asks only for its object state. All else in it is as in the present `state` (..., S)."""
+    objects = goal[..., :object_size].expand(*state.shape[:-1], -1)
+    return torch.cat([objects, state[..., object_size : goal.shape[-1]]], -1)
