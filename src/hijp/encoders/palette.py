@@ -46,15 +46,21 @@ class Palette(nn.Module):
         """Pixels (N, 3, H, W) to the share of each cell that has each colour (N, h, w, colours)."""
         with torch.autocast(pixels.device.type, enabled=False):
             samples = _sampled(pixels, cells)
-            hues = self._hues_of(samples.flatten(2))
-            # Both are squared distances, less the squared length of the pixel's own hue.
-            gaps = (-2 * self.hues).expand(hues.shape[0], -1, -1) @ hues + self.hues.square().sum(1, keepdim=True)
-            least = gaps.amin(1, keepdim=True).minimum(_REACH**2 - (hues * hues).sum(1, keepdim=True))
-            maps = (least + _SOFTNESS**2 - gaps[:, 1:]).relu_().reshape(-1, len(self.hues) - 1, *samples.shape[2:])
             down, across = (
-                _spline(int(side), count, maps.device) for side, count in zip(maps.shape[2:], cells, strict=True)
+                _spline(int(side), count, samples.device) for side, count in zip(samples.shape[2:], cells, strict=True)
             )
-            return (down / _SOFTNESS**2 @ (maps @ across.T)).permute(0, 2, 3, 1)
+            rows = (self._matches(samples) @ across.T)[:, 1:]
+            return (down / _SOFTNESS**2 @ rows).permute(0, 2, 3, 1)
+
+    def _matches(self, samples: Tensor) -> Tensor:
+        """Samples (N, 3, H, W) to maps (N, 1 + colours, H, W), which are `_SOFTNESS`² where a colour is the nearest."""
+        hues = self._hues_of(samples.flatten(2))
+        # Both are the squared length of the pixel's own hue, less a squared distance.
+        closeness = torch.baddbmm(
+            -self.hues.square().sum(1, keepdim=True), (2 * self.hues).expand(hues.shape[0], -1, -1), hues
+        )
+        best = closeness.amax(1, keepdim=True).maximum((hues * hues).sum(1, keepdim=True) - _REACH**2)
+        return closeness.sub_(best - _SOFTNESS**2).relu_().reshape(-1, len(self.hues), *samples.shape[2:])
 
     def _hues_of(self, samples: Tensor) -> Tensor:
         """Colours (N, 3, P) with exposure and white balance taken out, and about half of the shading."""

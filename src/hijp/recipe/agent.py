@@ -94,7 +94,7 @@ class Agent(Method):
         represent = Stage(
             name="represent",
             batches=Transitions,
-            batch_size=config.batch,
+            batch_size=config.batch or 0,
             window_frames=2,
             steps=steps["steps"],
             learning_rate=config.learning_rate,

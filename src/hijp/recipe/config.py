@@ -33,10 +33,10 @@ Chunks = Annotated[int, between(1, HORIZON_CHUNKS)]
 Size = Annotated[int, between(0, 1024)]
 Gain = Annotated[float, between(0, 10)]
 
-_FOR_IMITATING: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1, "predicted_chunks": 3}
-_FOR_IMITATING |= {"control_batch": 128, "optimiser": "adamw"}
-_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 24, "object_size": 8, "components": 8, "predicted_chunks": 1}
-_FOR_PLANNING_FAR |= {"control_batch": 256, "optimiser": "soap", "pace": 0.25}
+_FOR_IMITATING: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1}
+_FOR_IMITATING |= {"batch": 16, "control_batch": 128, "optimiser": "adamw"}
+_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 24, "object_size": 8, "components": 8}
+_FOR_PLANNING_FAR |= {"batch": 32, "control_batch": 256, "optimiser": "soap", "pace": 0.25}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"trunk": SMALL, "steps": 150, "control_steps": 400, "batch": 8, "control_batch": 64}
@@ -53,7 +53,7 @@ class RecipeConfig(Config):
 
     steps: Steps | None = None  # type: ignore[assignment]  # Steps of the first stage, on pictures.
     control_steps: Steps | None = None  # Steps of the second stage, which trains on the frozen encoder's keypoints.
-    batch: BatchSize = 16  # Transitions in each step of the first stage. Each has three frames.
+    batch: BatchSize | None = None  # Transitions in each step of the first stage. Each has three frames.
     control_batch: BatchSize | None = None  # Transitions in each step of the second stage.
     optimiser: Literal["soap", "adamw"] | None = None  # type: ignore[assignment]  # SOAP is AdamW in an eigenbasis.
     learning_rate: float = 3e-3  # The peak of each stage's schedule.
@@ -69,7 +69,7 @@ class RecipeConfig(Config):
     projected_size: Size | None = None  # Of a latent that is learnt from the keypoints. At 0 they are the latent.
     object_size: Size | None = None  # Of the object state, which lets a goal leave the robot out. At 0 there is none.
     components: Count | None = None  # Of the policy's mixture. With several, the planner imagines where each leads.
-    predicted_chunks: Chunks | None = None  # Chunks that the policy learns to give at once. It executes only the first.
+    predicted_chunks: Chunks = 3  # Chunks that the policy learns to give at once. It executes only the first.
     end_share: Share | None = None  # The share of goals that are an episode's last frame.
     goal_weight: Gain | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.
     pace: Share | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
@@ -113,6 +113,7 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
             choose(
                 f"{chunks:,} chunks of play are enough to plan far",
                 **_FOR_PLANNING_FAR,
+                steps=round(int(np.clip(55 * chunks ** (1 / 3), 1000, 6000)), -2),
                 control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
             )
     chosen = {name: value for name, value in _FOR_IMITATING.items() if getattr(config, name) is None} | chosen

@@ -16,6 +16,7 @@ MOST_DEVIATIONS = 10.0
 SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
 _OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
+_RETRACED_SHARE, _IDLE_CHUNKS, _IDLE_CHANGE = 0.12, 8, 0.05
 _JITTER = 0.04  # A frame may have only one cached view, and yet no new picture matches a goal exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _STRAY_SHARE = 0.4  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
@@ -49,6 +50,24 @@ class Sampler:
         self._is_stepped = constant([bool(levels) for levels in space.levels])
         self.keypoints: Tensor | None = None
         """(F, V·K) of the clean frames, once the encoder is frozen."""
+        self._idle_ways = actions.new_empty(0, 2, dtype=torch.long)
+
+    def find_idle_ways(self, objects: Tensor) -> None:
+        """From every frame's object state (F, T), list the stretches in which only the robot moves, to retrace them.
+
+        A log shows how to come to an object from anywhere, but seldom how to leave it for anywhere. Speeds and offsets
+        can be negated, but a position that no reading reports cannot.
+        """
+        timeline, frames = self.timeline, torch.arange(len(objects), device=objects.device)
+        if not self._spec.actions.relative and (self._is_position & ~self._is_stepped).any():
+            return
+        is_idle, ways = torch.ones_like(frames, dtype=torch.bool), []
+        for chunks in range(1, _IDLE_CHUNKS + 1):
+            earlier = frames - chunks * timeline.frames_a_chunk
+            changes = (objects - objects[earlier.clamp(min=0)]).square().mean(1).sqrt()
+            is_idle &= (earlier >= timeline.first) & (changes < _IDLE_CHANGE)
+            ways.append(torch.stack([frames, earlier], 1)[is_idle])
+        self._idle_ways = torch.cat(ways)
 
     def draw(
         self,
@@ -63,13 +82,18 @@ class Sampler:
         first = timeline.anchors[chance.below(len(timeline.anchors), count)]
         second = first + timeline.frames_a_chunk
         goal, is_end = self._goals(second, chance)
+        if len(self._idle_ways):
+            starts, ends = self._idle_ways[chance.below(len(self._idle_ways), int(_RETRACED_SHARE * count))].unbind(1)
+            retraced = slice(len(starts))
+            first[retraced], second[retraced], goal[retraced] = starts, starts - timeline.frames_a_chunk, ends
+            is_end[retraced] = False
         pictured_goal = self._pictured(goal, is_end, chance)
         frames, rows = torch.cat([first, second, pictured_goal]), torch.arange(count, device=first.device)
         is_near = chance(count) < _ONE_CHUNK_SHARE
         anchors, goals = frames[: 2 * count], torch.cat([torch.where(is_near, second, goal), goal])
         is_short = (pictured_goal != goal) & ~timeline.is_finished[goal]  # The episode stops short of its goal.
         stops_short = torch.cat([is_short & ~is_near, is_short])
-        chunks_to_go = ((goals - anchors) / timeline.frames_a_chunk).round().long().clamp(max=HORIZON_CHUNKS + 1)
+        chunks_to_go = ((goals - anchors).abs() / timeline.frames_a_chunk).round().long().clamp(max=HORIZON_CHUNKS + 1)
         chunks_to_go = chunks_to_go.masked_fill(stops_short, HORIZON_CHUNKS + 1)
 
         # A user's goal comes from another episode, so a row may borrow the goal of the row before it.
@@ -149,9 +173,12 @@ class Sampler:
         """The normalised actions (N, m·C) that the log took from each anchor to its goal, and then those of resting.
 
         At rest a speed is 0, and a position keeps its last command. The second tensor (N, m·C) tells which to imitate.
+        Toward an earlier frame, they undo the chunk that led to the anchor.
         """
         timeline, space = self.timeline, self._spec.actions
         steps = torch.arange(self._config.predicted_chunks * space.chunk_steps, device=anchors.device)
+        is_backward = goals < anchors
+        anchors, goals = anchors - is_backward * timeline.frames_a_chunk, goals.maximum(anchors)
         rows, arrival = timeline.action_rows[anchors, None] + steps, timeline.action_rows[goals, None]
         taken = rows.minimum(arrival - 1).maximum(timeline.first_action_rows[anchors, None])
         actions, has_arrived = self._actions[taken], rows >= arrival
@@ -161,6 +188,7 @@ class Sampler:
             offsets = torch.where(stays, offsets.clamp(*self._resting_offsets), offsets)
             actions = torch.where(self._is_position, offsets, actions)
         actions = actions.masked_fill(has_arrived[..., None] & ~self._is_position, 0)
+        actions = torch.where(is_backward[:, None, None] & ~self._is_stepped, -actions, actions)
         normalised = (actions.clamp(*self._action_limits) - self._action_mean) / self._action_scale
         # Once a policy has taken over again, a person's later steps no longer follow from the anchor.
         is_expert = (~self._is_expert[taken]).cumsum(1) == 0

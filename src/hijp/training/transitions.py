@@ -31,7 +31,7 @@ from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_devic
 _USUAL_PIXELS = 96 * 96  # `cached_pictures` counts a larger picture as several of this size.
 _LEAST_VIEWS, _MOST_VIEWS = 3, 16
 _MOST_LOAD = 3  # With one view of each chunk, the cache may grow to this many times its size: 6 GB by default.
-_SPOILT_SHARE = 0.08
+_SPOILT_SHARE, _KEYPOINTS_AT_ONCE = 0.08, 4096
 _HELD_OUT_PICTURES, _CALIBRATION_BATCHES, _CALIBRATION_GOALS = 800, 32, 64
 _CPU_PIXELS_AT_ONCE, _DEVICE_PIXELS_AT_ONCE = 16 * _USUAL_PIXELS, 512 * _USUAL_PIXELS
 
@@ -63,6 +63,11 @@ class _Split:
 
     def viewer(self, stage: Stage) -> Viewer:
         if stage.batches is EncodedTransitions:
+            if (objects := self._encoder.objects) and stage.trained is not objects:
+                with torch.no_grad():
+                    latents = map(self._encoder.latents, self.clean_keypoints.split(_KEYPOINTS_AT_ONCE))
+                    size = self._source.agent.config.object_size
+                    self.sampler.find_idle_ways(torch.cat([part[:, :size].clone() for part in latents]))
             return self._keypoints
         return self._cached_features if self._encoder.trunk.is_frozen else self._fresh_pixels
 
