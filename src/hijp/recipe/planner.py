@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hijp.encoders.objects import objects_of
-from hijp.planning.base import Bounds, Dynamics, Proposal, Query
+from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Proposal, Query
 from hijp.planning.paced import quantile
 from hijp.recipe.config import HORIZON_CHUNKS
 from hijp.recipe.policy import Mixture, Policy
@@ -35,7 +35,7 @@ class Memory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LookaheadPlanner:
+class LookaheadPlanner(GraphPlanner):
     """`arrival` gives the chances (N, n) that a goal is 0, 1, … chunks away, and last that it is further."""
 
     policy: Policy
@@ -45,7 +45,6 @@ class LookaheadPlanner:
     pace: float
     latent_size: int
     object_size: int
-    traceable = True
 
     @property
     def memory_size(self) -> int:
