@@ -40,7 +40,8 @@ _OPTIONAL = {"follow.onnx": "keeps_schedule", hijp_runtime.GOAL: "has_goal", hij
 """The fact that says whether a folder has each of these files."""
 _OPTIONAL |= dict.fromkeys(LEROBOT_FILES, "lerobot")
 _NAMES = ("look.onnx", "plan.onnx", *_OPTIONAL, _SOURCE.name, hijp_runtime.FACTS)
-_CHECKED_REPLANS, _TOLERANCE = 6, 1e-3
+_CHECKED_REPLANS = 6
+_TOLERANCE = 1e-2  # On the check's random pictures, rounding alone moves a large model's actions by a fifth of this.
 
 
 def _written(folder: Path) -> list[str]:
