@@ -20,6 +20,7 @@ class ObjectState(nn.Module):
 
     def __init__(self, latent_size: int, size: int) -> None:
         super().__init__()
+        self.size = size
         self.mlp = ResidualMlp(latent_size, _WIDTH, 2, size)
         self.decoder = ResidualMlp(size, _WIDTH // 2, 1, latent_size)
 

@@ -140,7 +140,10 @@ class Agent(Method):
         # A hypersphere classifier (Ruff et al., arXiv 2006.00339): usual pictures go to the centre, all others outside.
         usual, spoilt = strangeness[:count], strangeness[count:]
         loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
-        states, objects = self._states(keypoints[:count], batch), self.config.object_size or 0
+        states, objects = (
+            self._states(self.encoder.latents(keypoints[:count], batch.shown), batch),
+            self.config.object_size or 0,
+        )
         losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
         if projection := self.encoder.projection:
             targets = spread(self._moments_of, batch.clean_pictures)
@@ -152,22 +155,24 @@ class Agent(Method):
         return self.encoder.projection.targets(self.encoder.colour_maps(as_pixels(pictures, self.spec.camera_count)))
 
     def object_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        assert self.encoder.objects
-        latents, size = spread(self.encoder.latents, batch.views[0], batch.shown), self.config.object_size
+        objects = self.encoder.objects
+        assert objects
         is_soon = batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
-        scenes = latents[:, size : self.encoder.scene_size].detach()
-        return {"objects": self.encoder.objects.loss(scenes, latents[:, :size], is_soon)}
+        scenes = _jittered(batch.views[0], batch)[:, objects.size : self.encoder.scene_size]
+        return {"objects": objects.loss(scenes, spread(objects, scenes), is_soon)}
 
     def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and the predictor's. It waits for this stage, since it would shrink the keypoints."""
-        states = self._states(batch.views[0], batch)
+        states = self._states(spread(self.cached_latents, batch.views[0], batch.shown), batch)
         now, after, _ = states.detach().chunk(3)
         imagined = spread(self.predictor, now, batch.chunk)
-        states = states + F.pad(batch.jitter, (0, states.shape[1] - batch.jitter.shape[1]))
-        return self._goal_losses(states, batch) | {"prediction": F.l1_loss(imagined, after)}
+        return self._goal_losses(_jittered(states, batch), batch) | {"prediction": F.l1_loss(imagined, after)}
 
-    def _states(self, keypoints: Tensor, batch: Transitions) -> Tensor:
-        latents = spread(self.encoder.latents, keypoints, batch.shown)
+    def cached_latents(self, view: Tensor, shown: Tensor | None = None) -> Tensor:
+        """After the first stage a view is latents (N, D) if there is a projection, and else keypoints (N, V, K)."""
+        return view if self.encoder.projection else self.encoder.latents(view, shown)
+
+    def _states(self, latents: Tensor, batch: Transitions) -> Tensor:
         return torch.cat([latents, batch.readings * self.moving_readings], 1)
 
     def _goal_losses(self, states: Tensor, batch: Transitions) -> dict[str, Tensor]:
@@ -274,3 +279,7 @@ class Agent(Method):
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.predictor, self.bounds),
         }
+
+
+def _jittered(rows: Tensor, batch: Transitions) -> Tensor:
+    return rows + F.pad(batch.jitter, (0, rows.shape[1] - batch.jitter.shape[1]))

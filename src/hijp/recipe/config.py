@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from hijp.core.errors import look_up
+from hijp.core.errors import HijpError, look_up
 from hijp.core.progress import log
 from hijp.core.settings import between, with_changes
 from hijp.data.dataset import Dataset
@@ -81,6 +81,8 @@ class RecipeConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         look_up(ARCHITECTURES, self.architecture or SMALL, "architecture")
+        if self.object_size and self.projected_size == 0:
+            raise HijpError("An object state is learnt from a projected latent. Set projected_size, or object_size=0.")
 
     def stage_steps(self) -> dict[str, int]:
         """Until the data has sized them, the two stages count as equally long."""

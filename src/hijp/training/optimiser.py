@@ -17,12 +17,12 @@ _MAX_SIDE = 640  # A longer side keeps the plain basis: rotating it would cost m
 class _Rotation:
     """The eigenbases of one matrix's gradient covariances, and the `update` that Adam writes in them."""
 
-    def __init__(self, weight: nn.Parameter) -> None:
+    def __init__(self, weight: nn.Parameter, dtype: torch.dtype) -> None:
         self.weight = weight
         self.update = torch.zeros_like(_as_matrix(weight.detach()))
         sides = [side for side in (0, 1) if self.update.shape[side] <= _MAX_SIDE]
-        self.bases = {side: torch.eye(self.update.shape[side], device=weight.device) for side in sides}
-        self.covariances = {side: torch.zeros_like(basis) for side, basis in self.bases.items()}
+        self.bases = {side: torch.eye(self.update.shape[side], dtype=dtype, device=weight.device) for side in sides}
+        self.covariances = {side: torch.zeros_like(basis).float() for side, basis in self.bases.items()}
 
     def observe(self, gradient: Tensor) -> None:
         for side, covariance in self.covariances.items():
@@ -35,7 +35,7 @@ class _Rotation:
             scaled = covariance / covariance.trace().clamp(min=1e-30)
             scaled = scaled.nan_to_num(0, 0, 0) + 1e-7 * torch.eye(len(scaled), device=scaled.device)
             basis = torch.linalg.eigh(scaled.cpu() if scaled.is_mps else scaled).eigenvectors.to(scaled.device)
-            turn = self.bases[side].T @ basis
+            turn = self.bases[side].float().T @ basis
             moments["exp_avg"].copy_(_rotate(moments["exp_avg"], {side: turn}))
             moments["exp_avg_sq"].copy_(_rotate(moments["exp_avg_sq"], {side: turn.square()}))
             self.bases[side].copy_(basis)
@@ -55,7 +55,7 @@ class Optimiser:
         matrices = [weight for weight in weights if weight.ndim > 1]
         self._weight_decay = weight_decay
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32  # Of the rotations: no finer than the gradients.
-        self._rotations = [_Rotation(weight) for weight in matrices] if rotate else []
+        self._rotations = [_Rotation(weight, self._dtype) for weight in matrices] if rotate else []
         self._groups: list[tuple[Sequence[Tensor], float, float]] = [  # With their decay and their share of the rate.
             ([weight for weight in weights if weight.ndim <= 1], 0.0, 1.0),
             ([rotation.update for rotation in self._rotations] or matrices, weight_decay, 1.0),
@@ -75,7 +75,7 @@ class Optimiser:
         for rotation in self._rotations:
             rotation.update.grad = None
             if (gradient := rotation.weight.grad) is not None:
-                bases = {side: basis.to(self._dtype) for side, basis in rotation.bases.items()}
+                bases = rotation.bases
                 rotation.update.zero_().grad = _rotate(_as_matrix(gradient).to(self._dtype), bases).float()
                 rotated.append((rotation, {side: basis.T for side, basis in bases.items()}))
         self._steps += 1

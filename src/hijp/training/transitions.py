@@ -63,13 +63,16 @@ class _Split:
 
     def viewer(self, stage: Stage) -> Viewer:
         if stage.batches is EncodedTransitions:
-            if (objects := self._encoder.objects) and stage.trained is not objects:
-                with torch.no_grad():
-                    latents = map(self._encoder.latents, self.clean_keypoints.split(_KEYPOINTS_AT_ONCE))
-                    size = self._source.agent.config.object_size
-                    self.sampler.find_idle_ways(torch.cat([part[:, :size].clone() for part in latents]))
-            return self._keypoints
+            return self._latents(stage) if self._encoder.projection else self._keypoints
         return self._cached_features if self._encoder.trunk.is_frozen else self._fresh_pixels
+
+    @torch.no_grad()
+    def _latents(self, stage: Stage) -> Viewer:
+        """A projection is the same for every view of a frame but for its errors, so the clean view is all it needs."""
+        latents = torch.cat([self._encoder.latents(part) for part in self.clean_keypoints.split(_KEYPOINTS_AT_ONCE)])
+        if (objects := self._encoder.objects) and stage.trained is not objects:
+            self.sampler.find_idle_ways(latents[:, : objects.size])
+        return _Cache([latents], len(latents), 1)
 
     @property
     def clean_keypoints(self) -> Tensor:
@@ -118,12 +121,15 @@ class _Split:
         def features(pixels: Tensor) -> list[Tensor]:
             return [maps.bfloat16() for maps in self._encoder.features(pixels)]
 
-        return self._cache(features, _spoilt_count(self._views * len(self._rows)))
+        return self._cache(features, self._views, _spoilt_count(self._views * len(self._rows)))
 
     @cached_property
     def _keypoints(self) -> _Cache:
         encoder, count = self._encoder, len(self._rows)
-        if encoder.trunk.is_frozen:
+        if encoder.projection:
+            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], 0, 0)
+            vars(self).pop("_features", None)
+        elif encoder.trunk.is_frozen:
             parts = (
                 maps[: self._views * count].split(8 * self._source.frames_at_once) for maps in self._features.tensors
             )
@@ -134,23 +140,24 @@ class _Split:
             cache = _Cache([keypoints], count, self._views)
             del self._features
         else:
-            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], 0)
+            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], self._views, 0)
         self.sampler.keypoints = cache.tensors[0][:count].flatten(1)
         return cache
 
     @torch.no_grad()
-    def _cache(self, encode: Callable[[Tensor], list[Tensor]], spoilt_frames: int) -> _Cache:
+    def _cache(self, encode: Callable[[Tensor], list[Tensor]], view_count: int, spoilt_frames: int) -> _Cache:
+        """With a `view_count` of 1 the view is an augmented one, and with 0 it is clean."""
         source, count, device = self._source, len(self._rows), self._rows.device
         spoilt = Chance(derive_seed(source.seed, "spoilt", self._name), device).below(count, spoilt_frames)
-        views = [torch.arange(count, device=device)] * self._views + [spoilt]
+        views = [torch.arange(count, device=device)] * max(view_count, 1) + [spoilt]
         parts = [(view, own) for view, frames in enumerate(views) for own in frames.split(source.frames_at_once)]
         sizes = [len(frames) for _, frames in parts if len(frames)]
 
         def make(number: int) -> list[Tensor]:
             (view, frames), chance = parts[number], Chance(derive_seed(source.seed, self._name, number), device)
-            if view == self._views:
+            if view == len(views) - 1:
                 pixels = self._spoilt(frames, chance)
-            elif view == 0 and self._views > 1:
+            elif view == 0 and view_count != 1:
                 pixels = self._pixels(frames)
             else:
                 pixels = self._moved(frames, camera_moves(chance, len(frames), self._cameras), chance)
@@ -160,7 +167,7 @@ class _Split:
                 return encode(pixels)
 
         with progress("encoding", sum(sizes)) as update:
-            return _Cache(made_in_turns(make, sizes, update), count, self._views)
+            return _Cache(made_in_turns(make, sizes, update), count, len(views) - 1)
 
 
 class TransitionSource:
@@ -258,8 +265,10 @@ class TransitionBatches:
         parts = []
         for frames in to_device(numbers, agent.device).split(4 * self._source.frames_at_once):
             views = view(frames, chance.below(SETUPS, len(frames)), chance)
-            keypoints = (views[0] if self._stage.is_on_latents else agent.read(views)[0])[: len(frames)]
-            parts.append(agent.encoder.latents(keypoints))
+            if self._stage.is_on_latents:
+                parts.append(agent.cached_latents(views[0]))
+            else:
+                parts.append(agent.encoder.latents(agent.read(views)[0][: len(frames)]))
         return torch.cat(parts).cpu().numpy(), split.timeline.state_rows[numbers]
 
     def for_calibration(self) -> Iterable[Transitions] | Iterable[Approach]:
