@@ -28,7 +28,7 @@ _GOAL_CHUNKS = (1, 5, 1_000_000)  # The last is the episode's end.
 
 def schedule(new_chunks: int) -> dict[str, int]:
     """The steps of each stage, for this many chunks that the starting model has not seen."""
-    return {"steps": int(np.clip(5 * new_chunks, 500, 1500)), "control_steps": int(np.clip(8 * new_chunks, 1000, 2000))}
+    return {"steps": int(np.clip(4 * new_chunks, 500, 1200)), "control_steps": int(np.clip(6 * new_chunks, 1000, 1500))}
 
 
 def shortened(config: Config, dataset: Dataset) -> tuple[Config, Dataset]:
