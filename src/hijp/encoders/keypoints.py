@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from hijp.encoders.objects import ObjectState
 from hijp.encoders.palette import Palette
-from hijp.encoders.projection import CELLS, Projection
+from hijp.encoders.projection import CELLS, Projection, sharpened
 from hijp.encoders.trunks import ARCHITECTURES
 from hijp.nets.base import FrameEncoder
 from hijp.nets.mlp import ResidualMlp
@@ -138,8 +138,8 @@ class KeypointEncoder(FrameEncoder):
         for readout, own in self._by_camera(features):
             readout.calibrate(own)
         if self.projection:
-            pixels = as_pixels(frames, cameras)
-            self.projection.calibrate(self.read(self.features(pixels))[0], self.colour_maps(pixels))
+            self.projection.calibrate_targets(self.colour_maps(as_pixels(frames, cameras)))
+            self.projection.calibrate_inputs(self.read(self.features(pixels))[0])
 
     def colour_maps(self, pixels: Tensor) -> Tensor:
         """Pixels (N·V, 3, H, W) to the maps (N, V·C, h, w) that a `Projection` learns from."""
@@ -153,7 +153,10 @@ class KeypointEncoder(FrameEncoder):
         cells, found = (int(features[0].shape[2]), int(features[0].shape[3])), []
         for camera, readout in enumerate(self._readouts):
             found += [maps.permute(0, 2, 3, 1)[camera::cameras] for maps in features]
-            found.append(readout.palette(pixels[camera::cameras], cells))
+            colours = readout.palette(pixels[camera::cameras], cells)
+            if self.projection:
+                colours = sharpened(colours, self.projection.peaks.chunk(cameras)[camera])
+            found.append(colours)
         return found
 
     def read(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hijp.encoders.projection import standardised
 from hijp.nets.mlp import ResidualMlp
 
 _WIDTH = 128
@@ -33,7 +32,8 @@ class ObjectState(nn.Module):
         The logarithm of a change asks for no change at all where there is little, and forgives a real move. The
         distance to the nearest other scene keeps scenes apart, and decoding the latent keeps the state smooth.
         """
-        states, off_scale = standardised(states)
+        mean, variance = states.mean(0), states.var(0).mean() + 1e-8
+        states, off_scale = (states - mean) * variance.rsqrt(), variance.log().square() + mean.square().mean()
         first, second, later = states.chunk(3)
         changes = torch.stack([second - first, later - first]).square().mean(-1)
         weights = torch.stack([torch.ones_like(is_soon), is_soon]) / (len(is_soon) + is_soon.sum())

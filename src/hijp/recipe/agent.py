@@ -37,7 +37,7 @@ from hijp.recipe.planner import LookaheadPlanner
 from hijp.recipe.policy import Policy
 
 _LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
-_LOSS_WEIGHTS |= {"moments": 3.0, "objects": 1.0}
+_LOSS_WEIGHTS |= {"moments": 10.0, "objects": 1.0}
 _OBJECTS_SHARE, _MOST_OBJECT_STEPS, _SOON_CHUNKS = 0.2, 2500, 3
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
@@ -145,9 +145,9 @@ class Agent(Method):
             self.config.object_size or 0,
         )
         losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
-        if projection := self.encoder.projection:
+        if self.encoder.projection:
             targets = spread(self._moments_of, batch.clean_pictures)
-            losses["moments"] = projection.loss(states[:, objects : self.encoder.scene_size], targets)
+            losses["moments"] = F.smooth_l1_loss(states[:, objects : self.encoder.scene_size], targets, beta=0.03)
         return losses
 
     def _moments_of(self, pictures: Tensor) -> Tensor:

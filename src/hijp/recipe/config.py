@@ -35,7 +35,7 @@ Gain = Annotated[float, between(0, 10)]
 
 _FOR_IMITATING: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1}
 _FOR_IMITATING |= {"batch": 16, "control_batch": 128, "optimiser": "adamw"}
-_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 24, "object_size": 8, "components": 8}
+_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 16, "object_size": 8, "components": 8}
 _FOR_PLANNING_FAR |= {"batch": 32, "control_batch": 256, "optimiser": "soap", "pace": 0.25}
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -17,7 +17,7 @@ SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
 _OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
 _RETRACED_SHARE, _IDLE_CHUNKS, _IDLE_CHANGE = 0.12, 8, 0.05
-_JITTER = 0.06  # A projection is cached for clean frames alone, and no new picture matches those exactly.
+_JITTER = 0.03  # A projection is cached for clean frames alone, and no new picture matches those exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _STRAY_SHARE = 0.4  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
 
