@@ -43,6 +43,26 @@ def test_it_learns_to_reach_goals(trained, tworoom_data):
     assert solved["paced"]["default"]["successes"] >= solved["random"]["default"]["successes"] + 8
 
 
+def test_planning_far_learns_resumes_and_exports(tworoom_data, tmp_path):
+    pytest.importorskip("onnxruntime")
+    options = {"preset": "smoke", "settings": {"projected_size": 8, "object_size": 2, "components": 4, "pace": 0.25}}
+    hijp.train(tworoom_data, tmp_path / "run", max_minutes=0, **options)
+    model = hijp.train(tworoom_data, tmp_path / "run", **options)
+    solved = [
+        hijp.evaluate(model, tworoom_data, planner=planner, tiers=["default"], episodes=30)["tiers"]["default"]
+        for planner in (None, "random")
+    ]
+    assert model.default_planner == "lookahead" and solved[0]["successes"] >= solved[1]["successes"] + 8
+
+    runtime = hijp_runtime.load(hijp.export(model.folder, tmp_path / "out", runtime=True))
+    model.use_graphs(False)
+    frames = hijp.open_dataset(tworoom_data).episode(8).frames
+    controllers = [own.controller(frames[-1]) for own in (model, runtime)]
+    for frame in frames.repeat(5, 0):
+        np.testing.assert_allclose(*(controller(frame) for controller in controllers), atol=1e-2)
+    assert model.plan(frames[0], frames[-1]).latents.shape == (6, 10)
+
+
 def test_it_holds_on_a_dead_camera(trained, tworoom_data):
     frames = hijp.open_dataset(tworoom_data).episode(8).frames
     controller = trained.controller(frames[-1])

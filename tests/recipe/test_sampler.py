@@ -124,6 +124,34 @@ def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
     assert ends_like(outline, torch.tensor([[1.0, 50], [0.5, 0], [0, 0]])).tolist() == [True, False, False]
 
 
+def test_only_plentiful_play_learns_to_plan_far(demonstrations, tmp_path, monkeypatch):
+    play = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T)
+    assert Agent.sized(Agent.configure("cpu", {}), play).components == 1
+    monkeypatch.setattr("hijp.recipe.config._PLAY_CHUNKS", 50)
+    methods = [agent(dataset) for dataset in (demonstrations, play)]
+    assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead"]
+    assert [stage.name for stage in methods[1].stages()] == ["represent", "objects", "control"]
+    assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
+
+
+def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
+    moves = np.random.default_rng(0).normal(size=(STEPS, 1))
+    with hijp.DatasetWriter(tmp_path, image_size=16, chunk_steps=2, speeds="all") as writer:
+        writer.add_episode(np.zeros((STEPS + 1, 16, 16, 3), np.uint8), moves)
+    dataset = hijp.open_dataset(tmp_path)
+    method, timeline = agent(dataset, end_share=0), Timeline.of(dataset, dataset.splits.train, 1, CPU)
+    tensors = torch.tensor(dataset.actions), torch.tensor(dataset.is_expert)
+    sampler, space = Sampler(timeline, *tensors, method.spec, method.config), method.spec.actions
+    sampler.find_idle_ways(torch.arange(STEPS + 1.0).clamp(min=20)[:, None])  # The object moves from step 20 on.
+    batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
+    anchors, goals = batch.views[0][: 2 * COUNT], batch.views[0][batch.goals]
+    is_retraced = goals < anchors
+    assert 0.05 < is_retraced.float().mean() < 0.15 and anchors[is_retraced].max() == 20
+    undone = batch.actions[is_retraced, :2].numpy() * space.scale + space.mean
+    np.testing.assert_allclose(undone, -moves[anchors[is_retraced, None].numpy() + [-2, -1], 0], atol=1e-4)
+    assert (batch.chunks_to_go[is_retraced] == (anchors - goals)[is_retraced] // 2).all()
+
+
 def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations, tmp_path):
     play = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T[:, None][:, 0] % 1)
     assert share_ending_alike(demonstrations) == 1 and share_ending_alike(play) < 0.5

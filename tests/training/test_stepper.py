@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 import hijp
 from hijp.nets.chance import Chance, Draw
 from hijp.recipe.agent import Agent
+from hijp.recipe.sampler import Sampler
 from hijp.training import transitions
 from hijp.training.networks import new_method
 from hijp.training.optimiser import Optimiser
@@ -20,6 +21,7 @@ from hijp.training.transitions import TransitionBatches, TransitionSource
 pytestmark = pytest.mark.slow
 
 CPU, META = torch.device("cpu"), torch.device("meta")
+PLANNING_FAR = {"projected_size": 8, "object_size": 2, "components": 4, "optimiser": "soap"}
 
 
 def agent(dataset, **settings):
@@ -46,17 +48,19 @@ class Capture(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize(("architecture", "optimiser"), [("small", "soap"), ("resnet18", "adamw")])
-def test_every_stage_steps_on_a_device_that_holds_no_values(rig_data, monkeypatch, architecture, optimiser):
+@pytest.mark.parametrize(("architecture", "settings"), [("small", PLANNING_FAR), ("resnet18", {})])
+def test_every_stage_steps_on_a_device_that_holds_no_values(rig_data, monkeypatch, architecture, settings):
     """Any read by the host raises there. Two steps must also be the same operations, for one graph to replay."""
     dataset = hijp.open_dataset(rig_data)
-    small = agent(dataset, optimiser=optimiser)
+    small = agent(dataset, **settings)
     method = Agent(small.spec, replace(small.config, architecture=architecture)).on(META)
     autocast = torch.autocast
     monkeypatch.setattr(torch, "autocast", lambda _, **options: autocast("cpu", **options))
     monkeypatch.setattr(torch, "is_autocast_enabled", lambda *_: False)
     monkeypatch.setattr(transitions, "spare_bytes", lambda _: math.inf)
     monkeypatch.setattr(transitions, "_DEVICE_PIXELS_AT_ONCE", 1 << 40)
+    ways = torch.zeros(9, 2, dtype=torch.long, device=META)  # Finding them reads values, once, before the stage.
+    monkeypatch.setattr(Sampler, "find_idle_ways", lambda sampler, _: setattr(sampler, "_idle_ways", ways))
     source = TransitionSource(method, dataset, 0)
     for stage in method.stages():
         stepper, draws = Stepper(method, stage, 0, False), TransitionBatches(stage, source).for_steps(0, range(3))
@@ -71,9 +75,10 @@ def test_every_stage_steps_on_a_device_that_holds_no_values(rig_data, monkeypatc
         assert steps[1] == steps[2] and len(steps[2]) > 100
 
 
-def test_every_stage_takes_a_step_in_bfloat16(rig_data):
+@pytest.mark.parametrize("settings", [{}, PLANNING_FAR])
+def test_every_stage_takes_a_step_in_bfloat16(rig_data, settings):
     dataset = hijp.open_dataset(rig_data)
-    method = agent(dataset).on(CPU)
+    method = agent(dataset, **settings).on(CPU)
     source = TransitionSource(method, dataset, 0, bfloat16=True)
     for stage in method.stages():
         stepper = Stepper(method, stage, 0, True)

@@ -1,0 +1,77 @@
+"""The lookahead planner's choices, in a world whose networks are exact: a state is an object's place and a robot's."""
+
+import torch
+from torch.nn import functional as F
+
+from hijp.encoders.objects import objects_of
+from hijp.planning.base import Bounds, Query
+from hijp.recipe.config import HORIZON_CHUNKS
+from hijp.recipe.planner import LookaheadPlanner
+from hijp.recipe.policy import Mixture
+
+MOVES = torch.tensor([[0.0, 1], [1, 0], [-1, 0], [0, -1]])
+
+
+class FixedPolicy:
+    """It always likes moving the robot up best, and has hardly learnt the last move."""
+
+    components = len(MOVES)
+
+    def next_chunk(self, state, goal, chunks_to_go):
+        rows = state.shape[:-1]
+        return Mixture(MOVES.expand(*rows, -1, -1), torch.tensor([0.5, 0.25, 0.24, 0.01]).log().expand(*rows, -1))
+
+
+def arrival(latent, goal):
+    chunks = (goal - latent).abs().sum(-1).round().long().clamp(max=HORIZON_CHUNKS + 1)
+    return F.one_hot(chunks, HORIZON_CHUNKS + 2).float()
+
+
+def plans(states, goal):
+    """For each state in turn, the move and whether it heads for the whole picture."""
+    bounds = Bounds(-torch.ones(2), torch.ones(2))
+    planner, memory, goal = (
+        LookaheadPlanner(FixedPolicy(), torch.add, arrival, bounds, 0.25, 2, 1),
+        None,
+        torch.tensor([goal]),
+    )
+    found = []
+    for state in torch.tensor(states)[:, None]:
+        proposal = planner(Query(state, goal, (), arrival=arrival(state, goal), wanted_chunks=1, memory=memory))
+        memory = proposal.memory
+        found.append((proposal.chunks[0, 0].tolist(), bool(memory[0, 0])))
+    return found
+
+
+def test_it_takes_the_component_that_leads_nearest_and_not_the_likeliest():
+    assert plans([[5.0, 0]], [1.0, 2]) == [([-1, 0], True)]
+
+
+def test_it_never_takes_a_component_that_has_hardly_been_learnt():
+    assert plans([[5.0, 9]], [5.0, 3])[0][0] != [0, -1]
+
+
+def test_toward_a_far_picture_the_objects_go_first_until_they_are_in_place():
+    found = plans([[4.0, 0], [3, 25], [1, 30]], [1.0, 30])
+    assert found[:2] == [([-1, 0], False)] * 2 and found[2][1]
+
+
+def test_a_picture_that_is_overdue_gives_way_to_the_objects_and_then_gets_another_turn():
+    wandering = [[2.0, step % 3] for step in range(16)]
+    turns = "".join("P" if has_picture else "o" for _, has_picture in plans(wandering, [1.0, 1]))
+    assert turns.startswith("PPPPP") and "oP" in turns
+
+
+def test_where_nothing_changes_it_tries_the_other_components_unless_it_has_arrived():
+    assert len({tuple(move) for move, _ in plans([[5.0, 1]] * 3, [1.0, 3])}) == 3
+    assert len({tuple(move) for move, _ in plans([[5.0, 1]] * 3, [5.0, 1])}) == 1
+
+
+def test_a_goal_for_the_objects_alone_takes_all_else_from_the_present():
+    assert objects_of(torch.tensor([1.0, 2, 3]), torch.tensor([4.0, 5, 6, 7]), 1).tolist() == [1, 5, 6]
+
+
+def test_a_mixture_loses_nothing_for_a_far_component_and_with_one_is_the_mean_error():
+    errors = torch.tensor([[0.2, 3.0], [3.0, 0.4]])
+    assert Mixture(None, torch.zeros(2, 1)).loss(errors[:, :1]) == errors[:, 0].mean()
+    assert 0.3 < Mixture(None, torch.full((2, 2), 0.5).log()).loss(errors) < 0.35
