@@ -148,7 +148,7 @@ def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
     is_retraced = goals < anchors
     assert 0.05 < is_retraced.float().mean() < 0.15 and anchors[is_retraced].max() == 20
     undone = batch.actions[is_retraced, :2].numpy() * space.scale + space.mean
-    np.testing.assert_allclose(undone, -moves[anchors[is_retraced, None].numpy() + [-2, -1], 0], atol=1e-4)
+    np.testing.assert_allclose(undone, -moves[anchors[is_retraced, None].numpy() + np.arange(-2, 0), 0], atol=1e-4)
     assert (batch.chunks_to_go[is_retraced] == (anchors - goals)[is_retraced] // 2).all()
 
 
