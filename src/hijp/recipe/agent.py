@@ -1,7 +1,8 @@
-"""The method `recipe`: HIJP's three networks and a temporal distance, trained on hindsight goals in two stages.
+"""The method `recipe`: HIJP's three networks and a temporal distance, trained on hindsight goals in stages.
 
 1. `represent` trains the encoder, the policy and the temporal distance end to end, on augmented pictures.
-2. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
+2. `objects`, only where the recipe plans far, learns the object state with which a latent begins.
+3. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
 
 A *latent* (D,) is what the encoder makes of a frame. A *state* (D + R,) is a latent and then the robot's standardised
 readings, which a goal picture cannot fix.
