@@ -20,7 +20,7 @@ from hijp.training.train import train
 
 _MARKER, _VIDEO, _DISTURBED_VIDEO, _REPORT = "demo.json", "demo.gif", "disturbed.gif", "report.html"
 _SMOKE_EPISODES = 100
-_SHORT_RUN = {"steps": 600, "control_steps": 1500}
+_SHORT_RUN = {"steps": 400, "batch": 16, "control_steps": 1000, "control_batch": 128, "width": 128}
 """The recipe's budget in a demo, which should take minutes."""
 _COMPARED = ("inverse", "cem", "random", "still")
 
