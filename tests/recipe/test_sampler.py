@@ -124,12 +124,13 @@ def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
     assert ends_like(outline, torch.tensor([[1.0, 50], [0.5, 0], [0, 0]])).tolist() == [True, False, False]
 
 
-def test_only_plentiful_play_learns_to_plan_far(demonstrations, tmp_path, monkeypatch):
-    play = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T)
+def test_only_plentiful_play_from_a_fixed_camera_plans_far(tworoom_data, demonstrations, tmp_path, monkeypatch):
+    play = hijp.open_dataset(tworoom_data)
+    sweeping = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T)
     assert Agent.sized(Agent.configure("cpu", {}), play).components == 1
     monkeypatch.setattr("hijp.recipe.config._PLAY_CHUNKS", 50)
-    methods = [agent(dataset) for dataset in (demonstrations, play)]
-    assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead"]
+    methods = [agent(dataset) for dataset in (demonstrations, play, sweeping)]
+    assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead", "paced"]
     assert [stage.name for stage in methods[1].stages()] == ["represent", "objects", "control"]
     assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
 

@@ -9,6 +9,7 @@ from hijp.core.errors import HijpError, look_up
 from hijp.core.progress import log
 from hijp.core.settings import between, with_changes
 from hijp.data.dataset import Dataset
+from hijp.data.numbering import spread
 from hijp.encoders.trunks import ARCHITECTURES, SMALL, architecture_of
 from hijp.methods.config import (
     BatchSize,
@@ -24,6 +25,7 @@ PRETRAINED = "timm/resnet18.a1_in1k"
 HORIZON_CHUNKS = 15
 """The policy and the temporal distance count up to this many chunks. Any further goal is just "further"."""
 _PLENTY_CHUNKS, _PLAY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 10_000, 64
+_STILL_SHARE, _STILL_LEVELS, _COMPARED_FRAMES = 0.7, 12, 32
 _EPISODES_TO_READ_GOALS = 40  # With far fewer, a goal's keypoints mostly tell the policy which episode to repeat.
 _EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
 _DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
@@ -111,9 +113,9 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
             choose(f"{alike:.0%} of the episodes end alike, as demonstrations do", end_share=0.15 if is_plenty else 0.5)
         else:
             choose(f"Only {alike:.0%} of the episodes end alike, as in play", end_share=0.0)
-        if alike < _DEMONSTRATIONS_ALIKE and chunks >= _PLAY_CHUNKS:
+        if alike < _DEMONSTRATIONS_ALIKE and chunks >= _PLAY_CHUNKS and _cameras_stand_still(dataset):
             choose(
-                f"{chunks:,} chunks of play are enough to plan far",
+                f"{chunks:,} chunks of play from fixed cameras are enough to plan far",
                 **_FOR_PLANNING_FAR,
                 steps=round(int(np.clip(55 * chunks ** (1 / 3), 1000, 6000)), -2),
                 control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
@@ -134,3 +136,11 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
         choose("That is too little to train a trunk from nothing", trunk=PRETRAINED)
     config = with_changes(config, chosen)
     return with_changes(config, {"architecture": config.architecture or architecture_of(str(config.trunk))})
+
+
+def _cameras_stand_still(dataset: Dataset) -> bool:
+    """Whether most of each camera's pixels usually look as in its median picture, as a projection's targets assume."""
+    frames = dataset.frames.take(np.array(spread(len(dataset.frames), _COMPARED_FRAMES)), 0).astype(np.float32)
+    is_still = np.abs(frames - np.median(frames, 0)).max(-1) < _STILL_LEVELS
+    cameras = np.split(is_still, frames.shape[1] // dataset.metadata.picture_shape[0], 1)
+    return all(camera.mean() >= _STILL_SHARE for camera in cameras)
