@@ -88,6 +88,7 @@ def test_a_run_that_ends_worse_returns_its_start_even_if_it_is_interrupted(old, 
     """Keeping the last weights of each stage leaves the judgement to the comparison of the whole models."""
     data, out = [old, write(tmp_path / "new", [100])], tmp_path / "run"
     options = {"init": start.folder, "steps": 4, "settings": {"learning_rate": 1.0}}
+    monkeypatch.setattr("hijp.training.stepper._FINE_TUNING_WARM_UP_STEPS", 0)  # So that this rate does real harm.
     monkeypatch.setattr("hijp.training.keeper.Keeper.restore_best", lambda _: 0)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(mending, "_error", lambda *_: 1 / 0)
