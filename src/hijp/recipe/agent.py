@@ -44,6 +44,7 @@ _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
 _LEAST_CHANCE_OF_ONE_EPISODE = 0.3
+_REACHED_CHANCE_IN_PLAY = 0.01  # Play has no ends to calibrate on, and plenty of it makes the temporal distance sharp.
 
 
 class Agent(Method):
@@ -67,7 +68,8 @@ class Agent(Method):
         # A parked joint's jitter, once standardised, would look like motion.
         moves = [not parked for reading in spec.readings for parked in reading.parked]
         self.register_buffer("moving_readings", torch.tensor(moves, dtype=torch.float32), persistent=False)
-        self.register_buffer("reached_chance", torch.tensor(_REACHED_CHANCES[1]))
+        reached_chance = _REACHED_CHANCE_IN_PLAY if config.object_size else _REACHED_CHANCES[1]
+        self.register_buffer("reached_chance", torch.tensor(reached_chance))
 
     def new_encoder(self) -> KeypointEncoder:
         config, spec = self.config, self.spec
