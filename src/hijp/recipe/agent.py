@@ -122,9 +122,9 @@ class Agent(Method):
             watched=("inverse",),
             calibrate=self.limit_reached,
         )
-        if not self.encoder.objects:
-            return [represent, control]
         object_steps = min(int(_OBJECTS_SHARE * control.steps), _MOST_OBJECT_STEPS)
+        if not (self.encoder.objects and object_steps):
+            return [represent, control]
         objects = replace(
             control,
             name="objects",
@@ -134,7 +134,7 @@ class Agent(Method):
             watched=("objects",),
             calibrate=None,
         )
-        return [represent, *[objects] * (object_steps > 0), replace(control, steps=control.steps - object_steps)]
+        return [represent, objects, replace(control, steps=control.steps - object_steps)]
 
     def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and one that learns which pictures are strange."""
@@ -143,10 +143,8 @@ class Agent(Method):
         # A hypersphere classifier (Ruff et al., arXiv 2006.00339): usual pictures go to the centre, all others outside.
         usual, spoilt = strangeness[:count], strangeness[count:]
         loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
-        states, objects = (
-            self._states(self.encoder.latents(keypoints[:count], batch.shown), batch),
-            self.config.object_size or 0,
-        )
+        states = self._states(self.encoder.latents(keypoints[:count], batch.shown), batch)
+        objects = self.config.object_size or 0  # The object state is not learnt yet, so the heads see zeros for it.
         losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
         if self.encoder.projection:
             targets = spread(self._moments_of, batch.clean_pictures)

@@ -70,7 +70,7 @@ class RecipeConfig(Config):
     blocks: Blocks = 2  # Residual blocks in each of those three networks.
     projected_size: Size | None = None  # Of a latent that is learnt from the keypoints. At 0 they are the latent.
     object_size: Size | None = None  # Of the object state, which lets a goal leave the robot out. At 0 there is none.
-    components: Count | None = None  # Of the policy's mixture. With several, the planner imagines where each leads.
+    components: Count | None = None  # Of the policy's mixture. `lookahead` imagines where each leads.
     predicted_chunks: Chunks = 3  # Chunks that the policy learns to give at once. It executes only the first.
     end_share: Share | None = None  # The share of goals that are an episode's last frame.
     goal_weight: Gain | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.

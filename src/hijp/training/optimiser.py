@@ -93,9 +93,9 @@ class Optimiser:
     def adapt(self, number: int, steps_between_bases: int) -> None:
         """Let the bases follow the gradients, after the step with this number, counted from 0."""
         is_early = number < _EARLY_STEPS
-        for rotation in (
-            self._rotations if is_early or (number - 4) % (steps_between_bases // _OBSERVATIONS_A_BASIS) == 0 else ()
-        ):
+        if not is_early and (number - 4) % (steps_between_bases // _OBSERVATIONS_A_BASIS):
+            return
+        for rotation in self._rotations:
             if rotation.weight.grad is not None:
                 rotation.observe(_as_matrix(rotation.weight.grad))
                 if number % (8 if is_early else steps_between_bases) == 4:
