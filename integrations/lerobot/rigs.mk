@@ -4,12 +4,12 @@ TASK ?= mt50
 EPISODES ?= 10
 OUT ?= runs/metaworld
 CAMERAS := observation.images.corner2
-IMAGE_SIZE ?= 96
+IMAGE_SIZE ?= 112
 CHUNK_STEPS := 4
 FRAME_STRIDE_STEPS ?= 4
-SUPERSAMPLING ?= 2
-RECORD_OPTIONS = --cameras corner2 --image-size $(IMAGE_SIZE) --supersampling $(SUPERSAMPLING)
-IMPORT_OPTIONS := --input-key observation.state --keep-pauses
+RECORD_OPTIONS := --cameras corner2 --image-size 192
+# The table fills only the middle of the picture, and a puck is a few pixels wide.
+IMPORT_OPTIONS := --crop 64,40,120,120 --input-key observation.state --keep-pauses
 else ifneq ($(filter metaworld-%,$(MAKECMDGOALS)),)
 ifeq ($(MAKECMDGOALS),metaworld-mend)
 DEMONSTRATIONS ?= 10
@@ -37,6 +37,7 @@ FRAME_STRIDE_STEPS ?= 2
 ACT ?= act
 OUT ?= runs/$(RIG)/$(TASK)
 DATA ?= $(OUT)
+SCORED ?= $(OUT)$(if $(DISTURB),/$(DISTURB))
 ENV ?= $(CURDIR)/.venv-lerobot
 BIN := $(ENV)/bin
 # Both policies plan only at multiples of this, so the pictures in between would be wasted.
@@ -48,7 +49,7 @@ IMPORT = $(BIN)/hijp import $| --out $(@D)/data --camera $(CAMERAS) --image-size
 # A training that SIGTERM stopped exits with 0 too, so its last line must say that every step is done.
 FINISHED := grep ': \([0-9,]*\) of \1 steps'
 MENDED := $(OUT)/corrections $(OUT)/new-demonstrations
-CHANGED = $(MAKE) --file $(firstword $(MAKEFILE_LIST)) aloha RECOLOURED=1 DEMONSTRATIONS=10 DATA=$(OUT)/recoloured
+CHANGED = $(MAKE) --file $(firstword $(MAKEFILE_LIST)) aloha DEMONSTRATIONS=10 DATA=$(OUT)/recoloured
 
 # conda-forge has a torch without CUDA, which saves several GB.
 ifeq ($(shell command -v micromamba),)
@@ -61,12 +62,11 @@ endif
 .PHONY: aloha aloha-act aloha-init metaworld metaworld-task metaworld-mend lerobot test-lerobot
 .DELETE_ON_ERROR:
 
-aloha metaworld-task: $(OUT)/$(if $(DISTURB),$(DISTURB)/)eval_info.json
+aloha metaworld-task: $(SCORED)/eval_info.json
 	@grep --max-count 1 pc_success $<
 
 metaworld: $(OUT)/policy/runtime.json
-	$(BIN)/python -m hijp_rigs.metaworld.benchmark $(<D) --out $(OUT) --tasks $(TASK) --episodes $(EPISODES) \
-		--supersampling $(SUPERSAMPLING)
+	$(BIN)/python -m hijp_rigs.metaworld.benchmark $(<D) --out $(OUT) --tasks $(TASK) --episodes $(EPISODES)
 
 metaworld-mend: $(addsuffix /score.json,$(OUT) $(MENDED))
 	@grep --only-matching '"successes.*"interval[^]]*]' $^
@@ -75,8 +75,9 @@ aloha-act: $(OUT)/$(ACT)/eval_info.json
 	@grep --max-count 1 pc_success $<
 
 aloha-init: $(OUT)/recoloured/unchanged/eval_info.json
-	$(CHANGED) OUT=$(OUT)/recoloured/from-nothing
-	$(CHANGED) OUT=$(OUT)/recoloured/init INIT=$(OUT)/model
+	$(CHANGED) RECOLOURED=1 OUT=$(OUT)/recoloured/from-nothing
+	$(CHANGED) RECOLOURED=1 OUT=$(OUT)/recoloured/init INIT=$(OUT)/model OLD=$(DATA)/data
+	$(CHANGED) OUT=$(OUT)/recoloured/init SCORED=$(OUT)/recoloured/init/old-scene
 
 lerobot: $(ENV)/installed
 
@@ -102,7 +103,7 @@ $(DATA)/.imported: | $(DATA)/demonstrations
 	touch $@
 
 $(OUT)/.trained: $(DATA)/.imported
-	$(BIN)/hijp train $(DATA)/data --out $(OUT)/model $(TRAIN_OPTIONS) $(if $(STEPS),--steps $(STEPS)) \
+	$(BIN)/hijp train $(OLD) $(DATA)/data --out $(OUT)/model $(TRAIN_OPTIONS) $(if $(STEPS),--steps $(STEPS)) \
 		$(if $(INIT),--init $(INIT)) | $(FINISHED)
 	touch $@
 
@@ -127,11 +128,8 @@ $(addsuffix /score.json,$(OUT) $(MENDED)): %/score.json: %/.trained
 $(OUT)/policy/runtime.json: $(OUT)/.trained
 	$(BIN)/hijp export $(OUT)/model --out $(@D) --runtime --overwrite
 
-$(OUT)/eval_info.json: $(OUT)/policy/runtime.json
-	$(EVAL) --policy.path=$(<D) --output_dir=$(@D)
-
-$(OUT)/%/eval_info.json: $(OUT)/policy/runtime.json
-	$(EVAL) --policy.path=$(<D) --output_dir=$(@D) --env.disturb=$*
+$(SCORED)/eval_info.json: $(OUT)/policy/runtime.json
+	$(EVAL) --policy.path=$(<D) --output_dir=$(@D) $(if $(DISTURB),--env.disturb=$(DISTURB))
 
 $(OUT)/recoloured/unchanged/eval_info.json: $(OUT)/policy/runtime.json
 	$(EVAL) --policy.path=$(<D) --output_dir=$(@D) --env.recoloured=true

@@ -36,13 +36,14 @@ def agent(dataset, **settings):
     return new_method(Agent, Agent.sized(Agent.configure("smoke", settings), dataset), dataset, 0)
 
 
-def draw(dataset, **settings):
+def draw(dataset, keypoints=None, **settings):
     """A batch whose views are its frames' numbers, its targets (2n, steps, A) in the log's units, and its sampler."""
     method = agent(dataset, **settings)
     timeline, space = Timeline.of(dataset, dataset.splits.train, 1, CPU), method.spec.actions
     sampler = Sampler(
         timeline, torch.tensor(dataset.actions), torch.tensor(dataset.is_expert), method.spec, method.config
     )
+    sampler.keypoints = keypoints
     batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
     return batch, batch.actions.reshape(2 * COUNT, -1, 2).numpy() * space.scale + space.mean
 
@@ -82,6 +83,20 @@ def test_labels_count_alike_and_a_goal_never_comes_from_another_label(tmp_path):
     assert 0.4 < labels[:COUNT].mean() < 0.6
     np.testing.assert_array_equal(labels[batch.shown_goals], labels[: 2 * COUNT])
     assert 0.25 < (episodes[2 * COUNT :] != episodes[:COUNT]).mean() < 0.5  # A label's goal is another episode's end.
+
+
+@pytest.mark.parametrize("are_one_task", [False, True])
+def test_toward_the_end_of_another_task_the_target_is_rest(tmp_path, are_one_task):
+    there = np.linspace(0, 1, STEPS + 1)
+    paths, labels = [there] * 6 + [there if are_one_task else there[::-1]] * 6, ["one"] * 6 + ["other"] * 6
+    dataset = write(tmp_path, paths, extras=[{"label": label} for label in labels])
+    places = torch.tensor(np.concatenate([paths[episode] for episode in dataset.splits.train]))
+    batch, targets = draw(dataset, keypoints=places[:, None])
+    shown = dataset.label_numbers[episodes_of(dataset, batch.views[0])]
+    is_foreign = shown[batch.goals] != shown[: 2 * COUNT]
+    assert is_foreign.any() != are_one_task and is_foreign.mean() < 0.1
+    np.testing.assert_allclose(targets[is_foreign, :, 0], 0, atol=1e-4)
+    assert batch.is_taught[is_foreign, 0].all() and (batch.chunks_to_go[is_foreign] > HORIZON_CHUNKS).all()
 
 
 @pytest.mark.parametrize("finishes", [False, True])
@@ -159,3 +174,13 @@ def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations,
     sized = [Agent.sized(Agent.configure("cpu", {}), dataset) for dataset in (demonstrations, play)]
     assert [(config.end_share, config.trunk) for config in sized] == [(0.5, "small"), (0, "small")]
     assert Agent.sized(Agent.configure("cpu", {"end_share": 0.2}), play).end_share == 0.2
+
+
+def test_many_tasks_get_larger_networks_and_do_not_add_up_to_plenty(demonstrations, tmp_path, monkeypatch):
+    labels = [{"label": f"task {number}"} for number in range(5) for _ in range(12)]
+    tasks = write(tmp_path, [np.linspace(0, 1, STEPS + 1)] * len(labels), extras=labels)
+    monkeypatch.setattr("hijp.recipe.config._PLENTY_CHUNKS", 500)  # More than one task has, and fewer than all have.
+    one, many = (Agent.sized(Agent.configure("cpu", {}), dataset) for dataset in (demonstrations, tasks))
+    assert many.keypoints > one.keypoints and many.width > one.width and many.end_share > one.end_share
+    assert many.pace == one.pace == 0
+    assert Agent.sized(Agent.configure("cpu", {"width": one.width}), tasks).width == one.width

@@ -6,6 +6,8 @@ from torch.nn import functional as F
 
 from hijp.nets.mlp import ResidualMlp
 
+IN_PLACE = 0.05
+"""Object states with less than this `gap` between them are the same."""
 _WIDTH = 128
 _FINE_SQUARED, _COARSE_SQUARED = 1e-3, 3e-2
 _SPREAD_WEIGHT, _SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.7, 0.3, 0.1
@@ -45,6 +47,11 @@ class ObjectState(nn.Module):
         spread = ((first - states[nearest]).square().mean(-1) + _FINE_SQUARED).log().mean()
         decoding = F.mse_loss(self.decoder(states), latents)
         return unrest + _SMOOTH_WEIGHT * roughness - _SPREAD_WEIGHT * spread + decoding + _SCALE_WEIGHT * off_scale
+
+
+def gap(first: Tensor, second: Tensor) -> Tensor:
+    """The root mean square difference (B, 1) of rows (B, n)."""
+    return (first - second).square().mean(1, keepdim=True).sqrt()
 
 
 def objects_of(goal: Tensor, state: Tensor, object_size: int) -> Tensor:

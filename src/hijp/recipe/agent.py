@@ -61,7 +61,7 @@ class Agent(Method):
     def __init__(self, spec: DataSpec, config: RecipeConfig) -> None:
         super().__init__(spec, config)
         self.body = Body(spec)
-        size, half_width = self.encoder.latent_size, config.width // 2
+        size, half_width = self.encoder.latent_size, (config.width or 0) // 2
         self.predictor = Predictor(size + spec.reading_size, spec.actions.chunk_size, half_width, config.blocks)
         self.policy = Policy(spec, config, self.encoder.scene_size)
         self.distance = Clock(size, half_width, HORIZON_CHUNKS + 1)
@@ -74,7 +74,7 @@ class Agent(Method):
     def new_encoder(self) -> KeypointEncoder:
         config, spec = self.config, self.spec
         trunk = str(config.trunk), str(config.architecture)
-        sizes = config.encoder_width, config.keypoints, config.colours
+        sizes = config.encoder_width or 0, config.keypoints or 0, config.colours or 0
         return KeypointEncoder(
             *trunk, spec.camera_count, *sizes, spec.reading_size, config.projected_size or 0, config.object_size or 0
         )
@@ -101,9 +101,11 @@ class Agent(Method):
             window_frames=2,
             steps=steps["steps"],
             learning_rate=config.learning_rate,
-            trained=nn.ModuleList([self.encoder, self.policy, self.distance]),
+            trained=nn.ModuleList(
+                [self.encoder, self.policy, self.distance] + [self.predictor] * bool(config.prediction_weight)
+            ),
             losses=self.represent_losses,
-            weights=_LOSS_WEIGHTS,
+            weights=_LOSS_WEIGHTS | {"prediction": config.prediction_weight or 0.0},
             watched=("inverse",),
             calibrate=self.limit_strangeness,
         )
@@ -146,6 +148,8 @@ class Agent(Method):
         states = self._states(self.encoder.latents(keypoints[:count], batch.shown), batch)
         objects = self.config.object_size or 0  # The object state is not learnt yet, so the heads see zeros for it.
         losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
+        if self.config.prediction_weight:
+            losses["prediction"] = self._prediction_loss(states, batch)
         if self.encoder.projection:
             targets = spread(self._moments_of, batch.clean_pictures)
             losses["moments"] = F.smooth_l1_loss(states[:, objects : self.encoder.scene_size], targets, beta=0.03)
@@ -163,11 +167,15 @@ class Agent(Method):
         return {"objects": objects.loss(scenes, spread(objects, scenes), is_soon)}
 
     def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        """The losses on goals, and the predictor's. It waits for this stage, since it would shrink the keypoints."""
+        """The losses on goals, and the predictor's."""
         states = self._states(spread(self.cached_latents, batch.views[0], batch.shown), batch)
-        now, after, _ = states.detach().chunk(3)
-        imagined = spread(self.predictor, now, batch.chunk)
-        return self._goal_losses(_jittered(states, batch), batch) | {"prediction": F.l1_loss(imagined, after)}
+        prediction = self._prediction_loss(states.detach(), batch)
+        return self._goal_losses(_jittered(states, batch), batch) | {"prediction": prediction}
+
+    def _prediction_loss(self, states: Tensor, batch: Transitions) -> Tensor:
+        """The target has no gradient, or the loss would shrink the latents."""
+        now, after, _ = states.chunk(3)
+        return F.l1_loss(spread(self.predictor, now, batch.chunk), after.detach())
 
     def cached_latents(self, view: Tensor, shown: Tensor | None = None) -> Tensor:
         """After the first stage a view is latents (N, D) if there is a projection, and else keypoints (N, V, K)."""
@@ -186,7 +194,7 @@ class Agent(Method):
         shown_goals = self._as_asked(shown_goals, latents[: 2 * count], batch.objects_only)
         horizons = batch.chunks_to_go.clamp(min=1) * batch.is_timed
         anchors = states[: 2 * count] + F.pad(batch.strays, (size, 0))
-        mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons))
+        mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons), anchors)
         weights = batch.is_taught * self.policy.error_weights * (2 * count / batch.is_taught.sum().clamp(min=1))
         losses = {"inverse": mixture.loss(((mixture.actions - batch.actions[:, None]).abs() * weights[:, None]).sum(2))}
 

@@ -28,15 +28,20 @@ _PLENTY_CHUNKS, _PLAY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 10_000, 64
 _STILL_SHARE, _STILL_LEVELS, _COMPARED_FRAMES = 0.7, 12, 32
 _EPISODES_TO_READ_GOALS = 40  # With far fewer, a goal's keypoints mostly tell the policy which episode to repeat.
 _EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
+_MANY_TASKS = 5
 _DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
 
 Pictures = Annotated[int, between(100, 10_000_000)]
 Chunks = Annotated[int, between(1, HORIZON_CHUNKS)]
 Size = Annotated[int, between(0, 1024)]
+Width = Annotated[int, between(2, 16_384)]
 Gain = Annotated[float, between(0, 10)]
 
-_FOR_IMITATING: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1}
-_FOR_IMITATING |= {"batch": 16, "control_batch": 128, "optimiser": "adamw"}
+_USUAL: dict[str, object] = {"projected_size": 0, "object_size": 0, "components": 1}
+_USUAL |= {"batch": 16, "control_batch": 128, "optimiser": "adamw", "prediction_weight": 0.0}
+_USUAL |= {"encoder_width": 32, "keypoints": 8, "colours": 8, "width": 256}
+_FOR_MANY_TASKS: dict[str, object] = {"batch": 32, "control_batch": 256, "optimiser": "soap", "prediction_weight": 1.0}
+_FOR_MANY_TASKS |= {"encoder_width": 64, "keypoints": 24, "colours": 12, "width": 384}
 _FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 16, "object_size": 8, "components": 8}
 _FOR_PLANNING_FAR |= {"batch": 32, "control_batch": 256, "optimiser": "soap", "pace": 0.25}
 
@@ -63,15 +68,16 @@ class RecipeConfig(Config):
     trunk: str | None = None  # `small` trains from nothing. Else pretrained weights: a name on the Hub, or a folder.
     architecture: str | None = None  # The trunk's layers. It is read from the trunk's weights.
     cached_pictures: Pictures = 30_000  # How many augmented pictures a pretrained trunk encodes, once, before training.
-    encoder_width: Count = 32  # Channels of the layers that find keypoints.
-    keypoints: Count = 8  # Keypoints for each camera that may learn to follow anything. Raise it for a busier scene.
-    colours: Count = 8  # Further keypoints for each camera, of which each follows one of the scene's distinct colours.
-    width: Annotated[int, between(2, 16_384)] = 256  # Of the policy. The predictor and the distance are half as wide.
+    encoder_width: Count | None = None  # Channels of the layers that find keypoints.
+    keypoints: Count | None = None  # Keypoints for each camera that may follow anything. Raise it for a busier scene.
+    colours: Count | None = None  # Further keypoints for each camera. Each follows one of the scene's distinct colours.
+    width: Width | None = None  # Of the policy. The predictor and the temporal distance are half as wide.
     blocks: Blocks = 2  # Residual blocks in each of those three networks.
     projected_size: Size | None = None  # Of a latent that is learnt from the keypoints. At 0 they are the latent.
     object_size: Size | None = None  # Of the object state, which lets a goal leave the robot out. At 0 there is none.
     components: Count | None = None  # Of the policy's mixture. `lookahead` imagines where each leads.
     predicted_chunks: Chunks = 3  # Chunks that the policy learns to give at once. It executes only the first.
+    prediction_weight: Gain | None = None  # Of the predictor's loss in the first stage, where it shapes the encoder.
     end_share: Share | None = None  # The share of goals that are an episode's last frame.
     goal_weight: Gain | None = None  # Scales the goal's keypoints, though not its pose, at the policy's input.
     pace: Share | None = None  # The planner asks for this quantile of the time to the goal. At 0 it names no time.
@@ -106,11 +112,12 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
     chunks = int(dataset.index["steps"][train].sum()) // dataset.metadata.chunk_steps
     labels = np.unique(dataset.label_numbers[train[dataset.is_demonstration[train]]])
     tasks = max(1, min(len(labels), len(train) // _EPISODES_A_TASK))
-    is_plenty = chunks >= _PLENTY_CHUNKS
+    is_plenty, has_many_tasks = chunks >= tasks * _PLENTY_CHUNKS, tasks >= _MANY_TASKS
     if None in (config.end_share, config.components):
         alike = share_ending_alike(dataset)
         if alike >= _DEMONSTRATIONS_ALIKE:
-            choose(f"{alike:.0%} of the episodes end alike, as demonstrations do", end_share=0.15 if is_plenty else 0.5)
+            end_share = 0.75 if has_many_tasks else 0.15 if is_plenty else 0.5
+            choose(f"{alike:.0%} of the episodes end alike, as demonstrations do", end_share=end_share)
         else:
             choose(f"Only {alike:.0%} of the episodes end alike, as in play", end_share=0.0)
         if alike < _DEMONSTRATIONS_ALIKE and chunks >= _PLAY_CHUNKS and _cameras_stand_still(dataset):
@@ -120,11 +127,13 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
                 steps=round(int(np.clip(55 * chunks ** (1 / 3), 1000, 6000)), -2),
                 control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
             )
-    chosen = {name: value for name, value in _FOR_IMITATING.items() if getattr(config, name) is None} | chosen
+    if has_many_tasks:
+        choose(f"{tasks:,} tasks need larger networks, and gain from prediction", **_FOR_MANY_TASKS)
+    chosen = {name: value for name, value in _USUAL.items() if getattr(config, name) is None} | chosen
     choose(
         f"The training episodes have {chunks:,} chunks" + f" of {tasks:,} tasks" * (tasks > 1),
-        steps=round(int(np.clip(340 * chunks ** (1 / 3), 2000, 8000) * tasks**0.5), -2),
-        control_steps=round(int(min(1000 + chunks / 15, 12_000) * tasks**0.5), -2),
+        steps=round(int(np.clip(340 * chunks ** (1 / 3), 2000, 8000 * tasks)), -2),
+        control_steps=round(int(min(1000 + chunks / 15, 12_000) * tasks**0.25), -2),
         pace=0.25 if is_plenty else 0.0,
     )
     choose(f"They are {len(train):,}", goal_weight=round(min(len(train) / _EPISODES_TO_READ_GOALS, 1) ** 2, 2))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hijp.encoders.objects import objects_of
+from hijp.encoders.objects import IN_PLACE, gap, objects_of
 from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Proposal, Query
 from hijp.planning.paced import quantile
 from hijp.recipe.config import HORIZON_CHUNKS
@@ -20,7 +20,7 @@ _LOOKAHEAD_CHUNKS = 3
 _FURTHER_CHUNKS = 25  # What a goal beyond the temporal distance's horizon counts as.
 _CHUNKS_A_NAT, _LEAST_LOG_CHANCE = 0.3, -3.5  # A component that is less likely than that has hardly been learnt.
 _DEADLINE_MARGIN, _SPARE_CHUNKS = 1.3, 3
-_IN_PLACE, _FAR_OFF, _UNCHANGED = 0.05, 0.5, 0.04  # In standard deviations of the latent.
+_FAR_OFF, _UNCHANGED = 0.5, 0.04  # In standard deviations of the latent.
 
 
 class Memory(NamedTuple):
@@ -100,22 +100,22 @@ class LookaheadPlanner(GraphPlanner):
         seldom shows the robot where a user's goal happens to. Each miss loosens what counts as in place, because a goal
         in other light never matches exactly.
         """
-        gap = _gap(latent[:, : self.object_size], goal[:, : self.object_size])
+        objects_gap = gap(latent[:, : self.object_size], goal[:, : self.object_size])
         had_picture, is_overdue = memory.heads_for_picture > 0, memory.chunks_left <= 0
-        is_in_place = gap < _IN_PLACE * (1 + memory.misses / 2)
+        is_in_place = objects_gap < IN_PLACE * (1 + memory.misses / 2)
         chooses = is_overdue | (is_in_place & ~had_picture)
         takes_picture = is_in_place | ((arrival[:, -1:] < 0.5) & ~had_picture)
         has_picture = (chooses & takes_picture) | (~chooses & had_picture)
         arrival = arrival.where(has_picture, self.arrival(latent, objects_of(goal, latent, self.object_size)))
         deadline = _DEADLINE_MARGIN * _expected_chunks(arrival)[:, None] + _SPARE_CHUNKS
-        misses = torch.where(gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0)
+        misses = torch.where(objects_gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0)
         chunks_left = torch.where(chooses, deadline, memory.chunks_left) - 1
         return memory._replace(heads_for_picture=has_picture.float(), chunks_left=chunks_left, misses=misses), arrival
 
 
 def _count_stalls(memory: Memory, latent: Tensor, arrival: Tensor) -> Memory:
     """Resting within a chunk of the target is no stall."""
-    is_unchanged = torch.minimum(_gap(latent, memory.latent), _gap(latent, memory.latent_before)) < _UNCHANGED
+    is_unchanged = torch.minimum(gap(latent, memory.latent), gap(latent, memory.latent_before)) < _UNCHANGED
     is_stalled = is_unchanged & (arrival[:, :2].sum(1, keepdim=True) < 0.5)
     stalls = torch.where(is_stalled, memory.stalls + 1, 0.0)
     return memory._replace(stalls=stalls, latent=latent, latent_before=memory.latent)
@@ -123,8 +123,3 @@ def _count_stalls(memory: Memory, latent: Tensor, arrival: Tensor) -> Memory:
 
 def _expected_chunks(arrival: Tensor) -> Tensor:
     return arrival @ arrival.new_tensor([*range(HORIZON_CHUNKS + 1), _FURTHER_CHUNKS])
-
-
-def _gap(first: Tensor, second: Tensor) -> Tensor:
-    """The root mean square difference (B, 1) of rows (B, n)."""
-    return (first - second).square().mean(1, keepdim=True).sqrt()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hijp.core.specs import DataSpec
+from hijp.encoders.objects import IN_PLACE, gap
 from hijp.methods.batches import EncodedTransitions, Transitions
 from hijp.nets.chance import Chance
 from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
@@ -16,10 +17,11 @@ MOST_DEVIATIONS = 10.0
 SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
 _OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
-_RETRACED_SHARE, _IDLE_CHUNKS, _IDLE_CHANGE = 0.12, 8, 0.05
+_RETRACED_SHARE, _IDLE_CHUNKS = 0.12, 8
 _JITTER = 0.03  # A projection is cached for clean frames alone, and no new picture matches those exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
-_STRAY_SHARE = 0.4  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
+_FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 8
+_STRAY_SHARE = 0.2  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
 
 Viewer = Callable[[Tensor, Tensor, Chance], list[Tensor]]
 """From the numbers (N,) of frames in a `Timeline`, and setups (N,) below `SETUPS`, to one random view of each.
@@ -64,8 +66,7 @@ class Sampler:
         is_idle, ways = torch.ones_like(frames, dtype=torch.bool), []
         for chunks in range(1, _IDLE_CHUNKS + 1):
             earlier = frames - chunks * timeline.frames_a_chunk
-            changes = (objects - objects[earlier.clamp(min=0)]).square().mean(1).sqrt()
-            is_idle &= (earlier >= timeline.first) & (changes < _IDLE_CHANGE)
+            is_idle &= (earlier >= timeline.first) & (gap(objects, objects[earlier.clamp(min=0)])[:, 0] < IN_PLACE)
             ways.append(torch.stack([frames, earlier], 1)[is_idle])
         self._idle_ways = torch.cat(ways)
 
@@ -87,14 +88,15 @@ class Sampler:
             retraced = slice(len(starts))
             first[retraced], second[retraced], goal[retraced] = starts, starts - timeline.frames_a_chunk, ends
             is_end[retraced] = False
-        pictured_goal = self._pictured(goal, is_end, chance)
+        pictured_goal, is_foreign = self._or_foreign(self._pictured(goal, is_end, chance), first, is_end, chance)
         frames, rows = torch.cat([first, second, pictured_goal]), torch.arange(count, device=first.device)
-        is_near = chance(count) < _ONE_CHUNK_SHARE
+        is_near = (chance(count) < _ONE_CHUNK_SHARE) & ~is_foreign
         anchors, goals = frames[: 2 * count], torch.cat([torch.where(is_near, second, goal), goal])
         is_short = (pictured_goal != goal) & ~timeline.is_finished[goal]  # The episode stops short of its goal.
         stops_short = torch.cat([is_short & ~is_near, is_short])
         chunks_to_go = ((goals - anchors).abs() / timeline.frames_a_chunk).round().long().clamp(max=HORIZON_CHUNKS + 1)
-        chunks_to_go = chunks_to_go.masked_fill(stops_short, HORIZON_CHUNKS + 1)
+        chunks_to_go = chunks_to_go.masked_fill(stops_short | is_foreign.repeat(2), HORIZON_CHUNKS + 1)
+        goals = torch.where(is_foreign.repeat(2), anchors, goals)
 
         # A user's goal comes from another episode, so a row may borrow the goal of the row before it.
         is_alike = self._end_alike(pictured_goal, pictured_goal.roll(1))
@@ -159,6 +161,23 @@ class Sampler:
         peers = ends[(begins + (chance(len(goals)) * counts).long()).clamp(max=len(ends) - 1)]
         names_task = (counts < len(ends)) & (chance(len(goals)) < _NAMING_SHARE)
         return torch.where(is_end & (counts > 0) & (names_task | ~timeline.is_finished[goals]), peers, goals)
+
+    def _or_foreign(self, goals: Tensor, anchors: Tensor, is_end: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
+        """Put another task's end in the place of a few, and tell which. The policy is to rest there.
+
+        Otherwise it would learn to do whatever the scene suggests, whichever goal it is given. The end is of a scene
+        like the anchor's, but unlike its own episode's end. Where that task can be done, its demonstrations prevail.
+        """
+        timeline, keypoints, ends = self.timeline, self.keypoints, self.timeline.demonstration_ends
+        if keypoints is None or timeline.tasks < 2:
+            return goals, torch.zeros_like(is_end)
+        drawn = ends[chance.below(len(ends), len(goals), _FOREIGN_CANDIDATES)]
+        is_own = timeline.labels[drawn] == timeline.labels[anchors, None]
+        gaps = (keypoints[drawn] - keypoints[anchors, None]).abs().sum(2).masked_fill(is_own, torch.inf)
+        others = drawn.gather(1, gaps.argmin(1, keepdim=True))[:, 0]
+        is_unlike = ~is_own.all(1) & ~ends_like(keypoints[timeline.outline(anchors)], keypoints[others])
+        is_foreign = is_end & is_unlike & timeline.is_finished[anchors] & (chance(len(goals)) < _FOREIGN_SHARE)
+        return torch.where(is_foreign, others, goals), is_foreign
 
     def _end_alike(self, own: Tensor, other: Tensor) -> Tensor:
         """Whether frames (N,) are ends of one task that look alike. Until there are keypoints, all such ends do."""

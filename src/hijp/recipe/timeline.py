@@ -21,6 +21,7 @@ class Timeline:
     frame_rows: np.ndarray  # (F,) in the dataset
     state_rows: np.ndarray  # (F,) in the dataset
     frames_a_chunk: int
+    tasks: int  # how many labels have a demonstration
     action_rows: Tensor  # (F,) in the dataset, of the action that was taken from the frame
     first_action_rows: Tensor  # (F,) of its episode
     first: Tensor  # (F,), the number of its episode's first frame
@@ -54,7 +55,7 @@ class Timeline:
         shown = shown[np.argsort(labels[shown], kind="stable")]
         begins, stops = (np.searchsorted(labels[shown], labels, side) for side in ("left", "right"))
         # A label with no demonstration of its own belongs to the task that the others show, if there is only one.
-        if len(np.unique(labels[shown])) == 1:
+        if (tasks := len(np.unique(labels[shown]))) == 1:
             labels, begins, stops = np.full_like(labels, labels[shown[0]]), 0 * begins, 0 * stops + len(shown)
         tensors = {
             "action_rows": action_rows,
@@ -70,7 +71,7 @@ class Timeline:
         weights = _weights(dataset, episode[anchors], tensors["labels"][anchors], action_rows[anchors])
         tensors["anchors"] = anchors[_in_proportion(weights)]
         on_device = {name: torch.from_numpy(values).to(device) for name, values in tensors.items()}
-        return cls(dataset.frame_starts[episode] + frame, state_rows, frames_a_chunk, **on_device)
+        return cls(dataset.frame_starts[episode] + frame, state_rows, frames_a_chunk, tasks, **on_device)
 
     def outline(self, frames: Tensor) -> Tensor:
         """(N, 16): evenly spaced frames of each one's episode, from its first to its last."""

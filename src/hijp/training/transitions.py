@@ -56,6 +56,7 @@ class _Split:
 
     def __init__(self, source: "TransitionSource", episodes: np.ndarray, every: int, views: int, name: str) -> None:
         self._source, self._encoder, self._views, self._name = source, source.agent.encoder, views, name
+        self._are_clean = [views > 1] + [False] * (views - 1)
         agent = source.agent
         self.timeline = Timeline.of(source.dataset, episodes, every, agent.device)
         self.sampler = Sampler(self.timeline, source.actions, source.is_expert, agent.spec, agent.config)
@@ -64,7 +65,7 @@ class _Split:
     def viewer(self, stage: Stage) -> Viewer:
         if stage.batches is EncodedTransitions:
             return self._latents(stage) if self._encoder.projection else self._keypoints
-        return self._cached_features if self._encoder.trunk.is_frozen else self._fresh_pixels
+        return partial(self._from_features, self._features) if self._encoder.trunk.is_frozen else self._fresh_pixels
 
     @torch.no_grad()
     def _latents(self, stage: Stage) -> Viewer:
@@ -102,8 +103,8 @@ class _Split:
                 found.append(self._spoilt(frames[start - count : stop - count], chance.part(number)))
         return [torch.cat(found).unflatten(0, (-1, self._cameras))]
 
-    def _cached_features(self, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
-        features = self._features(frames, setups, chance)
+    def _from_features(self, cache: _Cache, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
+        features = cache(frames, setups, chance)
         count = len(features) // self._cameras
         features[count - 1 :: count] = [miscoloured(colours, chance) for colours in features[count - 1 :: count]]
         return features
@@ -121,15 +122,12 @@ class _Split:
         def features(pixels: Tensor) -> list[Tensor]:
             return [maps.bfloat16() for maps in self._encoder.features(pixels)]
 
-        return self._cache(features, self._views, _spoilt_count(self._views * len(self._rows)))
+        return self._cache(features, self._are_clean, _spoilt_count(self._views * len(self._rows)))
 
     @cached_property
     def _keypoints(self) -> _Cache:
         encoder, count = self._encoder, len(self._rows)
-        if encoder.projection:
-            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], 0, 0)
-            vars(self).pop("_features", None)
-        elif encoder.trunk.is_frozen:
+        if encoder.trunk.is_frozen and not encoder.projection:
             parts = (
                 maps[: self._views * count].split(8 * self._source.frames_at_once) for maps in self._features.tensors
             )
@@ -138,18 +136,19 @@ class _Split:
                     [self._source.agent.read(list(features))[0] for features in zip(*parts, strict=True)]
                 )
             cache = _Cache([keypoints], count, self._views)
-            del self._features
         else:
-            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], self._views, 0)
+            are_clean = [True] if encoder.projection else self._are_clean
+            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], are_clean, 0)
+        vars(self).pop("_features", None)
         self.sampler.keypoints = cache.tensors[0][:count].flatten(1)
         return cache
 
     @torch.no_grad()
-    def _cache(self, encode: Callable[[Tensor], list[Tensor]], view_count: int, spoilt_frames: int) -> _Cache:
-        """With a `view_count` of 1 the view is an augmented one, and with 0 it is clean."""
+    def _cache(self, encode: Callable[[Tensor], list[Tensor]], are_clean: list[bool], spoilt_frames: int) -> _Cache:
+        """A view of each frame for each entry of `are_clean`. The others are augmented."""
         source, count, device = self._source, len(self._rows), self._rows.device
         spoilt = Chance(derive_seed(source.seed, "spoilt", self._name), device).below(count, spoilt_frames)
-        views = [torch.arange(count, device=device)] * max(view_count, 1) + [spoilt]
+        views = [torch.arange(count, device=device)] * len(are_clean) + [spoilt]
         parts = [(view, own) for view, frames in enumerate(views) for own in frames.split(source.frames_at_once)]
         sizes = [len(frames) for _, frames in parts if len(frames)]
 
@@ -157,7 +156,7 @@ class _Split:
             (view, frames), chance = parts[number], Chance(derive_seed(source.seed, self._name, number), device)
             if view == len(views) - 1:
                 pixels = self._spoilt(frames, chance)
-            elif view == 0 and view_count != 1:
+            elif are_clean[view]:
                 pixels = self._pixels(frames)
             else:
                 pixels = self._moved(frames, camera_moves(chance, len(frames), self._cameras), chance)

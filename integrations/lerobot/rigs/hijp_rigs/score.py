@@ -76,7 +76,8 @@ def score(
 def rig_for(model: hijp.Model, task: str, **options: Any) -> Rig:
     """A rig with the model's cameras, which draw only when asked."""
     cameras = [name.removeprefix("observation.images.") for name in model.spec.cameras]
-    image_size = None if task in ALOHA_TASKS else max(model.spec.picture_shape)
+    sides = [crop.whole_height for crop in model.spec.crops.values()] or model.spec.picture_shape
+    image_size = None if task in ALOHA_TASKS else max(sides)
     return make_rig(task, draw_every=0, cameras=cameras, image_size=image_size, **options)
 
 

@@ -20,7 +20,7 @@ _RESULT = "eval_info.json"
 
 
 def benchmark(
-    policy: Path, /, out: Path, tasks: str = "mt50", episodes: int = 10, first_seed: int = 1000, supersampling: int = 2
+    policy: Path, /, out: Path, tasks: str = "mt50", episodes: int = 10, first_seed: int = 1000, supersampling: int = 1
 ) -> None:
     """Run lerobot-eval on each task, with one camera and no goal but the task's text. Repeat the command to resume.
 
@@ -36,9 +36,10 @@ def benchmark(
     if not (policy / "runtime.json").exists():
         raise HijpError(f"{policy} is no export. Run hijp export MODEL --out {policy} --runtime.")
     facts = json.loads((policy / "runtime.json").read_text())
+    sides = [crop["whole_height"] for crop in facts["crops"].values()] or facts["picture_shape"]
     options = [
         *("--env.type=metaworld_lite", "--env.cameras=[corner2]", "--env.goals=false"),
-        f"--env.image_size={facts['picture_shape'][0]}",
+        f"--env.image_size={max(sides)}",
         f"--env.supersampling={supersampling}",
         f"--env.draw_every={facts['chunk_steps']}",  # The controller plans only that often.
         f"--eval.n_episodes={episodes}",
