@@ -13,6 +13,8 @@ from hijp.results.intervals import wilson_interval
 from hijp_rigs.commands import run_command
 from hijp_rigs.rig import ALOHA_TASKS, FIRST_SCORING_SEED, Rig, make_rig
 
+_LONGEST_HOLD_STEPS = 40  # By then nothing moves any more, so the hold would last to the end.
+
 
 class Outcome(NamedTuple):
     succeeded: bool
@@ -90,9 +92,9 @@ def act(model: hijp.Model, controller: hijp.Controller, rig: Rig, observation: d
 
 
 def run_episode(model: hijp.Model, rig: Rig, seed: int, step_limit: int, label: str | None = None) -> Outcome:
-    """One episode, which ends at its first success."""
+    """One episode, which ends at its first success, or as a failure once the controller has held for long."""
     seen, _ = rig.reset(seed)
-    controller, held_steps = model.controller(label or rig.goal or model.typical_goal), 0
+    controller, held_steps, moved_at = model.controller(label or rig.goal or model.typical_goal), 0, 0
     for step in range(1, step_limit + 1):
         try:
             action = act(model, controller, rig, seen)
@@ -104,6 +106,9 @@ def run_episode(model: hijp.Model, rig: Rig, seed: int, step_limit: int, label: 
         held_steps += controller.hold_reason is not None
         if info["is_success"]:
             return Outcome(True, step, held_steps)
+        moved_at = moved_at if controller.hold_reason else step
+        if step - moved_at == _LONGEST_HOLD_STEPS:
+            return Outcome(False, step_limit, held_steps + step_limit - step)
     return Outcome(False, step_limit, held_steps)
 
 

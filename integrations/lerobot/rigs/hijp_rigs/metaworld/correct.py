@@ -15,7 +15,7 @@ from hijp_rigs.score import act, rig_for
 from hijp_rigs.writing import INTERVENTION, Row, drawn, step_row, write_dataset
 
 _TRIES_AN_EPISODE, _DRAW_EVERY = 20, 2
-_STRAYING_STEPS, _STRAYING_SPEED, _STRAYING_GRIP = 16, 0.6, 0.8  # Actions lie between -1 and 1.
+_STRAYING_STEPS, _STRAYING_SPEED, _STRAYING_GRIP = 8, 0.45, 0.8  # Actions lie between -1 and 1.
 _STALLING_STEPS, _STALLING_TRAVEL = 32, np.array([0.01, 0.01, 0.01, 0.1])  # Metres, and the share of the opening.
 _PATIENCE_STEPS = 190  # The script's 300 steps must still fit into the simulator's 500.
 
@@ -86,7 +86,7 @@ def attempt(model: hijp.Model, rig: MetaworldLite, seed: int) -> tuple[list[Row]
 
 
 def needs_help(rows: Sequence[Row], scripted: Sequence[np.ndarray]) -> bool:
-    """As a person who watches would judge: it has long done something else than they would, or it gets nowhere."""
+    """As a person who watches would judge: it keeps doing something other than they would, or it gets nowhere."""
     if len(rows) >= _STRAYING_STEPS:
         actions = [row["action"] for row in rows[-_STRAYING_STEPS:]]
         drift = np.mean(np.subtract(actions, scripted[-_STRAYING_STEPS:]), 0)
