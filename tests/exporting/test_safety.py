@@ -7,11 +7,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import hijp
+from hijp.exporting.runtime import action_difference, require_agreement
 from hijp.model.judgement import Judgement, keep_judgement
 from hijp.runtime import hijp_runtime
 
@@ -85,3 +87,11 @@ def test_one_onnx_file_crops_reorders_wraps_and_limits_as_a_plan_does(run, tmp_p
         np.testing.assert_allclose(actions[0], hijp.load(run).plan(SEEN, GOAL, position=position).actions, atol=1e-2)
         assert actions.dtype == np.float32 and not holds.any()
     assert json.loads(session.get_modelmeta().custom_metadata_map["rate_hz"]) == 18.5
+
+
+def test_rounding_in_a_joint_that_never_moved_does_not_refuse_an_export():
+    spec = SimpleNamespace(actions=SimpleNamespace(relative=None, low=[0.3, -1], high=[0.3, 1]))
+    planned = np.array([0.3, 0.5])
+    require_agreement(action_difference(spec, planned, planned + 1e-7))
+    with pytest.raises(hijp.HijpError, match="actions differ"):
+        require_agreement(action_difference(spec, planned, np.add(planned, [1e-3, 0])))

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import hijp
+from hijp.methods.batches import EncodedTransitions, Transitions
 from hijp.nets.chance import Chance
 from hijp.recipe.agent import Agent
 from hijp.recipe.config import HORIZON_CHUNKS
@@ -36,15 +37,15 @@ def agent(dataset, **settings):
     return new_method(Agent, Agent.sized(Agent.configure("smoke", settings), dataset), dataset, 0)
 
 
-def draw(dataset, keypoints=None, **settings):
-    """A batch whose views are its frames' numbers, its targets (2n, steps, A) in the log's units, and its sampler."""
+def draw(dataset, keypoints=None, kind=Transitions, **settings):
+    """A batch whose views are its frames' numbers and setups, and its targets (2n, steps, A) in the log's units."""
     method = agent(dataset, **settings)
     timeline, space = Timeline.of(dataset, dataset.splits.train, 1, CPU), method.spec.actions
     sampler = Sampler(
         timeline, torch.tensor(dataset.actions), torch.tensor(dataset.is_expert), method.spec, method.config
     )
     sampler.keypoints = keypoints
-    batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
+    batch = sampler.draw(COUNT, lambda frames, setups, _: [frames, setups], Chance(0, CPU), kind)
     return batch, batch.actions.reshape(2 * COUNT, -1, 2).numpy() * space.scale + space.mean
 
 
@@ -132,6 +133,10 @@ def test_a_position_that_strays_is_led_back_to_the_logged_targets(tmp_path):
     assert 0.3 < strays.mean() < 0.6
     rows = strays & (steps < STEPS - 2)
     np.testing.assert_allclose((read + offsets[:, 1])[rows], positions[steps[rows] + 2], atol=1e-4)
+    clean_shares = [
+        (draw(dataset, kind=kind)[0].views[1] == 0).float().mean() for kind in (Transitions, EncodedTransitions)
+    ]
+    assert clean_shares[0] < 0.05 and 0.5 < clean_shares[1] < 0.7
 
 
 def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():

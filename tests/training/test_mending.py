@@ -13,13 +13,13 @@ from hijp.training import mending
 from hijp.training.networks import as_start_expects
 
 
-def write(folder, seeds, *, speed=1.0, corrections=False):
+def write(folder, seeds, *, speed=1.0, corrections=False, brightness=255):
     """A bar that a position drives across the picture. Each seed gives one episode."""
     with hijp.DatasetWriter(folder, image_size=16, chunk_steps=2, speeds="none") as writer:
         for rng in map(np.random.default_rng, seeds):
             joints = (rng.uniform(0, 3, 2) + speed * np.cumsum(rng.uniform(0.1, 0.4, (17, 2)), 0)).astype(np.float32)
             frames = np.zeros((17, 16, 16, 3), np.uint8)
-            frames[np.arange(17), :, joints[:, 0].astype(int) % 16] = 255
+            frames[np.arange(17), :, joints[:, 0].astype(int) % 16] = brightness
             mask = np.arange(16) >= 4 if corrections else None
             writer.add_episode(frames, joints[1:], positions=joints, intervention=mask)
     return hijp.open_dataset(folder)
@@ -51,6 +51,12 @@ def test_a_log_that_has_grown_keeps_its_held_out_episodes_and_trains_on_a_few_ne
     assert splits.train[splits.train < 6].tolist() == old.splits.train.tolist()
     assert splits.validation[splits.validation < 6].tolist() == old.splits.validation.tolist()
     assert np.isin(splits.new, splits.train).all() == (added < 30) and np.isin(splits.new, splits.validation).any()
+
+
+def test_old_actions_that_are_replayed_in_a_changed_scene_are_new(old, tmp_path):
+    start = as_if_trained_on(old)
+    assert mending.split_after(start, write(tmp_path, range(3), brightness=90)).splits.new.tolist() == [0, 1, 2]
+    assert not len(mending.split_after(start, old).splits.new)
 
 
 def test_a_second_round_finds_nothing_new_in_the_first_one_s_data(old, tmp_path):

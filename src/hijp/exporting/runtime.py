@@ -148,9 +148,10 @@ def _largest_difference(model: Model, planner: str, exported: hijp_runtime.Model
 
 
 def action_difference(spec: DataSpec, first: np.ndarray, second: np.ndarray) -> float:
-    """The largest, as a share of each dimension's range."""
+    """The largest, as a share of each dimension's range. A joint that never moved takes a part of the widest range."""
     limits = spec.actions.relative or spec.actions
-    return (np.abs(first - second) / np.maximum(np.subtract(limits.high, limits.low), 1e-6)).max()
+    spans = np.subtract(limits.high, limits.low)
+    return (np.abs(first - second) / np.maximum(spans, 0.01 * spans.max() + 1e-6)).max()
 
 
 def require_agreement(difference: float) -> None:

@@ -128,7 +128,7 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
                 control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
             )
     if has_many_tasks:
-        choose(f"{tasks:,} tasks need larger networks, and gain from prediction", **_FOR_MANY_TASKS)
+        choose(f"{tasks:,} tasks need larger networks", **_FOR_MANY_TASKS)
     chosen = {name: value for name, value in _USUAL.items() if getattr(config, name) is None} | chosen
     choose(
         f"The training episodes have {chunks:,} chunks" + f" of {tasks:,} tasks" * (tasks > 1),

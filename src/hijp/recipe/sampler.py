@@ -22,11 +22,13 @@ _JITTER = 0.03  # A projection is cached for clean frames alone, and no new pict
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 8
 _STRAY_SHARE = 0.2  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
+_CLEAN_SHARE = 0.6  # Such a policy is also more exact if the last stage shows it mostly undisturbed pictures.
 
 Viewer = Callable[[Tensor, Tensor, Chance], list[Tensor]]
 """From the numbers (N,) of frames in a `Timeline`, and setups (N,) below `SETUPS`, to one random view of each.
 
 Frames with one setup are seen from one pose of the cameras, or, where views are cached, are all clean or all not.
+Setup 0 is then the clean one.
 """
 
 
@@ -105,6 +107,8 @@ class Sampler:
         setup, other_setup = chance.below(SETUPS, 2, count)
         is_same_setup = ~is_end & (chance(count) < _SAME_SETUP_SHARE)  # A picture of the task's end is of another day.
         setups = torch.cat([setup, setup, torch.where(is_same_setup, setup, other_setup)])
+        if kind is EncodedTransitions and self._spec.actions.relative:
+            setups = setups.masked_fill(setups < _CLEAN_SHARE * SETUPS, 0)
         actions, is_taught = self._actions_toward(anchors, goals, stops_short)
         strays, ways_back = self._strays(torch.cat([is_end & ~is_near, is_end]), chance)
         return kind(

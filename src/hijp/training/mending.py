@@ -56,7 +56,9 @@ def split_after(start: Model, dataset: Dataset) -> Dataset:
     own, groups, numbers = dataset.splits, dataset.index["group"], np.arange(len(dataset))
     listed = [seen.is_listed(start.training, dataset, kind) for kind in ("actions", "validation", "test")]
     trained, validated, tested = (np.isin(groups, groups[is_listed]) for is_listed in listed)
-    is_new = ~np.any(listed, 0) & (not _has_learnt_from(start.training, dataset))
+    is_known = np.any(listed, 0)
+    # Episodes are known by their actions. If another dataset has only known ones, they were replayed in a new scene.
+    is_new = (~is_known | is_known.all()) & (not _has_learnt_from(start.training, dataset))
     is_free = ~(trained | validated | tested)
     if len(np.unique(groups[is_new])) < _FEWEST_NEW_GROUPS_TO_HOLD_OUT:
         is_free &= ~is_new
