@@ -8,7 +8,7 @@ function of that name with `@block`, which takes those arguments and returns Mar
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,8 @@ MARKERS = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.S)
 
 METAWORLD_TASKS = ("pick-place", "assembly", "shelf-place", "peg-insert-side", "stick-pull", "bin-picking")
 METAWORLD_RUNS = {"50": "50 demonstrations", "50-all": "50 demonstrations, disturbed camera", "10": "10 demonstrations"}
+MENDED_TASKS = ("pick-place", "shelf-place", "peg-insert-side")
+MENDINGS = {"before": "before", "corrections": "with corrections", "new-demonstrations": "with new demonstrations"}
 CONDITIONS = {"all": "--disturb all", "lens": "--disturb lens", "any": "--goals any", "classic": "--goals classic"}
 
 
@@ -38,19 +40,15 @@ def block(function: Callable[..., str]) -> Callable[..., str]:
 
 @block
 def headline() -> str:
-    rows = {}
+    rows = {"Meta-World, one model for all 50 tasks": lerobot_success("mt50/all")}
     for name, run in METAWORLD_RUNS.items():
-        scores = metaworld_scores(name).values()
-        totals = (sum(score[key] for score in scores) for key in ("successes", "episodes"))
-        rows[f"Meta-World, mean of {len(scores)} tasks, {run}"] = share(*totals)
+        rows[f"Meta-World, a model for each of {len(METAWORLD_TASKS)} tasks, {run}"] = pooled(
+            metaworld_scores(name).values()
+        )
     rows["ALOHA, handing over a cube, 50 demonstrations"] = lerobot_success("aloha/transfer-cube")
     if records := task_records("recipe", "default"):
         rows[f"{', '.join(records)}: mean over held-out goals"] = mean_success(list(records.values()))
-    table = Table("headline", "")
-    for row, success in rows.items():
-        table.put(row, "success", success, ".0f")
-        table.put(row, "episodes", Estimate(success.episodes), ",.0f")
-    return text(table)
+    return successes(rows)
 
 
 @block
@@ -58,23 +56,59 @@ def metaworld() -> str:
     table, scores = Table("metaworld", ""), []
     for name, run in METAWORLD_RUNS.items():
         for task, score in metaworld_scores(name).items():
-            table.put(task, run, share(score["successes"], score["episodes"]), ".0f")
+            table.put(task, run, pooled([score]), ".0f")
             scores.append(score)
     episodes = listed(score["episodes"] for score in scores)
     return text(table, f"Each figure is of {episodes} fresh starts.", training_time(own["training"] for own in scores))
 
 
 @block
+def mt50() -> str:
+    table, results = Table("mt50", ""), plain_record("mt50/all/eval_info")
+    for group, own in results["per_group"].items():
+        table.put("hijp", group.replace("_", " "), share(own["n_success"], own["n_episodes"]), ".0f")
+    table.put("hijp", "mean of groups", Estimate(results["overall"]["pc_success_mean_of_groups"]))
+    table.put("hijp", "mean of tasks", lerobot_success("mt50/all"))
+    starts = listed(task["n_episodes"] for task in results["per_task"])
+    trained = training_time([plain_record("mt50/other-goal/window-open")["training"]])
+    return text(table, f"Each task has {starts} fresh starts.", trained)
+
+
+@block
+def other_goal() -> str:
+    scores = [json.loads(path.read_bytes()) for path in sorted(RESULTS.glob("mt50/other-goal/*.json"))]
+    own = lerobot_success("mt50/all", [score["task"] for score in scores])
+    return successes({"the task's own goal": own, "the opposite task's goal": pooled(scores)})
+
+
+@block
+def mending() -> str:
+    table, mended = Table("mending", ""), []
+    for name, column in MENDINGS.items():
+        scores = {task: plain_record(f"mending/{task}-{name}") for task in MENDED_TASKS}
+        for task, score in scores.items():
+            table.put(task, column, pooled([score]), ".0f")
+        table.put("mean", column, pooled(scores.values()), ".0f")
+        mended += scores.values() if name != "before" else []
+    starts = listed(score["episodes"] for score in mended)
+    return text(table, f"Each task has {starts} fresh starts.", training_time(own["training"] for own in mended))
+
+
+@block
 def aloha() -> str:
-    table = Table("aloha", "")
-    for row, run in (
-        ("transfer-cube", "transfer-cube"),
-        ("insertion", "insertion"),
-        ("transfer-cube, by ACT", "transfer-cube-act"),
-    ):
-        table.put(row, "success", success := lerobot_success(f"aloha/{run}"), ".0f")
-        table.put(row, "episodes", Estimate(success.episodes), ".0f")
-    return text(table)
+    runs = {"transfer-cube": "transfer-cube", "insertion": "insertion", "transfer-cube, by ACT": "transfer-cube-act"}
+    return successes({row: lerobot_success(f"aloha/{run}") for row, run in runs.items()})
+
+
+@block
+def recoloured() -> str:
+    runs = {
+        "the old model": "unchanged",
+        "ten demonstrations alone": "from-nothing",
+        "fine-tuned on them": "init",
+        "fine-tuned, back in the old scene": "old-scene",
+    }
+    return successes({row: lerobot_success(f"aloha/recoloured/{run}") for row, run in runs.items()})
 
 
 @block
@@ -156,15 +190,31 @@ def task_records(folder: str, name: str) -> dict[str, Record]:
 
 
 def metaworld_scores(name: str) -> dict[str, Record]:
-    paths = {task: RESULTS / "metaworld" / f"{task}-{name}.json" for task in METAWORLD_TASKS}
-    return {task: json.loads(path.read_bytes()) for task, path in paths.items() if path.exists()}
+    return {task: plain_record(f"metaworld/{task}-{name}") for task in METAWORLD_TASKS}
 
 
-def lerobot_success(folder: str) -> Estimate:
-    """Over all the episodes of the `eval_info.json` that lerobot-eval left in this folder."""
-    tasks = json.loads((RESULTS / folder / "eval_info.json").read_bytes())["per_task"]
-    successes = [success for task in tasks for success in task["metrics"]["successes"]]
-    return share(sum(successes), len(successes))
+def plain_record(name: str) -> Record:
+    """One that lerobot-eval or `hijp_rigs.score` wrote."""
+    return json.loads((RESULTS / f"{name}.json").read_bytes())
+
+
+def lerobot_success(folder: str, names: Collection[str] = ()) -> Estimate:
+    """Over the episodes of the `eval_info.json` in this folder, or over those of some tasks."""
+    tasks = [task for task in plain_record(f"{folder}/eval_info")["per_task"] if not names or task["task"] in names]
+    outcomes = [success for task in tasks for success in task["metrics"]["successes"]]
+    return share(sum(outcomes), len(outcomes))
+
+
+def pooled(scores: Collection[Record]) -> Estimate:
+    return share(*(sum(score[key] for score in scores) for key in ("successes", "episodes")))
+
+
+def successes(rows: Mapping[str, Estimate]) -> str:
+    table = Table("successes", "")
+    for row, success in rows.items():
+        table.put(row, "success", success, ".0f")
+        table.put(row, "episodes", Estimate(success.episodes), ",.0f")
+    return text(table)
 
 
 @cache
@@ -192,7 +242,8 @@ def training_time(trainings: Iterable[Record]) -> str:
 
     trainings = list(trainings)
     spent, machines = list(map(minutes, trainings)), processors(training["hardware"] for training in trainings)
-    return f"Training took {min(spent):.0f} to {max(spent):.0f} minutes of one core of {machines}."
+    span = " to ".join(dict.fromkeys(f"{end:.0f}" for end in (min(spent), max(spent))))
+    return f"Training took {span} minutes of one core of {machines}."
 
 
 def problems(records: Iterable[Record]) -> int:

@@ -103,14 +103,14 @@ def test_a_recording_resumes_task_by_task_and_only_with_its_settings(tmp_path, m
 
 
 def test_the_script_takes_over_from_a_model_that_stands_still(tmp_path, monkeypatch):
-    spec = SimpleNamespace(cameras=["observation.images.corner2"], picture_shape=(32, 32))
+    spec = SimpleNamespace(cameras=["observation.images.corner2"], picture_shape=(32, 32), crops={})
     monkeypatch.setattr(hijp, "load", lambda _: SimpleNamespace(spec=spec, controller=lambda _: None))
     monkeypatch.setattr("hijp_rigs.metaworld.correct.act", lambda *_: np.zeros(4, np.float32))
     correct(tmp_path, "handle-press", tmp_path / "corrections", episodes=1)
     dataset = LeRobotDataset("local/corrections", tmp_path / "corrections", video_backend="pyav")
     assert dataset.features["intervention"] == DAggerStrategyConfig().extra_dataset_features()["intervention"]
     mask = np.array(dataset.hf_dataset["intervention"])
-    assert mask.tolist() == sorted(mask) and mask.argmax() == 16
+    assert mask.tolist() == sorted(mask) and mask.argmax() == 8
     record("handle-press", tmp_path / "new", as_many_steps_as=tmp_path / "corrections", image_size=32)
     lengths = list(LeRobotDataset("local/new", tmp_path / "new", video_backend="pyav").meta.episodes["length"])
     assert sum(lengths[:-1]) < mask.sum() <= sum(lengths)

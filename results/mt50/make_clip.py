@@ -1,6 +1,6 @@
 """Draw docs/media/metaworld.gif: one model on every third of the fifty tasks, from the first start that is scored.
 
-.venv-lerobot/bin/python results/metaworld/make_clip.py runs/metaworld/model
+.venv-lerobot/bin/python results/mt50/make_clip.py runs/metaworld/model
 
 A green frame marks a success. An episode that has none is shown all the same, up to the clip's end.
 """
