@@ -82,6 +82,11 @@ def other_goal() -> str:
 
 
 @block
+def prediction() -> str:
+    return successes({f"prediction_weight={weight}": lerobot_success(f"mt50/prediction-{weight}") for weight in (1, 0)})
+
+
+@block
 def mending() -> str:
     table, mended = Table("mending", ""), []
     for name, column in MENDINGS.items():
