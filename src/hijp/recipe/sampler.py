@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hijp.core.specs import DataSpec
 from hijp.encoders.objects import IN_PLACE, gap
@@ -20,9 +21,9 @@ _OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
 _RETRACED_SHARE, _IDLE_CHUNKS = 0.12, 8
 _JITTER = 0.03  # A projection is cached for clean frames alone, and no new picture matches those exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
-_FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 8
+_FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 64
 _STRAY_SHARE = 0.2  # Of a usual offset. Larger strays make the policy chase the picture's errors in the pose.
-_CLEAN_SHARE = 0.6  # Such a policy is also more exact if the last stage shows it mostly undisturbed pictures.
+_CLEAN_SHARE = 0.6  # The policy is more exact if the last stage shows it mostly undisturbed pictures.
 
 Viewer = Callable[[Tensor, Tensor, Chance], list[Tensor]]
 """From the numbers (N,) of frames in a `Timeline`, and setups (N,) below `SETUPS`, to one random view of each.
@@ -107,7 +108,7 @@ class Sampler:
         setup, other_setup = chance.below(SETUPS, 2, count)
         is_same_setup = ~is_end & (chance(count) < _SAME_SETUP_SHARE)  # A picture of the task's end is of another day.
         setups = torch.cat([setup, setup, torch.where(is_same_setup, setup, other_setup)])
-        if kind is EncodedTransitions and self._spec.actions.relative:
+        if kind is EncodedTransitions:
             setups = setups.masked_fill(setups < _CLEAN_SHARE * SETUPS, 0)
         actions, is_taught = self._actions_toward(anchors, goals, stops_short)
         strays, ways_back = self._strays(torch.cat([is_end & ~is_near, is_end]), chance)
@@ -175,13 +176,14 @@ class Sampler:
         timeline, keypoints, ends = self.timeline, self.keypoints, self.timeline.demonstration_ends
         if keypoints is None or timeline.tasks < 2:
             return goals, torch.zeros_like(is_end)
-        drawn = ends[chance.below(len(ends), len(goals), _FOREIGN_CANDIDATES)]
+        count = int(_FOREIGN_SHARE * (self._config.end_share or 0) * len(goals))  # `_goals` puts the ends first.
+        anchors, drawn = anchors[:count], ends[chance.below(len(ends), count, _FOREIGN_CANDIDATES)]
         is_own = timeline.labels[drawn] == timeline.labels[anchors, None]
         gaps = (keypoints[drawn] - keypoints[anchors, None]).abs().sum(2).masked_fill(is_own, torch.inf)
         others = drawn.gather(1, gaps.argmin(1, keepdim=True))[:, 0]
         is_unlike = ~is_own.all(1) & ~ends_like(keypoints[timeline.outline(anchors)], keypoints[others])
-        is_foreign = is_end & is_unlike & timeline.is_finished[anchors] & (chance(len(goals)) < _FOREIGN_SHARE)
-        return torch.where(is_foreign, others, goals), is_foreign
+        is_foreign = is_end & F.pad(is_unlike & timeline.is_finished[anchors], (0, len(goals) - count))
+        return torch.where(is_foreign, torch.cat([others, goals[count:]]), goals), is_foreign
 
     def _end_alike(self, own: Tensor, other: Tensor) -> Tensor:
         """Whether frames (N,) are ends of one task that look alike. Until there are keypoints, all such ends do."""

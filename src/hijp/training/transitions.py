@@ -1,7 +1,7 @@
 """The recipe's batches. Whatever a frozen network would make of a picture is worked out once, and kept."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -56,7 +56,6 @@ class _Split:
 
     def __init__(self, source: "TransitionSource", episodes: np.ndarray, every: int, views: int, name: str) -> None:
         self._source, self._encoder, self._views, self._name = source, source.agent.encoder, views, name
-        self._are_clean = [views > 1] + [False] * (views - 1)
         agent = source.agent
         self.timeline = Timeline.of(source.dataset, episodes, every, agent.device)
         self.sampler = Sampler(self.timeline, source.actions, source.is_expert, agent.spec, agent.config)
@@ -122,12 +121,22 @@ class _Split:
         def features(pixels: Tensor) -> list[Tensor]:
             return [maps.bfloat16() for maps in self._encoder.features(pixels)]
 
-        return self._cache(features, self._are_clean, _spoilt_count(self._views * len(self._rows)))
+        are_clean = [self._views > 1] + [False] * (self._views - 1)
+        return self._cache(features, are_clean, _spoilt_count(self._views * len(self._rows)))
 
     @cached_property
     def _keypoints(self) -> _Cache:
+        """The first view is clean, even where the features have room for only an augmented one."""
         encoder, count = self._encoder, len(self._rows)
-        if encoder.trunk.is_frozen and not encoder.projection:
+
+        def encoded(*are_clean: bool) -> Tensor:
+            return self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], are_clean, 0).tensors[0]
+
+        if encoder.projection:
+            keypoints = encoded(True)
+        elif not encoder.trunk.is_frozen:
+            keypoints = encoded(True, *[False] * max(1, self._views - 1))
+        else:
             parts = (
                 maps[: self._views * count].split(8 * self._source.frames_at_once) for maps in self._features.tensors
             )
@@ -135,16 +144,14 @@ class _Split:
                 keypoints = torch.cat(
                     [self._source.agent.read(list(features))[0] for features in zip(*parts, strict=True)]
                 )
-            cache = _Cache([keypoints], count, self._views)
-        else:
-            are_clean = [True] if encoder.projection else self._are_clean
-            cache = self._cache(lambda pixels: [encoder.read(encoder.features(pixels))[0]], are_clean, 0)
+            if self._views == 1:
+                keypoints = torch.cat([encoded(True), keypoints])
         vars(self).pop("_features", None)
-        self.sampler.keypoints = cache.tensors[0][:count].flatten(1)
-        return cache
+        self.sampler.keypoints = keypoints[:count].flatten(1)
+        return _Cache([keypoints], count, len(keypoints) // count)
 
     @torch.no_grad()
-    def _cache(self, encode: Callable[[Tensor], list[Tensor]], are_clean: list[bool], spoilt_frames: int) -> _Cache:
+    def _cache(self, encode: Callable[[Tensor], list[Tensor]], are_clean: Sequence[bool], spoilt_frames: int) -> _Cache:
         """A view of each frame for each entry of `are_clean`. The others are augmented."""
         source, count, device = self._source, len(self._rows), self._rows.device
         spoilt = Chance(derive_seed(source.seed, "spoilt", self._name), device).below(count, spoilt_frames)
