@@ -133,10 +133,11 @@ def test_a_position_that_strays_is_led_back_to_the_logged_targets(tmp_path):
     assert 0.3 < strays.mean() < 0.6
     rows = strays & (steps < STEPS - 2)
     np.testing.assert_allclose((read + offsets[:, 1])[rows], positions[steps[rows] + 2], atol=1e-4)
-    clean_shares = [
-        (draw(dataset, kind=kind)[0].views[1] == 0).float().mean() for kind in (Transitions, EncodedTransitions)
-    ]
-    assert clean_shares[0] < 0.05 and 0.5 < clean_shares[1] < 0.7
+
+
+@pytest.mark.parametrize(("kind", "least", "most"), [(Transitions, 0, 0.05), (EncodedTransitions, 0.5, 0.7)])
+def test_only_the_last_stage_sees_mostly_clean_pictures(demonstrations, kind, least, most):
+    assert least <= (draw(demonstrations, kind=kind)[0].views[1] == 0).float().mean() < most
 
 
 def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
@@ -151,18 +152,36 @@ def test_only_plentiful_play_from_a_fixed_camera_plans_far(tworoom_data, demonst
     monkeypatch.setattr("hijp.recipe.config._PLAY_CHUNKS", 50)
     methods = [agent(dataset) for dataset in (demonstrations, play, sweeping)]
     assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead", "paced"]
-    assert [stage.name for stage in methods[1].stages()] == ["represent", "objects", "control"]
+    assert [stage.name for stage in methods[1].stages()] == ["teach", "represent", "objects", "control"]
     assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
 
 
-def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
+def random_moves(folder, **settings):
+    """The speeds (T, 1) of one episode of play, its sampler, and their normalisation."""
     moves = np.random.default_rng(0).normal(size=(STEPS, 1))
-    with hijp.DatasetWriter(tmp_path, image_size=16, chunk_steps=2, speeds="all") as writer:
+    with hijp.DatasetWriter(folder, image_size=16, chunk_steps=2, speeds="all") as writer:
         writer.add_episode(np.zeros((STEPS + 1, 16, 16, 3), np.uint8), moves)
-    dataset = hijp.open_dataset(tmp_path)
-    method, timeline = agent(dataset, end_share=0), Timeline.of(dataset, dataset.splits.train, 1, CPU)
+    dataset = hijp.open_dataset(folder)
+    method, timeline = agent(dataset, end_share=0, **settings), Timeline.of(dataset, dataset.splits.train, 1, CPU)
     tensors = torch.tensor(dataset.actions), torch.tensor(dataset.is_expert)
-    sampler, space = Sampler(timeline, *tensors, method.spec, method.config), method.spec.actions
+    return moves, Sampler(timeline, *tensors, method.spec, method.config), method.spec.actions
+
+
+def test_a_goal_part_of_the_way_to_the_next_frame_takes_that_part_of_the_speeds(tmp_path, demonstrations):
+    moves, sampler, space = random_moves(tmp_path, projected_size=4)
+    batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU), EncodedTransitions)
+    is_part_way = batch.goal_shares[:, 0] < 1
+    anchors, shares = batch.views[0][: 2 * COUNT][is_part_way], batch.goal_shares[is_part_way].numpy()
+    assert 0.03 < is_part_way.float().mean() < 0.1 and (batch.views[0][batch.goals][is_part_way] == anchors + 2).all()
+    speeds = batch.actions[is_part_way, :2].numpy() * space.scale + space.mean
+    np.testing.assert_allclose(speeds, shares * moves[anchors[:, None].numpy() + np.arange(2), 0], atol=1e-4)
+    np.testing.assert_array_equal(batch.chunks_to_go[is_part_way], shares[:, 0] > 0.5)
+    # A position that no reading reports has no such part.
+    assert (draw(demonstrations, kind=EncodedTransitions, projected_size=4)[0].goal_shares == 1).all()
+
+
+def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
+    moves, sampler, space = random_moves(tmp_path)
     sampler.find_idle_ways(torch.arange(STEPS + 1.0).clamp(min=20)[:, None])  # The object moves from step 20 on.
     batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
     anchors, goals = batch.views[0][: 2 * COUNT], batch.views[0][batch.goals]

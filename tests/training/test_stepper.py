@@ -86,6 +86,21 @@ def test_every_stage_takes_a_step_in_bfloat16(rig_data, settings):
         assert stepper.is_sound() and stepper.mean_losses()
 
 
+@pytest.mark.parametrize("architecture", ["small", "resnet18"])
+def test_a_cache_with_room_for_one_view_still_gives_the_last_stage_a_clean_one(rig_data, monkeypatch, architecture):
+    monkeypatch.setattr(transitions, "_MOST_VIEWS", 1)
+    dataset = hijp.open_dataset(rig_data)
+    small = agent(dataset)
+    method = Agent(small.spec, replace(small.config, architecture=architecture)).on(CPU)
+    split, frames = TransitionSource(method, dataset, 0).train, torch.arange(4)
+    view = split.viewer(method.stages()[-1])
+    clean, augmented = (view(frames, torch.full((4,), setup), Chance(0, CPU))[0] for setup in (0, 1))
+    with torch.no_grad():
+        expected = method.encoder(torch.from_numpy(dataset.frames[split.timeline.frame_rows[:4]]))
+        torch.testing.assert_close(method.cached_latents(clean), expected, atol=1e-4, rtol=0)
+    assert not torch.allclose(clean, augmented, atol=1e-4)
+
+
 def test_batches_that_the_host_draws_ahead_are_those_that_the_step_would_draw(rig_data, monkeypatch):
     dataset = hijp.open_dataset(rig_data)
     method = agent(dataset).on(CPU)

@@ -6,7 +6,8 @@ from torch.nn import functional as F
 
 from hijp.encoders.objects import ObjectState
 from hijp.encoders.palette import Palette
-from hijp.encoders.projection import CELLS, Projection, sharpened
+from hijp.encoders.projection import Projection
+from hijp.encoders.teacher import CELLS, Teacher, sharpened
 from hijp.encoders.trunks import ARCHITECTURES
 from hijp.nets.base import FrameEncoder
 from hijp.nets.mlp import ResidualMlp
@@ -112,6 +113,7 @@ class KeypointEncoder(FrameEncoder):
         readings: int,
         projected_size: int = 0,
         object_size: int = 0,
+        chunk_size: int = 0,
     ) -> None:
         super().__init__()
         self.trunk, self._trunk_name = ARCHITECTURES[architecture](), trunk
@@ -122,7 +124,8 @@ class KeypointEncoder(FrameEncoder):
         self.scene_size = object_size + (projected_size or keypoint_size)
         self.latent_size = self.scene_size + readings
         self.proprioception = ResidualMlp(keypoint_size, 4 * width, 1, readings) if readings else None
-        self.projection = Projection(cameras, readouts[0].size, colours, projected_size) if projected_size else None
+        self.projection = Projection(cameras, readouts[0].size, projected_size) if projected_size else None
+        self.teacher = Teacher(cameras * colours, projected_size, chunk_size) if projected_size else None
         self.objects = ObjectState(self.scene_size - object_size, object_size) if object_size else None
         self.register_buffer("strangeness_limit", torch.tensor(1.0))
 
@@ -137,12 +140,12 @@ class KeypointEncoder(FrameEncoder):
         features = self.features(pixels)
         for readout, own in self._by_camera(features):
             readout.calibrate(own)
-        if self.projection:
-            self.projection.calibrate_targets(self.colour_maps(as_pixels(frames, cameras)))
-            self.projection.calibrate_inputs(self.read(self.features(pixels))[0])
+        if self.projection and self.teacher:
+            self.teacher.calibrate(self.colour_maps(as_pixels(frames, cameras)))
+            self.projection.calibrate(self.read(self.features(pixels))[0])
 
     def colour_maps(self, pixels: Tensor) -> Tensor:
-        """Pixels (N·V, 3, H, W) to the maps (N, V·C, h, w) that a `Projection` learns from."""
+        """Pixels (N·V, 3, H, W) to the maps (N, V·C, h, w) that a `Teacher` reads."""
         cameras = len(self.readouts)
         maps = [readout.palette(pixels[camera::cameras], CELLS) for camera, readout in enumerate(self._readouts)]
         return torch.cat(maps, 3).permute(0, 3, 1, 2)
@@ -154,8 +157,8 @@ class KeypointEncoder(FrameEncoder):
         for camera, readout in enumerate(self._readouts):
             found += [maps.permute(0, 2, 3, 1)[camera::cameras] for maps in features]
             colours = readout.palette(pixels[camera::cameras], cells)
-            if self.projection:
-                colours = sharpened(colours, self.projection.peaks.chunk(cameras)[camera])
+            if self.teacher:
+                colours = sharpened(colours, self.teacher.peaks.chunk(cameras)[camera])
             found.append(colours)
         return found
 

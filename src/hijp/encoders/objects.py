@@ -2,15 +2,15 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from hijp.nets.mlp import ResidualMlp
+from hijp.nets.mlp import ResidualMlp, log_distance
 
 IN_PLACE = 0.05
 """Object states with less than this `gap` between them are the same."""
 _WIDTH = 128
-_FINE_SQUARED, _COARSE_SQUARED = 1e-3, 3e-2
-_SPREAD_WEIGHT, _SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.7, 0.3, 0.1
+_LEAST_SQUARED_CHANGE, _LEAST_SQUARED_GAP = 3e-4, 1e-3
+_NEAR_SHARE = 0.01  # With nearer neighbours the state follows the robot too, since that alone tells them apart.
+_SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.15, 0.05
 
 
 class ObjectState(nn.Module):
@@ -23,30 +23,30 @@ class ObjectState(nn.Module):
         super().__init__()
         self.size = size
         self.mlp = ResidualMlp(latent_size, _WIDTH, 2, size)
-        self.decoder = ResidualMlp(size, _WIDTH // 2, 1, latent_size)
 
     def forward(self, latents: Tensor) -> Tensor:
         return self.mlp(latents)
 
-    def loss(self, latents: Tensor, states: Tensor, is_soon: Tensor) -> Tensor:
-        """From 3n latents and their states: n frames, n a chunk later, and n later ones, some of which are soon (n,).
 
-        The logarithm of a change asks for no change at all where there is little, and forgives a real move. The
-        distance to the nearest other scene keeps scenes apart, and decoding the latent keeps the state smooth.
-        """
-        mean, variance = states.mean(0), states.var(0).mean() + 1e-8
-        states, off_scale = (states - mean) * variance.rsqrt(), variance.log().square() + mean.square().mean()
-        first, second, later = states.chunk(3)
-        changes = torch.stack([second - first, later - first]).square().mean(-1)
-        weights = torch.stack([torch.ones_like(is_soon), is_soon]) / (len(is_soon) + is_soon.sum())
-        unrest = (weights * ((changes + _FINE_SQUARED).log() + (changes + _COARSE_SQUARED).log())).sum() / 2
-        roughness = ((weights * changes).sum() + _FINE_SQUARED).log()
-        with torch.no_grad(), torch.autocast(states.device.type, enabled=False):
-            is_own = torch.eye(len(first), dtype=torch.bool, device=states.device).repeat(1, 3)
-            nearest = torch.cdist(first, states).masked_fill(is_own, torch.inf).argmin(1)
-        spread = ((first - states[nearest]).square().mean(-1) + _FINE_SQUARED).log().mean()
-        decoding = F.mse_loss(self.decoder(states), latents)
-        return unrest + _SMOOTH_WEIGHT * roughness - _SPREAD_WEIGHT * spread + decoding + _SCALE_WEIGHT * off_scale
+def object_loss(states: Tensor, is_soon: Tensor) -> Tensor:
+    """From the object states of 3n frames: n frames, n a chunk later, and n later ones, some of which are soon (n,).
+
+    The logarithm of a change asks for no change at all where there is little, and forgives a real move. That of the
+    distance to a near scene keeps scenes apart.
+    """
+    mean, variance = states.mean(0), states.var(0).mean() + 1e-8
+    states, off_scale = (states - mean) * variance.rsqrt(), variance.log().square() + mean.square().mean()
+    first, second, later = states.chunk(3)
+    changes = torch.stack([second - first, later - first]).square().mean(-1)
+    weights = torch.stack([torch.ones_like(is_soon) / 2, is_soon]) / (len(is_soon) / 2 + is_soon.sum())
+    unrest = (weights * (changes + _LEAST_SQUARED_CHANGE).log()).sum() / 2
+    roughness = ((weights * changes).sum() + _LEAST_SQUARED_CHANGE).log()
+    with torch.no_grad(), torch.autocast(states.device.type, enabled=False):
+        is_own = torch.eye(len(first), dtype=torch.bool, device=states.device).repeat(1, 3)
+        gaps = torch.cdist(first, states).masked_fill(is_own, torch.inf)
+        near = gaps.topk(1 + int(_NEAR_SHARE * len(states)), largest=False).indices[:, -1]
+    spread = log_distance(first - states[near], _LEAST_SQUARED_GAP).mean()
+    return unrest - spread + _SMOOTH_WEIGHT * roughness + _SCALE_WEIGHT * off_scale
 
 
 def gap(first: Tensor, second: Tensor) -> Tensor:

@@ -52,7 +52,13 @@ class Transitions:
     strays: Tensor  # (2n, R), added to the anchors' readings; `actions` lead back from there
     objects_only: Tensor  # (2n,), whether the goal asks for its object state alone
     jitter: Tensor  # (3n, n), added to the first n values of the latents
-    clean_pictures: Tensor | None = None  # (3n, V·H, W, 3), where the stage trains a projection
+    goal_shares: Tensor  # (2n, 1): the goal lies this part of the way from the anchor's latent to its frame's
+    directions: Tensor  # (D, M) random ones, for SIGReg
+    moments: Tensor | None = None  # (3n, M) of the undisturbed pictures, where the stage trains a projection
+
+
+class MomentTransitions(Transitions):
+    """Transitions whose only view is the colour moments (3n, M) of the undisturbed pictures."""
 
 
 class EncodedTransitions(Transitions):

@@ -1,8 +1,10 @@
 """The method `recipe`: HIJP's three networks and a temporal distance, trained on hindsight goals in stages.
 
 1. `represent` trains the encoder, the policy and the temporal distance end to end, on augmented pictures.
-2. `objects`, only where the recipe plans far, learns the object state with which a latent begins.
-3. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
+2. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
+
+Where the recipe plans far, `teach` first learns a short latent from clean pictures, and `represent` only distils that
+into the encoder. `objects` then learns the object state with which a latent begins.
 
 A *latent* (D,) is what the encoder makes of a frame. A *state* (D + R,) is a latent and then the robot's standardised
 readings, which a goal picture cannot fix.
@@ -20,14 +22,15 @@ from hijp.core.errors import look_up
 from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
-from hijp.encoders.keypoints import KeypointEncoder, as_pixels
-from hijp.encoders.objects import objects_of
+from hijp.encoders.keypoints import KeypointEncoder
+from hijp.encoders.objects import object_loss, objects_of
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import Approach, EncodedTransitions, Transitions
+from hijp.methods.batches import Approach, EncodedTransitions, MomentTransitions, Transitions
 from hijp.methods.config import Config
 from hijp.nets.body import Body
 from hijp.nets.mlp import Clock, Predictor
 from hijp.nets.ranks import spread
+from hijp.nets.sigreg import sigreg
 from hijp.planning.base import Dynamics, Planner
 from hijp.planning.cem import CemPlanner
 from hijp.planning.deciding import Decider
@@ -38,8 +41,11 @@ from hijp.recipe.planner import LookaheadPlanner
 from hijp.recipe.policy import Policy
 
 _LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
-_LOSS_WEIGHTS |= {"moments": 10.0, "objects": 1.0}
-_OBJECTS_SHARE, _MOST_OBJECT_STEPS, _SOON_CHUNKS = 0.2, 2500, 3
+_LOSS_WEIGHTS |= {"distillation": 10.0, "objects": 1.0}
+_TEACHING_WEIGHTS = {"inverse": 1.0, "prediction": 1.0, "sigreg": 0.16}
+_TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.3, 8000  # These shares are of `control_steps`.
+_OBJECTS_SHARE, _MOST_OBJECT_STEPS, _SOON_CHUNKS = 0.15, 4000, 6
+_SIGREG_KNOTS = 9
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
@@ -75,9 +81,8 @@ class Agent(Method):
         config, spec = self.config, self.spec
         trunk = str(config.trunk), str(config.architecture)
         sizes = config.encoder_width or 0, config.keypoints or 0, config.colours or 0
-        return KeypointEncoder(
-            *trunk, spec.camera_count, *sizes, spec.reading_size, config.projected_size or 0, config.object_size or 0
-        )
+        far = config.projected_size or 0, config.object_size or 0, spec.actions.chunk_size
+        return KeypointEncoder(*trunk, spec.camera_count, *sizes, spec.reading_size, *far)
 
     @classmethod
     def configure(cls, preset: str, changes: Mapping[str, Any], steps: int | None = None) -> Config:
@@ -94,6 +99,9 @@ class Agent(Method):
 
     def stages(self) -> list[Stage]:
         config, steps = self.config, self.config.stage_steps()
+        end_to_end = [self.encoder, self.policy, self.distance]
+        if config.prediction_weight:
+            end_to_end.append(self.predictor)
         represent = Stage(
             name="represent",
             batches=Transitions,
@@ -101,9 +109,7 @@ class Agent(Method):
             window_frames=2,
             steps=steps["steps"],
             learning_rate=config.learning_rate,
-            trained=nn.ModuleList(
-                [self.encoder, self.policy, self.distance] + [self.predictor] * bool(config.prediction_weight)
-            ),
+            trained=nn.ModuleList(end_to_end),
             losses=self.represent_losses,
             weights=_LOSS_WEIGHTS | {"prediction": config.prediction_weight or 0.0},
             watched=("inverse",),
@@ -124,53 +130,80 @@ class Agent(Method):
             watched=("inverse",),
             calibrate=self.limit_reached,
         )
-        object_steps = min(int(_OBJECTS_SHARE * control.steps), _MOST_OBJECT_STEPS)
-        if not (self.encoder.objects and object_steps):
-            return [represent, control]
+        return self._planning_far(represent, control) if self.encoder.teacher else [represent, control]
+
+    def _planning_far(self, represent: Stage, control: Stage) -> list[Stage]:
+        """The two further stages work on cached numbers as `control` does, and take their steps from it."""
+        assert self.encoder.teacher
+        teach = replace(
+            control,
+            name="teach",
+            batches=MomentTransitions,
+            steps=min(int(_TEACHING_SHARE * control.steps), _MOST_TEACHING_STEPS),
+            trained=self.encoder.teacher,
+            losses=self.teaching_losses,
+            weights=_TEACHING_WEIGHTS,
+            calibrate=None,
+        )
         objects = replace(
             control,
             name="objects",
-            steps=object_steps,
-            trained=self.encoder.objects,
+            steps=min(int(_OBJECTS_SHARE * control.steps), _MOST_OBJECT_STEPS) if self.encoder.objects else 0,
+            trained=self.encoder.objects or nn.Identity(),
             losses=self.object_losses,
             watched=("objects",),
             calibrate=None,
         )
-        return [represent, objects, replace(control, steps=control.steps - object_steps)]
+        represent = replace(represent, trained=self.encoder, watched=("distillation",))
+        control = replace(control, steps=control.steps - teach.steps - objects.steps)
+        return [stage for stage in (teach, represent, objects, control) if stage.steps or stage in (represent, control)]
+
+    def teaching_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
+        """The paper's losses, less that of consistency."""
+        teacher = self.encoder.teacher
+        assert teacher
+        latents = spread(teacher, batch.views[0])
+        now, after, later = latents.chunk(3)
+        chunks = spread(teacher.head, torch.cat([now, after]), latents[batch.goals])
+        errors = (chunks - batch.actions[:, : chunks.shape[1]]).abs() * batch.is_taught[:, : chunks.shape[1]]
+        return {
+            "inverse": errors.mean(),
+            "prediction": F.mse_loss(spread(teacher.predictor, now, batch.chunk), after),
+            "sigreg": sigreg(later[:, None], F.normalize(batch.directions, dim=0), _SIGREG_KNOTS) / len(later),
+        }
 
     def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        """The losses on goals, and one that learns which pictures are strange."""
+        """The losses on goals, or on the teacher's latents, and one that learns which pictures are strange."""
         keypoints, strangeness = self.read(batch.views)
         count = len(batch.shown)
         # A hypersphere classifier (Ruff et al., arXiv 2006.00339): usual pictures go to the centre, all others outside.
         usual, spoilt = strangeness[:count], strangeness[count:]
         loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
         states = self._states(self.encoder.latents(keypoints[:count], batch.shown), batch)
-        objects = self.config.object_size or 0  # The object state is not learnt yet, so the heads see zeros for it.
-        losses = self._goal_losses(F.pad(states[:, objects:], (objects, 0)), batch) | {"strangeness": loss}
+        if self.encoder.teacher:
+            with torch.no_grad():
+                targets = self.encoder.teacher(batch.moments)
+            distillation = F.smooth_l1_loss(self._projected(states), targets, beta=0.01)
+            return {"distillation": distillation, **self._readings_loss(states), "strangeness": loss}
+        losses = self._goal_losses(states, batch) | {"strangeness": loss}
         if self.config.prediction_weight:
             losses["prediction"] = self._prediction_loss(states, batch)
-        if self.encoder.projection:
-            targets = spread(self._moments_of, batch.clean_pictures)
-            losses["moments"] = F.smooth_l1_loss(states[:, objects : self.encoder.scene_size], targets, beta=0.03)
         return losses
 
-    def _moments_of(self, pictures: Tensor) -> Tensor:
-        assert self.encoder.projection
-        return self.encoder.projection.targets(self.encoder.colour_maps(as_pixels(pictures, self.spec.camera_count)))
+    def _projected(self, states: Tensor) -> Tensor:
+        return states[:, self.config.object_size : self.encoder.scene_size]
 
     def object_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        objects = self.encoder.objects
-        assert objects
+        assert self.encoder.objects
         is_soon = batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
-        scenes = _jittered(batch.views[0], batch)[:, objects.size : self.encoder.scene_size]
-        return {"objects": objects.loss(scenes, spread(objects, scenes), is_soon)}
+        return {"objects": object_loss(spread(self.encoder.objects, self._projected(batch.views[0])), is_soon)}
 
     def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and the predictor's."""
         states = self._states(spread(self.cached_latents, batch.views[0], batch.shown), batch)
         prediction = self._prediction_loss(states.detach(), batch)
-        return self._goal_losses(_jittered(states, batch), batch) | {"prediction": prediction}
+        jitter = F.pad(batch.jitter, (0, states.shape[1] - batch.jitter.shape[1]))
+        return self._goal_losses(states + jitter, batch) | {"prediction": prediction}
 
     def _prediction_loss(self, states: Tensor, batch: Transitions) -> Tensor:
         """The target has no gradient, or the loss would shrink the latents."""
@@ -187,10 +220,11 @@ class Agent(Method):
     def _goal_losses(self, states: Tensor, batch: Transitions) -> dict[str, Tensor]:
         """Each loss, unweighted, from the states (3n, D + R) of a batch's frames."""
         count, size = len(batch.chunk), self.encoder.latent_size
-        latents, readings = states[:, :size], states[:, size:]
-        goals, scene = latents[batch.goals], self.encoder.scene_size
+        latents, scene = states[:, :size], self.encoder.scene_size
+        goals = latents[: 2 * count].lerp(latents[batch.goals], batch.goal_shares)
         # A goal's keypoints would tell the policy which episode it is in, so they may be another's that ends alike.
-        shown_goals = torch.cat([latents[batch.shown_goals, :scene], goals[:, scene:]], 1)
+        shown_scenes = latents[: 2 * count, :scene].lerp(latents[batch.shown_goals, :scene], batch.goal_shares)
+        shown_goals = torch.cat([shown_scenes, goals[:, scene:]], 1)
         shown_goals = self._as_asked(shown_goals, latents[: 2 * count], batch.objects_only)
         horizons = batch.chunks_to_go.clamp(min=1) * batch.is_timed
         anchors = states[: 2 * count] + F.pad(batch.strays, (size, 0))
@@ -203,10 +237,11 @@ class Agent(Method):
         ends = self._as_asked(ends, starts, torch.cat([batch.objects_only, batch.objects_only[count:]]))
         chunks_to_go = torch.cat([batch.chunks_to_go, batch.chunks_to_other_goal])
         losses["distance"] = F.cross_entropy(spread(self.distance, starts, ends), chunks_to_go)
+        return losses | self._readings_loss(states)
 
-        if self.pictured_readings:
-            losses["readings"] = F.l1_loss(latents[:, scene:], readings)
-        return losses
+    def _readings_loss(self, states: Tensor) -> dict[str, Tensor]:
+        pictured, readings = states[:, self.encoder.scene_size :].tensor_split(2, 1)
+        return {"readings": F.l1_loss(pictured, readings)} if self.pictured_readings else {}
 
     def _as_asked(self, goals: Tensor, latents: Tensor, objects_only: Tensor) -> Tensor:
         size = self.config.object_size
@@ -288,7 +323,3 @@ class Agent(Method):
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.predictor, self.bounds),
         }
-
-
-def _jittered(rows: Tensor, batch: Transitions) -> Tensor:
-    return rows + F.pad(batch.jitter, (0, rows.shape[1] - batch.jitter.shape[1]))

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from hijp.core.specs import DataSpec
 from hijp.encoders.objects import IN_PLACE, gap
-from hijp.methods.batches import EncodedTransitions, Transitions
+from hijp.methods.batches import EncodedTransitions, MomentTransitions, Transitions
 from hijp.nets.chance import Chance
 from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
 from hijp.recipe.endings import ends_like
@@ -19,6 +19,7 @@ SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
 _OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
 _RETRACED_SHARE, _IDLE_CHUNKS = 0.12, 8
+_PART_WAY_SHARE, _SIGREG_DIRECTIONS = 0.5, 32
 _JITTER = 0.03  # A projection is cached for clean frames alone, and no new picture matches those exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 64
@@ -53,6 +54,9 @@ class Sampler:
         self._is_position = constant(space.held_at_rest)
         self._resting_offsets = constant(space.rest_low), constant(space.rest_high)
         self._is_stepped = constant([bool(levels) for levels in space.levels])
+        # Speeds and offsets can be negated or scaled, but a position that no reading reports cannot.
+        kinds = zip(space.held_at_rest, space.levels, strict=True)
+        self._adds_up = bool(space.relative) or all(levels or not is_held for is_held, levels in kinds)
         self.keypoints: Tensor | None = None
         """(F, V·K) of the clean frames, once the encoder is frozen."""
         self._idle_ways = actions.new_empty(0, 2, dtype=torch.long)
@@ -60,11 +64,10 @@ class Sampler:
     def find_idle_ways(self, objects: Tensor) -> None:
         """From every frame's object state (F, T), list the stretches in which only the robot moves, to retrace them.
 
-        A log shows how to come to an object from anywhere, but seldom how to leave it for anywhere. Speeds and offsets
-        can be negated, but a position that no reading reports cannot.
+        A log shows how to come to an object from anywhere, but seldom how to leave it for anywhere.
         """
         timeline, frames = self.timeline, torch.arange(len(objects), device=objects.device)
-        if not self._spec.actions.relative and (self._is_position & ~self._is_stepped).any():
+        if not self._adds_up:
             return
         is_idle, ways = torch.ones_like(frames, dtype=torch.bool), []
         for chunks in range(1, _IDLE_CHUNKS + 1):
@@ -79,9 +82,12 @@ class Sampler:
         view: Viewer,
         chance: Chance,
         kind: type[Transitions] = Transitions,
-        pictures: Callable[[Tensor], Tensor] | None = None,
+        moments: Tensor | None = None,
     ) -> Transitions:
-        """`count` transitions. The frames that they start and end at are both anchors, and share a goal frame."""
+        """`count` transitions. The frames that they start and end at are both anchors, and share a goal frame.
+
+        `moments` (F, M) are those of every frame.
+        """
         timeline, config = self.timeline, self._config
         first = timeline.anchors[chance.below(len(timeline.anchors), count)]
         second = first + timeline.frames_a_chunk
@@ -97,7 +103,9 @@ class Sampler:
         anchors, goals = frames[: 2 * count], torch.cat([torch.where(is_near, second, goal), goal])
         is_short = (pictured_goal != goal) & ~timeline.is_finished[goal]  # The episode stops short of its goal.
         stops_short = torch.cat([is_short & ~is_near, is_short])
-        chunks_to_go = ((goals - anchors).abs() / timeline.frames_a_chunk).round().long().clamp(max=HORIZON_CHUNKS + 1)
+        far = self._for_planning_far(is_near, chance, kind)
+        chunks_to_go = (goals - anchors).abs() / timeline.frames_a_chunk * far["goal_shares"][:, 0]
+        chunks_to_go = chunks_to_go.round().long().clamp(max=HORIZON_CHUNKS + 1)
         chunks_to_go = chunks_to_go.masked_fill(stops_short | is_foreign.repeat(2), HORIZON_CHUNKS + 1)
         goals = torch.where(is_foreign.repeat(2), anchors, goals)
 
@@ -110,7 +118,7 @@ class Sampler:
         setups = torch.cat([setup, setup, torch.where(is_same_setup, setup, other_setup)])
         if kind is EncodedTransitions:
             setups = setups.masked_fill(setups < _CLEAN_SHARE * SETUPS, 0)
-        actions, is_taught = self._actions_toward(anchors, goals, stops_short)
+        actions, is_taught = self._actions_toward(anchors, goals, stops_short, far["goal_shares"])
         strays, ways_back = self._strays(torch.cat([is_end & ~is_near, is_end]), chance)
         return kind(
             views=view(frames, setups, chance),
@@ -125,20 +133,28 @@ class Sampler:
             actions=actions + ways_back,
             is_taught=is_taught,
             strays=strays,
-            **self._for_planning_far(count, chance, kind),
-            clean_pictures=pictures and pictures(frames),
+            **far,
+            moments=None if moments is None else moments[frames],
         )
 
-    def _for_planning_far(self, count: int, chance: Chance, kind: type[Transitions]) -> dict[str, Tensor]:
-        """`objects_only` and `jitter`. Both wait for the encoder to be frozen."""
-        objects, projected = self._config.object_size or 0, self._config.projected_size or 0
-        if kind is not EncodedTransitions or not (objects or projected):
-            nothing = torch.zeros(3 * count, 1, device=chance.device)
-            return {"objects_only": nothing[: 2 * count, 0].bool(), "jitter": nothing}
-        return {
-            "objects_only": chance(2 * count) < (_OBJECTS_ONLY_SHARE if objects else 0),
-            "jitter": _JITTER * chance(3 * count, 1) * chance.normal(3 * count, objects + projected),
-        }
+    def _for_planning_far(self, is_near: Tensor, chance: Chance, kind: type[Transitions]) -> dict[str, Tensor]:
+        """The fields of a batch that only a projected latent needs.
+
+        Play passes through its goals at full speed. So some goals lie part of the way to the next frame, and the
+        policy learns to slow down.
+        """
+        count, objects, projected = len(is_near), self._config.object_size or 0, self._config.projected_size or 0
+        nothing = torch.zeros(3 * count, 1, device=chance.device)
+        fields = {"objects_only": nothing[: 2 * count, 0].bool(), "goal_shares": 1 + nothing[: 2 * count]}
+        fields |= {"jitter": nothing, "directions": nothing[:0]}
+        if kind is MomentTransitions:
+            fields["directions"] = chance.normal(projected, _SIGREG_DIRECTIONS)
+        elif kind is EncodedTransitions and projected:
+            fields["objects_only"] = chance(2 * count) < (_OBJECTS_ONLY_SHARE if objects else 0)
+            fields["jitter"] = _JITTER * chance(3 * count, 1) * chance.normal(3 * count, objects + projected)
+            if self._adds_up:
+                fields["goal_shares"][:count, 0] = (chance(count) / _PART_WAY_SHARE).clamp(max=1).where(is_near, 1)
+        return fields
 
     def _goals(self, anchors: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
         """In this order: episodes' last frames; later frames, mostly near ones; and the anchors, to teach resting.
@@ -194,11 +210,13 @@ class Sampler:
             return may_be & bool(self._config.end_share)
         return may_be & ends_like(self.keypoints[timeline.outline(own)], self.keypoints[other])
 
-    def _actions_toward(self, anchors: Tensor, goals: Tensor, stops_short: Tensor) -> tuple[Tensor, Tensor]:
+    def _actions_toward(
+        self, anchors: Tensor, goals: Tensor, stops_short: Tensor, shares: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The normalised actions (N, m·C) that the log took from each anchor to its goal, and then those of resting.
 
         At rest a speed is 0, and a position keeps its last command. The second tensor (N, m·C) tells which to imitate.
-        Toward an earlier frame, they undo the chunk that led to the anchor.
+        Toward an earlier frame, they undo the chunk that led to the anchor. They go `shares` (N, 1) of the way.
         """
         timeline, space = self.timeline, self._spec.actions
         steps = torch.arange(self._config.predicted_chunks * space.chunk_steps, device=anchors.device)
@@ -213,7 +231,8 @@ class Sampler:
             offsets = torch.where(stays, offsets.clamp(*self._resting_offsets), offsets)
             actions = torch.where(self._is_position, offsets, actions)
         actions = actions.masked_fill(has_arrived[..., None] & ~self._is_position, 0)
-        actions = torch.where(is_backward[:, None, None] & ~self._is_stepped, -actions, actions)
+        gains = torch.where(is_backward[:, None], -shares, shares)[..., None]
+        actions = torch.where(self._is_stepped, actions, gains * actions)
         normalised = (actions.clamp(*self._action_limits) - self._action_mean) / self._action_scale
         # Once a policy has taken over again, a person's later steps no longer follow from the anchor.
         is_expert = (~self._is_expert[taken]).cumsum(1) == 0

@@ -18,7 +18,7 @@ from hijp.data.numbering import spread
 from hijp.encoders.augmentation import augmented, camera_moves, miscoloured, spoilt
 from hijp.encoders.keypoints import as_pixels
 from hijp.methods.base import Stage
-from hijp.methods.batches import Approach, EncodedTransitions, Transitions
+from hijp.methods.batches import Approach, EncodedTransitions, MomentTransitions, Transitions
 from hijp.nets.chance import Chance, Draw
 from hijp.nets.ranks import made_in_turns, spread_rows
 from hijp.recipe.agent import Agent
@@ -62,6 +62,8 @@ class _Split:
         self._rows, self._cameras = to_device(self.timeline.frame_rows, agent.device), agent.spec.camera_count
 
     def viewer(self, stage: Stage) -> Viewer:
+        if stage.batches is MomentTransitions:
+            return self.moments
         if stage.batches is EncodedTransitions:
             return self._latents(stage) if self._encoder.projection else self._keypoints
         return partial(self._from_features, self._features) if self._encoder.trunk.is_frozen else self._fresh_pixels
@@ -78,11 +80,14 @@ class _Split:
     def clean_keypoints(self) -> Tensor:
         return self._keypoints.tensors[0][: len(self._rows)]
 
-    def pictures(self, frames: Tensor) -> Tensor:
-        return self._source.frames.at(self._rows[frames])
+    @cached_property
+    def moments(self) -> _Cache:
+        teacher = self._encoder.teacher
+        assert teacher
+        return self._cache(lambda pixels: [teacher.moments(self._encoder.colour_maps(pixels))], [True], 0)
 
     def _pixels(self, frames: Tensor) -> Tensor:
-        return as_pixels(self.pictures(frames), self._cameras)
+        return as_pixels(self._source.frames.at(self._rows[frames]), self._cameras)
 
     def _fresh_pixels(self, frames: Tensor, setups: Tensor, chance: Chance) -> list[Tensor]:
         """Augmented pixels, and then a few spoilt ones. Those that `spread` leaves to other ranks stay black."""
@@ -236,6 +241,8 @@ class TransitionBatches:
     def __init__(self, stage: Stage, source: TransitionSource) -> None:
         self._stage, self._source, self.dataset = stage, source, source.dataset
         self._viewers = {split: split.viewer(stage) for split in (source.train, source.held_out)}
+        distils = source.agent.encoder.teacher and not stage.is_on_latents
+        self._moments = {split: split.moments.tensors[0] if distils else None for split in self._viewers}
 
     def for_steps(self, seed: int, numbers: range) -> Iterator[Transitions | Draw[Transitions]]:
         """The step draws its own batch, unless the frames must come from the host, which then works a step ahead."""
@@ -246,9 +253,7 @@ class TransitionBatches:
             chance.restart(derive_seed(seed, self._stage.name, "batch", number))
             return draw
 
-        encoder = source.agent.encoder
-        reads_frames = not self._stage.is_on_latents and (encoder.projection or not encoder.trunk.is_frozen)
-        if source.frames.is_slow and reads_frames:
+        if source.frames.is_slow and not (self._stage.is_on_latents or source.agent.encoder.trunk.is_frozen):
             return prefetched(lambda number: seeded(number)(), numbers)
         return map(seeded, numbers)
 
@@ -258,9 +263,7 @@ class TransitionBatches:
 
     def _sample(self, split: _Split, count: int, chance: Chance) -> Transitions:
         assert issubclass(self._stage.batches, Transitions)
-        trains_projection = self._source.agent.encoder.projection and not self._stage.is_on_latents
-        pictures = split.pictures if trains_projection else None
-        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches, pictures)
+        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches, self._moments[split])
 
     @torch.no_grad()
     def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -271,7 +274,9 @@ class TransitionBatches:
         parts = []
         for frames in to_device(numbers, agent.device).split(4 * self._source.frames_at_once):
             views = view(frames, chance.below(SETUPS, len(frames)), chance)
-            if self._stage.is_on_latents:
+            if agent.encoder.teacher and self._stage.batches is MomentTransitions:
+                parts.append(agent.encoder.teacher(views[0]))
+            elif self._stage.is_on_latents:
                 parts.append(agent.cached_latents(views[0]))
             else:
                 parts.append(agent.encoder.latents(agent.read(views)[0][: len(frames)]))
