@@ -145,7 +145,7 @@ def test_a_difference_that_lasts_a_whole_episode_does_not_make_ends_unlike():
     assert ends_like(outline, torch.tensor([[1.0, 50], [0.5, 0], [0, 0]])).tolist() == [True, False, False]
 
 
-def test_only_plentiful_play_from_a_fixed_camera_plans_far(tworoom_data, demonstrations, tmp_path, monkeypatch):
+def test_only_a_large_log_from_a_fixed_camera_plans_far(tworoom_data, demonstrations, tmp_path, monkeypatch):
     play = hijp.open_dataset(tworoom_data)
     sweeping = write(tmp_path, np.linspace(*np.random.default_rng(0).random((2, 24)), STEPS + 1).T)
     assert Agent.sized(Agent.configure("cpu", {}), play).components == 1
@@ -154,6 +154,13 @@ def test_only_plentiful_play_from_a_fixed_camera_plans_far(tworoom_data, demonst
     assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead", "paced"]
     assert [stage.name for stage in methods[1].stages()] == ["teach", "represent", "objects", "control"]
     assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
+
+    monkeypatch.setattr("hijp.recipe.config._PLENTY_CHUNKS", 50)
+    monkeypatch.setattr("hijp.recipe.config._cameras_stand_still", lambda _: True)
+    config = agent(demonstrations).config
+    assert config.object_size and config.end_share
+    batch, _ = draw(demonstrations)
+    assert batch.shown_goals.equal(batch.goals)
 
 
 def random_moves(folder, **settings):

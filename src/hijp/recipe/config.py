@@ -120,9 +120,10 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
             choose(f"{alike:.0%} of the episodes end alike, as demonstrations do", end_share=end_share)
         else:
             choose(f"Only {alike:.0%} of the episodes end alike, as in play", end_share=0.0)
-        if alike < _DEMONSTRATIONS_ALIKE and chunks >= _PLAY_CHUNKS and _cameras_stand_still(dataset):
+        is_enough = chunks >= _PLAY_CHUNKS if alike < _DEMONSTRATIONS_ALIKE else is_plenty and tasks == 1
+        if is_enough and _cameras_stand_still(dataset):
             choose(
-                f"{chunks:,} chunks of play from fixed cameras are enough to plan far",
+                f"{chunks:,} chunks from fixed cameras are enough to plan far",
                 **_FOR_PLANNING_FAR,
                 steps=round(int(np.clip(55 * chunks ** (1 / 3), 1000, 6000)), -2),
                 control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),

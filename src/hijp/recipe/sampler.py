@@ -202,12 +202,15 @@ class Sampler:
         return torch.where(is_foreign, torch.cat([others, goals[count:]]), goals), is_foreign
 
     def _end_alike(self, own: Tensor, other: Tensor) -> Tensor:
-        """Whether frames (N,) are ends of one task that look alike. Until there are keypoints, all such ends do."""
-        timeline = self.timeline
+        """Whether frames (N,) are ends of one task that look alike. Until there are keypoints, all such ends do.
+
+        A log that is large enough for a projection can teach how its ends differ, so there none do.
+        """
+        timeline, may_stand_in = self.timeline, bool(self._config.end_share and not self._config.projected_size)
         are_ends = [(frames == timeline.last[frames]) & timeline.is_finished[frames] for frames in (own, other)]
         may_be = are_ends[0] & are_ends[1] & (timeline.labels[own] == timeline.labels[other])
-        if self.keypoints is None or not self._config.end_share:
-            return may_be & bool(self._config.end_share)
+        if self.keypoints is None or not may_stand_in:
+            return may_be & may_stand_in
         return may_be & ends_like(self.keypoints[timeline.outline(own)], self.keypoints[other])
 
     def _actions_toward(
