@@ -2,7 +2,7 @@
 
 import torch
 
-from hijp.encoders.objects import ObjectState, gap, object_loss
+from hijp.encoders.objects import ObjectState, gap, object_loss, settled
 
 
 def test_it_follows_the_block_and_not_the_robot():
@@ -22,3 +22,8 @@ def test_it_follows_the_block_and_not_the_robot():
         optimiser.step()
     gaps = [gap(network(first), network(first + 0.5 * step)).median() for step in torch.eye(4)]
     assert min(gaps[2:]) > 5 * max(gaps[:2])
+
+
+def test_a_goal_whose_objects_are_in_place_asks_only_for_the_rest():
+    goals, states = torch.tensor([[0.0, 5], [0, 5]]), torch.tensor([[0.01, 1, 9], [1, 1, 9]])
+    torch.testing.assert_close(settled(goals, states, 1), torch.tensor([[0.01, 5], [0, 5]]))

@@ -86,10 +86,12 @@ def test_labels_count_alike_and_a_goal_never_comes_from_another_label(tmp_path):
     assert 0.25 < (episodes[2 * COUNT :] != episodes[:COUNT]).mean() < 0.5  # A label's goal is another episode's end.
 
 
-@pytest.mark.parametrize("are_one_task", [False, True])
-def test_toward_the_end_of_another_task_the_target_is_rest(tmp_path, are_one_task):
-    there = np.linspace(0, 1, STEPS + 1)
-    paths, labels = [there] * 6 + [there if are_one_task else there[::-1]] * 6, ["one"] * 6 + ["other"] * 6
+@pytest.mark.parametrize(("end_alike", "episodes"), [(False, 6), (True, 6), (True, 12)])
+def test_toward_the_end_of_another_task_the_target_is_rest(tmp_path, end_alike, episodes):
+    """An arm ends in nearly the same place whether it opens or closes a window, so only rare labels count as one."""
+    there, are_one_task = np.linspace(0, 1, STEPS + 1), end_alike and episodes == 6
+    paths = [there] * episodes + [there if end_alike else there[::-1]] * episodes
+    labels = ["one"] * episodes + ["other"] * episodes
     dataset = write(tmp_path, paths, extras=[{"label": label} for label in labels])
     places = torch.tensor(np.concatenate([paths[episode] for episode in dataset.splits.train]))
     batch, targets = draw(dataset, keypoints=places[:, None])
@@ -98,6 +100,16 @@ def test_toward_the_end_of_another_task_the_target_is_rest(tmp_path, are_one_tas
     assert is_foreign.any() != are_one_task and is_foreign.mean() < 0.1
     np.testing.assert_allclose(targets[is_foreign, :, 0], 0, atol=1e-4)
     assert batch.is_taught[is_foreign, 0].all() and (batch.chunks_to_go[is_foreign] > HORIZON_CHUNKS).all()
+
+
+def test_the_other_task_is_one_that_starts_in_a_like_scene(tmp_path):
+    ways = {"open": (0, 0.9), "close": (0.1, 1), "elsewhere": (0.8, 0.2)}
+    paths = [np.linspace(*way, STEPS + 1) for way in ways.values() for _ in range(12)]
+    dataset = write(tmp_path, paths, extras=[{"label": label} for label in ways for _ in range(12)])
+    places = torch.tensor(np.concatenate([paths[episode] for episode in dataset.splits.train]))
+    batch, _ = draw(dataset, keypoints=places[:, None])
+    shown = np.array(dataset.labels)[dataset.label_numbers[episodes_of(dataset, batch.views[0])]]
+    assert set(shown[batch.goals][shown[: 2 * COUNT] == "open"]) == {"open", "close"}
 
 
 @pytest.mark.parametrize("finishes", [False, True])

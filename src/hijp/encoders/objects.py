@@ -50,11 +50,21 @@ def object_loss(states: Tensor, is_soon: Tensor) -> Tensor:
 
 
 def gap(first: Tensor, second: Tensor) -> Tensor:
-    """The root mean square difference (B, 1) of rows (B, n)."""
-    return (first - second).square().mean(1, keepdim=True).sqrt()
+    """The root mean square difference (..., 1) of rows (..., n)."""
+    return (first - second).square().mean(-1, keepdim=True).sqrt()
 
 
 def objects_of(goal: Tensor, state: Tensor, object_size: int) -> Tensor:
     """A goal (..., D) that asks only for its object state. All else in it is as in the present `state` (..., S)."""
     objects = goal[..., :object_size].expand(*state.shape[:-1], -1)
     return torch.cat([objects, state[..., object_size : goal.shape[-1]]], -1)
+
+
+def settled(goal: Tensor, state: Tensor, object_size: int, tolerance: Tensor | float = IN_PLACE) -> Tensor:
+    """A goal (..., D) that takes the object state of `state` (..., S) if that is near its own.
+
+    The policy then knows to leave the objects alone, and only to pose the robot.
+    """
+    wanted, present = goal[..., :object_size], state[..., :object_size]
+    objects = present.where(gap(wanted, present) < tolerance, wanted)
+    return torch.cat([objects, goal[..., object_size:].expand(*objects.shape[:-1], -1)], -1)

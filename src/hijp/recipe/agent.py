@@ -23,7 +23,7 @@ from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
 from hijp.encoders.keypoints import KeypointEncoder
-from hijp.encoders.objects import object_loss, objects_of
+from hijp.encoders.objects import object_loss, objects_of, settled
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Approach, EncodedTransitions, MomentTransitions, Transitions
 from hijp.methods.config import Config
@@ -245,7 +245,12 @@ class Agent(Method):
 
     def _as_asked(self, goals: Tensor, latents: Tensor, objects_only: Tensor) -> Tensor:
         size = self.config.object_size
-        return objects_of(goals, latents, size).where(objects_only[:, None], goals) if size else goals
+        if not size:
+            return goals
+        return objects_of(goals, latents, size).where(objects_only[:, None], self._settled(goals, latents))
+
+    def _settled(self, goal: Tensor, state: Tensor) -> Tensor:
+        return settled(goal, state, size) if (size := self.config.object_size) else goal
 
     def read(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Keypoints and strangeness. A frozen trunk's views are its features in bfloat16, and else they are pixels."""
@@ -302,11 +307,11 @@ class Agent(Method):
 
     def act(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
         """The next chunk (..., C) on the way to the goal."""
-        return self.policy.next_chunk(state, goal, chunks_to_go).likeliest()
+        return self.policy.next_chunk(state, self._settled(goal, state), chunks_to_go).likeliest()
 
     def arrival(self, latent: Tensor, goal: Tensor) -> Tensor:
         """The chances (B, n) that the goal is 0, 1, … chunks away, and last that it is further."""
-        return self.distance(latent, goal).softmax(-1)
+        return self.distance(latent, self._settled(goal, latent)).softmax(-1)
 
     def decider(self, planner: Planner) -> Decider:
         reached_chance = self.config.reached_chance or float(self.reached_chance)

@@ -27,7 +27,7 @@ HORIZON_CHUNKS = 15
 _PLENTY_CHUNKS, _PLAY_CHUNKS, _SMALL_PICTURE_PX = 30_000, 10_000, 64
 _STILL_SHARE, _STILL_LEVELS, _COMPARED_FRAMES = 0.7, 12, 32
 _EPISODES_TO_READ_GOALS = 40  # With far fewer, a goal's keypoints mostly tell the policy which episode to repeat.
-_EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
+EPISODES_A_TASK = 8  # Labels with fewer are more likely other words for one task.
 _MANY_TASKS = 5
 _DEMONSTRATIONS_ALIKE = 0.5  # A quarter of unrelated episodes end alike by chance.
 
@@ -111,7 +111,7 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
     train = dataset.splits.train
     chunks = int(dataset.index["steps"][train].sum()) // dataset.metadata.chunk_steps
     labels = np.unique(dataset.label_numbers[train[dataset.is_demonstration[train]]])
-    tasks = max(1, min(len(labels), len(train) // _EPISODES_A_TASK))
+    tasks = max(1, min(len(labels), len(train) // EPISODES_A_TASK))
     is_plenty, has_many_tasks = chunks >= tasks * _PLENTY_CHUNKS, tasks >= _MANY_TASKS
     if None in (config.end_share, config.components):
         alike = share_ending_alike(dataset)

@@ -1,16 +1,17 @@
-"""The planner for play: choose what to head for, let the policy propose chunks, and score where each would lead.
+"""The planner for far goals: choose what to head for, let the policy propose chunks, and score where each would lead.
 
 It neither samples nor iterates. With one mixture component and no object state it would be `planning.paced`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from hijp.encoders.objects import IN_PLACE, gap, objects_of
+from hijp.encoders.objects import IN_PLACE, gap, objects_of, settled
 from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Proposal, Query
 from hijp.planning.paced import quantile
 from hijp.recipe.config import HORIZON_CHUNKS
@@ -32,6 +33,11 @@ class Memory(NamedTuple):
     stalls: Tensor  # plans in a row that found the picture as it was one or two plans before
     latent: Tensor
     latent_before: Tensor
+
+    @property
+    def tolerance(self) -> Tensor:
+        """Each miss loosens what counts as in place, because a goal in other light never matches exactly."""
+        return IN_PLACE * (1 + self.misses / 2)
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,7 @@ class LookaheadPlanner(GraphPlanner):
             Memory(*stored.split(self._columns, 1)), latent, query.goal, query.arrival
         )
         memory = _count_stalls(memory, latent, arrival)
-        horizon, is_whole = quantile(arrival[:, :-1], self.pace), memory.heads_for_picture > 0
-
-        def target(state: Tensor) -> Tensor:
-            return query.goal.where(is_whole, objects_of(query.goal, state, self.object_size))
+        horizon, target = quantile(arrival[:, :-1], self.pace), partial(self._target, memory, query.goal)
 
         def propose(state: Tensor, chunks_taken: int) -> Mixture:
             mixture = self.policy.next_chunk(state, target(state), (horizon - chunks_taken).clamp(min=1))
@@ -97,20 +100,24 @@ class LookaheadPlanner(GraphPlanner):
         """Keep a target until it is reached or overdue. The tensor is the arrival at the target that it now has.
 
         The whole picture is the quicker way to a goal like the log's. Otherwise the objects go first, since the log
-        seldom shows the robot where a user's goal happens to. Each miss loosens what counts as in place, because a goal
-        in other light never matches exactly.
+        seldom shows the robot where a user's goal happens to.
         """
         objects_gap = gap(latent[:, : self.object_size], goal[:, : self.object_size])
         had_picture, is_overdue = memory.heads_for_picture > 0, memory.chunks_left <= 0
-        is_in_place = objects_gap < IN_PLACE * (1 + memory.misses / 2)
+        is_in_place = objects_gap < memory.tolerance
         chooses = is_overdue | (is_in_place & ~had_picture)
         takes_picture = is_in_place | ((arrival[:, -1:] < 0.5) & ~had_picture)
         has_picture = (chooses & takes_picture) | (~chooses & had_picture)
-        arrival = arrival.where(has_picture, self.arrival(latent, objects_of(goal, latent, self.object_size)))
+        memory = memory._replace(heads_for_picture=has_picture.float())
+        arrival = self.arrival(latent, self._target(memory, goal, latent))
         deadline = _DEADLINE_MARGIN * _expected_chunks(arrival)[:, None] + _SPARE_CHUNKS
         misses = torch.where(objects_gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0)
         chunks_left = torch.where(chooses, deadline, memory.chunks_left) - 1
-        return memory._replace(heads_for_picture=has_picture.float(), chunks_left=chunks_left, misses=misses), arrival
+        return memory._replace(chunks_left=chunks_left, misses=misses), arrival
+
+    def _target(self, memory: Memory, goal: Tensor, state: Tensor) -> Tensor:
+        picture = settled(goal, state, self.object_size, memory.tolerance)
+        return picture.where(memory.heads_for_picture > 0, objects_of(goal, state, self.object_size))
 
 
 def _count_stalls(memory: Memory, latent: Tensor, arrival: Tensor) -> Memory:

@@ -10,7 +10,7 @@ from hijp.core.specs import DataSpec
 from hijp.encoders.objects import IN_PLACE, gap
 from hijp.methods.batches import EncodedTransitions, MomentTransitions, Transitions
 from hijp.nets.chance import Chance
-from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
+from hijp.recipe.config import EPISODES_A_TASK, HORIZON_CHUNKS, RecipeConfig
 from hijp.recipe.endings import ends_like
 from hijp.recipe.timeline import Timeline
 
@@ -186,8 +186,9 @@ class Sampler:
     def _or_foreign(self, goals: Tensor, anchors: Tensor, is_end: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
         """Put another task's end in the place of a few, and tell which. The policy is to rest there.
 
-        Otherwise it would learn to do whatever the scene suggests, whichever goal it is given. The end is of a scene
-        like the anchor's, but unlike its own episode's end. Where that task can be done, its demonstrations prevail.
+        Otherwise it would learn to do whatever the scene suggests, whichever goal it is given. The end is of an
+        episode that starts like the anchor's. Where that task can be done, its demonstrations prevail. A rare label
+        may be other words for the anchor's task, so there the two episodes must also end unlike.
         """
         timeline, keypoints, ends = self.timeline, self.keypoints, self.timeline.demonstration_ends
         if keypoints is None or timeline.tasks < 2:
@@ -195,9 +196,10 @@ class Sampler:
         count = int(_FOREIGN_SHARE * (self._config.end_share or 0) * len(goals))  # `_goals` puts the ends first.
         anchors, drawn = anchors[:count], ends[chance.below(len(ends), count, _FOREIGN_CANDIDATES)]
         is_own = timeline.labels[drawn] == timeline.labels[anchors, None]
-        gaps = (keypoints[drawn] - keypoints[anchors, None]).abs().sum(2).masked_fill(is_own, torch.inf)
-        others = drawn.gather(1, gaps.argmin(1, keepdim=True))[:, 0]
-        is_unlike = ~is_own.all(1) & ~ends_like(keypoints[timeline.outline(anchors)], keypoints[others])
+        gaps = (keypoints[timeline.first[drawn]] - keypoints[timeline.first[anchors], None]).abs().sum(2)
+        others = drawn.gather(1, gaps.masked_fill(is_own, torch.inf).argmin(1, keepdim=True))[:, 0]
+        is_rare = timeline.peers[anchors, 1].minimum(timeline.peers[others, 1]) < EPISODES_A_TASK
+        is_unlike = ~is_own.all(1) & ~(is_rare & ends_like(keypoints[timeline.outline(anchors)], keypoints[others]))
         is_foreign = is_end & F.pad(is_unlike & timeline.is_finished[anchors], (0, len(goals) - count))
         return torch.where(is_foreign, torch.cat([others, goals[count:]]), goals), is_foreign
 
