@@ -228,7 +228,8 @@ class Agent(Method):
         shown_goals = self._as_asked(shown_goals, latents[: 2 * count], batch.objects_only)
         horizons = batch.chunks_to_go.clamp(min=1) * batch.is_timed
         anchors = states[: 2 * count] + F.pad(batch.strays, (size, 0))
-        mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons), anchors)
+        before = latents[:count].repeat(2, 1)  # Half of the anchors seem to stand still, as a robot does at first.
+        mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons, before), anchors)
         weights = batch.is_taught * self.policy.error_weights * (2 * count / batch.is_taught.sum().clamp(min=1))
         losses = {"inverse": mixture.loss(((mixture.actions - batch.actions[:, None]).abs() * weights[:, None]).sum(2))}
 

@@ -64,22 +64,22 @@ class LookaheadPlanner(GraphPlanner):
         assert query.arrival is not None
         state, latent = query.latent, query.latent[:, : self.latent_size]
         stored = latent.new_zeros(latent.shape[0], self.memory_size) if query.memory is None else query.memory
-        memory, arrival = self._choose_target(
-            Memory(*stored.split(self._columns, 1)), latent, query.goal, query.arrival
-        )
+        last = Memory(*stored.split(self._columns, 1))
+        before = last.latent.where(last.latent.abs().sum(1, keepdim=True) > 0, latent)
+        memory, arrival = self._choose_target(last, latent, query.goal, query.arrival)
         memory = _count_stalls(memory, latent, arrival)
         horizon, target = quantile(arrival[:, :-1], self.pace), partial(self._target, memory, query.goal)
 
-        def propose(state: Tensor, chunks_taken: int) -> Mixture:
-            mixture = self.policy.next_chunk(state, target(state), (horizon - chunks_taken).clamp(min=1))
+        def propose(before: Tensor, state: Tensor, chunks_taken: int) -> Mixture:
+            mixture = self.policy.next_chunk(state, target(state), (horizon - chunks_taken).clamp(min=1), before)
             return mixture._replace(actions=self.bounds.clip(mixture.actions))
 
         # Each component's chunk begins a rollout (K, B, S), which goes on as the policy likes best.
-        proposed = propose(state, 0)
+        proposed = propose(before, state, 0)
         first_chunks = proposed.actions.transpose(0, 1)
-        ends = self.predictor(state.expand(self.policy.components, -1, -1), first_chunks)
+        before, ends = state, self.predictor(state.expand(self.policy.components, -1, -1), first_chunks)
         for chunks_taken in range(1, _LOOKAHEAD_CHUNKS):
-            ends = self.predictor(ends, propose(ends, chunks_taken).likeliest())
+            before, ends = ends, self.predictor(ends, propose(before, ends, chunks_taken).likeliest())
         chunks_to_go = _expected_chunks(self.arrival(ends[..., : self.latent_size], target(ends))).transpose(0, 1)
         is_unlearnt = proposed.log_chances < _LEAST_LOG_CHANCE
         costs = chunks_to_go - _CHUNKS_A_NAT * proposed.log_chances + _FURTHER_CHUNKS * is_unlearnt
@@ -92,7 +92,7 @@ class LookaheadPlanner(GraphPlanner):
             return Proposal(chunks[0][:, None], 1, transitions, memory=remembered)
         states = [state, self.predictor(state, chunks[0])]
         for chunks_taken in range(1, query.wanted_chunks):
-            chunks.append(propose(states[-1], chunks_taken).likeliest())
+            chunks.append(propose(states[-2], states[-1], chunks_taken).likeliest())
             states.append(self.predictor(states[-1], chunks[-1]))
         return Proposal(torch.stack(chunks, 1), 1, transitions + len(chunks), torch.stack(states, 1), memory=remembered)
 

@@ -12,7 +12,7 @@ from hijp.nets.mlp import ResidualMlp, direction_of, log_distance
 from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
 
 _LEAST_WEIGHT, _FIRST_OFFSET_SHARE = 0.05, 0.2
-_ABSOLUTE_SHARE, _POSE_GAIN = 0.5, 3.0
+_ABSOLUTE_SHARE, _POSE_GAIN, _MOTION_GAIN = 0.5, 3.0, 3.0
 _SOFTNESS = 0.05  # The error that halves a component's likelihood, roughly.
 
 
@@ -50,7 +50,7 @@ class Policy(nn.Module):
         self._joints, self._reading_size = space.size, spec.reading_size
         self._goal_weight, self._is_relative = config.goal_weight or 0.0, bool(space.relative)
         inputs = 3 * scene_size + (2 if self._is_relative else 3) * spec.reading_size
-        inputs += self._object_size + 2 if self._object_size else 0
+        inputs += self._object_size + 2 + scene_size if self._object_size else 0
         width = config.width or 0
         self.mlp = ResidualMlp(inputs, width, config.blocks, self.components * (self._size + 1) - 1)
         if self.components > 1:
@@ -75,8 +75,14 @@ class Policy(nn.Module):
         for name, values in {"gains": gains, "error_weights": error_weights, "pull": absolute_share * sizes}.items():
             self.register_buffer(name, torch.tensor(values.ravel(), dtype=torch.float32), persistent=False)
 
-    def forward(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Tensor:
-        """States (..., D + R) and goals (..., D) to `mixture`'s input. `chunks_to_go` (...,) is 0 if not known."""
+    def forward(
+        self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None, before: Tensor | None = None
+    ) -> Tensor:
+        """States (..., D + R) and goals (..., D) to `mixture`'s input. `chunks_to_go` (...,) is 0 if not known.
+
+        `before` is the latent a chunk earlier. Only a policy that plans far reads it: it then carries on round an
+        object, where it would otherwise dither. With few episodes it would learn to copy its own motion.
+        """
         size, latent_size = self._scene_size, goal.shape[-1]
         scene, pictured_pose, readings = state[..., :size], state[..., size:latent_size], state[..., latent_size:]
         difference, goal_pose = goal[..., :size] - scene, goal[..., size:]
@@ -88,6 +94,7 @@ class Policy(nn.Module):
         if self._object_size:
             objects, rest = difference.split([self._object_size, size - self._object_size], -1)
             inputs += [direction_of(objects), log_distance(objects, 1e-3), log_distance(rest, 1e-4)]
+            inputs.append(_MOTION_GAIN * (scene - (state if before is None else before)[..., :size]))
         horizon = self.horizons.weight[0] if chunks_to_go is None else self.horizons(chunks_to_go)
         return self.mlp(torch.cat(inputs, -1), horizon)
 
@@ -100,6 +107,8 @@ class Policy(nn.Module):
             actions = actions - self.pull * position.tile(self._size // self._joints)
         return Mixture(actions, F.pad(outputs, (0, 1))[..., count:].log_softmax(-1))
 
-    def next_chunk(self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None) -> Mixture:
-        mixture = self.mixture(self(state, goal, chunks_to_go), state)
+    def next_chunk(
+        self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None, before: Tensor | None = None
+    ) -> Mixture:
+        mixture = self.mixture(self(state, goal, chunks_to_go, before), state)
         return mixture._replace(actions=mixture.actions[..., : self._chunk_size])
