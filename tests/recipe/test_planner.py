@@ -17,7 +17,7 @@ class FixedPolicy:
 
     components = len(MOVES)
 
-    def next_chunk(self, state, goal, chunks_to_go):
+    def next_chunk(self, state, goal, chunks_to_go, before):
         rows = state.shape[:-1]
         return Mixture(MOVES.expand(*rows, -1, -1), torch.tensor([0.5, 0.25, 0.24, 0.01]).log().expand(*rows, -1))
 
@@ -75,3 +75,16 @@ def test_a_mixture_loses_nothing_for_a_far_component_and_with_one_is_the_mean_er
     errors = torch.tensor([[0.2, 3.0], [3.0, 0.4]])
     assert Mixture(None, torch.zeros(2, 1)).loss(errors[:, :1]) == errors[:, 0].mean()
     assert 0.3 < Mixture(None, torch.full((2, 2), 0.5).log()).loss(errors) < 0.35
+
+
+def test_the_policy_is_told_the_latent_of_the_plan_before(monkeypatch):
+    told, next_chunk = [], FixedPolicy.next_chunk
+
+    def recording(policy, state, goal, chunks_to_go, before):
+        if state.ndim == 2:
+            told.append(before[0].tolist())
+        return next_chunk(policy, state, goal, chunks_to_go, before)
+
+    monkeypatch.setattr(FixedPolicy, "next_chunk", recording)
+    plans([[4.0, 1], [3, 2], [2, 2]], [1.0, 3])
+    assert told == [[4, 1], [4, 1], [3, 2]]
