@@ -7,7 +7,7 @@ import torch
 from batches import build, reached, windows
 
 from hijp.methods.batches import goal_frames
-from hijp.nets.sigreg import random_directions, sigreg
+from hijp.nets.sigreg import sigreg
 
 
 @pytest.mark.parametrize(
@@ -63,11 +63,11 @@ def test_without_the_inverse_loss_the_planner_is_cem():
 
 def test_sigreg_equals_its_slow_formula_even_under_bfloat16():
     generator = torch.Generator().manual_seed(0)
-    latents, directions = 2 * torch.randn(7, 3, 5, generator=generator), random_directions(5, 4, generator)
+    latents, directions = 2 * torch.randn(7, 3, 5, generator=generator), torch.randn(5, 4, generator=generator)
     statistics = []
     for time in range(3):
         for direction in directions.T:
-            points = (latents[:, time] @ direction).tolist()
+            points = (latents[:, time] @ direction / direction.norm()).tolist()
             heights = []
             for t in np.linspace(0, 3, 17):
                 empirical, gaussian = sum(cmath.exp(1j * t * x) for x in points) / 7, math.exp(-t * t / 2)
@@ -75,7 +75,6 @@ def test_sigreg_equals_its_slow_formula_even_under_bfloat16():
             statistics.append(2 * 7 * (sum(heights) - (heights[0] + heights[-1]) / 2) * 3 / 16)
     with torch.autocast("cpu", torch.bfloat16):
         assert sigreg(latents, directions, 17).item() == pytest.approx(np.mean(statistics), rel=1e-5)
-    torch.testing.assert_close(directions.norm(dim=0), torch.ones(4))
 
 
 @pytest.mark.parametrize("length", [16, 6])

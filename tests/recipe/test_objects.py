@@ -2,12 +2,13 @@
 
 import torch
 
-from hijp.encoders.objects import ObjectState, gap, object_loss, settled
+from hijp.encoders.objects import gap, object_loss, settled
+from hijp.nets.mlp import ResidualMlp
 
 
 def test_it_follows_the_block_and_not_the_robot():
     torch.manual_seed(0)
-    network, count = ObjectState(4, 3), 128
+    network, count = ResidualMlp(4, 128, 2, 3), 128
     optimiser = torch.optim.Adam(network.parameters(), 3e-3, fused=True)
 
     def moved(places, size, is_pushed):

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from hijp.encoders.objects import objects_of
 from hijp.planning.base import Bounds, Query
 from hijp.recipe.config import HORIZON_CHUNKS
-from hijp.recipe.planner import LookaheadPlanner
+from hijp.recipe.planner import LookaheadPlanner, Memory
 from hijp.recipe.policy import Mixture
 
 MOVES = torch.tensor([[0.0, 1], [1, 0], [-1, 0], [0, -1]])
@@ -27,20 +27,43 @@ def arrival(latent, goal):
     return F.one_hot(chunks, HORIZON_CHUNKS + 2).float()
 
 
-def plans(states, goal):
-    """For each state in turn, the move and whether it heads for the whole picture."""
-    bounds = Bounds(-torch.ones(2), torch.ones(2))
-    planner, memory, goal = (
-        LookaheadPlanner(FixedPolicy(), torch.add, arrival, bounds, 0.25, 2, 1),
-        None,
-        torch.tensor([goal]),
-    )
-    found = []
+def waypoints(objects, wanted, rank):
+    """The best lies 4 to the right, the next best 5, and so on."""
+    return objects + 4 + rank.floor()
+
+
+def memories(states, goal):
+    """For each state in turn, the move and the planner's memory."""
+    bounds, goal = Bounds(-torch.ones(2), torch.ones(2)), torch.tensor([goal])
+    planner, memory = LookaheadPlanner(FixedPolicy(), torch.add, arrival, waypoints, bounds, 0.25, 2, 1), None
     for state in torch.tensor(states)[:, None]:
         proposal = planner(Query(state, goal, (), arrival=arrival(state, goal), wanted_chunks=1, memory=memory))
         memory = proposal.memory
-        found.append((proposal.chunks[0, 0].tolist(), bool(memory[0, 0])))
-    return found
+        yield proposal.chunks[0, 0].tolist(), Memory(*memory[0].split(planner._columns))
+
+
+def plans(states, goal):
+    """For each state in turn, the move and whether it heads for the whole picture."""
+    return [(move, bool(memory.heads_for_picture)) for move, memory in memories(states, goal)]
+
+
+def aims(places, goal):
+    """The waypoint for each place of the object in turn, while the robot wanders."""
+    states = [[float(place), step % 3] for step, place in enumerate(places)]
+    return [memory.waypoint.item() for _, memory in memories(states, [goal, 30.0])]
+
+
+def test_it_keeps_a_waypoint_until_the_objects_rest_again_and_then_heads_for_a_near_goal_itself():
+    assert aims([21, 22, 25, 25, 15, 15], 1) == [25, 25, 25, 29, 29, 1]
+
+
+def test_a_proposal_on_the_straight_way_is_no_waypoint():
+    assert aims([21], 60) == [60]
+
+
+def test_a_waypoint_that_has_failed_twice_gives_way_to_the_next_best():
+    found = aims([30] * 20, 1)
+    assert found == [34] * 18 + [35] * 2
 
 
 def test_it_takes_the_component_that_leads_nearest_and_not_the_likeliest():
@@ -68,7 +91,7 @@ def test_where_nothing_changes_it_tries_the_other_components_unless_it_has_arriv
 
 
 def test_a_goal_for_the_objects_alone_takes_all_else_from_the_present():
-    assert objects_of(torch.tensor([1.0, 2, 3]), torch.tensor([4.0, 5, 6, 7]), 1).tolist() == [1, 5, 6]
+    assert objects_of(torch.tensor([1.0]), torch.tensor([4.0, 5, 6])).tolist() == [1, 5, 6]
 
 
 def test_a_mixture_loses_nothing_for_a_far_component_and_with_one_is_the_mean_error():

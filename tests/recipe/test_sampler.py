@@ -11,10 +11,12 @@ from hijp.recipe.agent import Agent
 from hijp.recipe.config import HORIZON_CHUNKS
 from hijp.recipe.endings import ends_like, share_ending_alike
 from hijp.recipe.sampler import Sampler
+from hijp.recipe.stretches import Stretches
 from hijp.recipe.timeline import Timeline
 from hijp.training.networks import new_method
 
 CPU, COUNT, STEPS = torch.device("cpu"), 400, 40
+FAR = {"projected_size": 4, "object_size": 1}
 
 
 def write(folder, places, size=16, extras=None, **options):
@@ -164,7 +166,7 @@ def test_only_a_large_log_from_a_fixed_camera_plans_far(tworoom_data, demonstrat
     monkeypatch.setattr("hijp.recipe.config._PLAY_CHUNKS", 50)
     methods = [agent(dataset) for dataset in (demonstrations, play, sweeping)]
     assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead", "paced"]
-    assert [stage.name for stage in methods[1].stages()] == ["teach", "represent", "objects", "control"]
+    assert [stage.name for stage in methods[1].stages()] == ["teach", "represent", "propose", "control"]
     assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
 
     monkeypatch.setattr("hijp.recipe.config._PLENTY_CHUNKS", 50)
@@ -187,7 +189,7 @@ def random_moves(folder, **settings):
 
 
 def test_a_goal_part_of_the_way_to_the_next_frame_takes_that_part_of_the_speeds(tmp_path, demonstrations):
-    moves, sampler, space = random_moves(tmp_path, projected_size=4)
+    moves, sampler, space = random_moves(tmp_path, **FAR)
     batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU), EncodedTransitions)
     is_part_way = batch.goal_shares[:, 0] < 1
     anchors, shares = batch.views[0][: 2 * COUNT][is_part_way], batch.goal_shares[is_part_way].numpy()
@@ -196,12 +198,13 @@ def test_a_goal_part_of_the_way_to_the_next_frame_takes_that_part_of_the_speeds(
     np.testing.assert_allclose(speeds, shares * moves[anchors[:, None].numpy() + np.arange(2), 0], atol=1e-4)
     np.testing.assert_array_equal(batch.chunks_to_go[is_part_way], shares[:, 0] > 0.5)
     # A position that no reading reports has no such part.
-    assert (draw(demonstrations, kind=EncodedTransitions, projected_size=4)[0].goal_shares == 1).all()
+    assert (draw(demonstrations, kind=EncodedTransitions, **FAR)[0].goal_shares == 1).all()
 
 
 def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
     moves, sampler, space = random_moves(tmp_path)
-    sampler.find_idle_ways(torch.arange(STEPS + 1.0).clamp(min=20)[:, None])  # The object moves from step 20 on.
+    objects = torch.arange(STEPS + 1.0).clamp(min=20)[:, None]  # The object moves from step 20 on.
+    sampler.stretches = Stretches.of(sampler.timeline, objects)
     batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
     anchors, goals = batch.views[0][: 2 * COUNT], batch.views[0][batch.goals]
     is_retraced = goals < anchors
@@ -209,6 +212,24 @@ def test_stretches_in_which_the_objects_rest_are_also_retraced(tmp_path):
     undone = batch.actions[is_retraced, :2].numpy() * space.scale + space.mean
     np.testing.assert_allclose(undone, -moves[anchors[is_retraced, None].numpy() + np.arange(-2, 0), 0], atol=1e-4)
     assert (batch.chunks_to_go[is_retraced] == (anchors - goals)[is_retraced] // 2).all()
+
+
+def test_a_move_ends_where_the_objects_next_rest_and_is_a_goal_for_them_alone(tmp_path):
+    _, sampler, _ = random_moves(tmp_path)
+    places = np.interp(np.arange(STEPS + 1), [6, 10, 20, 26], [0, 4, 4, 10])  # Two moves, with rests around them.
+    sampler.stretches = stretches = Stretches.of(sampler.timeline, torch.tensor(places)[:, None])
+    assert stretches.next_rest[[0, 8, 10, 22, 30]].tolist() == [10, 10, 26, 26, STEPS]
+    moves = stretches.moves(torch.zeros(COUNT, dtype=torch.long), Chance(0, CPU))
+    assert [each.unique().tolist() for each in vars(moves).values()] == [[0], [4], [10], [4, 10]]
+    batch = sampler.draw(COUNT, lambda frames, *_: [frames], Chance(0, CPU))
+    anchors, goals, is_move = (each[COUNT : 2 * COUNT] for each in (batch.views[0], batch.goals, batch.objects_only))
+    assert is_move.sum() > COUNT / 8 and batch.views[0][goals[is_move]].equal(stretches.next_rest[anchors[is_move]])
+
+
+def test_planning_far_needs_both_of_its_sizes(demonstrations):
+    for settings in ({"projected_size": 4}, {"object_size": 2}):
+        with pytest.raises(hijp.HijpError, match="needs both"):
+            agent(demonstrations, **settings)
 
 
 def test_the_rules_follow_from_the_data_and_give_way_to_the_user(demonstrations, tmp_path):

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 import hijp
 from hijp.nets.chance import Chance, Draw
 from hijp.recipe.agent import Agent
-from hijp.recipe.sampler import Sampler
+from hijp.recipe.stretches import Stretches
 from hijp.training import transitions
 from hijp.training.networks import new_method
 from hijp.training.optimiser import Optimiser
@@ -60,7 +60,7 @@ def test_every_stage_steps_on_a_device_that_holds_no_values(rig_data, monkeypatc
     monkeypatch.setattr(transitions, "spare_bytes", lambda _: math.inf)
     monkeypatch.setattr(transitions, "_DEVICE_PIXELS_AT_ONCE", 1 << 40)
     ways = torch.zeros(9, 2, dtype=torch.long, device=META)  # Finding them reads values, once, before the stage.
-    monkeypatch.setattr(Sampler, "find_idle_ways", lambda sampler, _: setattr(sampler, "_idle_ways", ways))
+    monkeypatch.setattr(Stretches, "of", lambda timeline, objects: Stretches(objects, ways, timeline.last))
     source = TransitionSource(method, dataset, 0)
     for stage in method.stages():
         stepper, draws = Stepper(method, stage, 0, False), TransitionBatches(stage, source).for_steps(0, range(3))

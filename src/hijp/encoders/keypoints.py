@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hijp.encoders.objects import ObjectState
 from hijp.encoders.palette import Palette
 from hijp.encoders.projection import Projection
 from hijp.encoders.teacher import CELLS, Teacher, sharpened
@@ -124,9 +123,8 @@ class KeypointEncoder(FrameEncoder):
         self.scene_size = object_size + (projected_size or keypoint_size)
         self.latent_size = self.scene_size + readings
         self.proprioception = ResidualMlp(keypoint_size, 4 * width, 1, readings) if readings else None
-        self.projection = Projection(cameras, readouts[0].size, projected_size) if projected_size else None
-        self.teacher = Teacher(cameras * colours, projected_size, chunk_size) if projected_size else None
-        self.objects = ObjectState(self.scene_size - object_size, object_size) if object_size else None
+        self.projection = Projection(cameras, readouts[0].size, self.scene_size) if projected_size else None
+        self.teacher = Teacher(cameras * colours, projected_size, object_size, chunk_size) if projected_size else None
         self.register_buffer("strangeness_limit", torch.tensor(1.0))
 
     @torch.no_grad()
@@ -171,8 +169,6 @@ class KeypointEncoder(FrameEncoder):
         """Keypoints (N, V, K) to latents (N, D), from the cameras that are `shown` (N, V)."""
         flat = (keypoints if shown is None else keypoints * shown[..., None]).flatten(1)
         parts = [self.projection(keypoints, shown) if self.projection else flat]
-        if self.objects:
-            parts.insert(0, self.objects(parts[0].detach()))
         if self.proprioception:
             parts.append(self.proprioception(flat))
         return torch.cat(parts, 1)

@@ -1,31 +1,20 @@
-"""The object state: the part of a scene that stays where it is put, such as a block, but not the arm that moves it."""
+"""The object state: the part of a scene that stays where it is put, such as a block, but not the arm that moves it.
+
+It has unit variance, seldom changes and yet tells scenes apart. A robot is nearly always moving, and what it handles
+mostly rests, so no label is needed to separate them.
+"""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from hijp.nets.mlp import ResidualMlp, log_distance
+from hijp.nets.mlp import log_distance
 
 IN_PLACE = 0.05
 """Object states with less than this `gap` between them are the same."""
-_WIDTH = 128
+MOVED = 4 * IN_PLACE
 _LEAST_SQUARED_CHANGE, _LEAST_SQUARED_GAP = 3e-4, 1e-3
 _NEAR_SHARE = 0.01  # With nearer neighbours the state follows the robot too, since that alone tells them apart.
 _SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.15, 0.05
-
-
-class ObjectState(nn.Module):
-    """Latents (N, D) to object states (N, T) of unit variance, which seldom change and yet tell scenes apart.
-
-    A robot is nearly always moving, and what it handles mostly rests, so no label is needed to separate them.
-    """
-
-    def __init__(self, latent_size: int, size: int) -> None:
-        super().__init__()
-        self.size = size
-        self.mlp = ResidualMlp(latent_size, _WIDTH, 2, size)
-
-    def forward(self, latents: Tensor) -> Tensor:
-        return self.mlp(latents)
 
 
 def object_loss(states: Tensor, is_soon: Tensor) -> Tensor:
@@ -54,10 +43,9 @@ def gap(first: Tensor, second: Tensor) -> Tensor:
     return (first - second).square().mean(-1, keepdim=True).sqrt()
 
 
-def objects_of(goal: Tensor, state: Tensor, object_size: int) -> Tensor:
-    """A goal (..., D) that asks only for its object state. All else in it is as in the present `state` (..., S)."""
-    objects = goal[..., :object_size].expand(*state.shape[:-1], -1)
-    return torch.cat([objects, state[..., object_size : goal.shape[-1]]], -1)
+def objects_of(objects: Tensor, latent: Tensor) -> Tensor:
+    """A goal (..., D) that asks only for an object state (..., T). All else in it is as in the present `latent`."""
+    return torch.cat([objects.expand(*latent.shape[:-1], -1), latent[..., objects.shape[-1] :]], -1)
 
 
 def settled(goal: Tensor, state: Tensor, object_size: int, tolerance: Tensor | float = IN_PLACE) -> Tensor:

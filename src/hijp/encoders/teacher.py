@@ -1,64 +1,105 @@
-"""The paper's method on the colour moments of undisturbed pictures. Its latents are a `Projection`'s targets."""
+"""A small model of undisturbed pictures, which reads only their colour maps. A `Projection` distils its latents."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from hijp.encoders.objects import object_loss
 from hijp.nets.base import spread_out
 from hijp.nets.mlp import InverseHead, Predictor, ResidualMlp
 from hijp.nets.moments import FEATURES_PER_MAP, shape_features
+from hijp.nets.ranks import spread
+from hijp.nets.sigreg import KNOTS, sigreg
 
 CELLS = (16, 16)
-_WIDTH, _PREDICTOR_WIDTH = 128, 96
+LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 1.0, "sigreg": 0.16, "objects": 0.03, "decoding": 2.0}
+_LAYOUT_SIDE, _LAYOUT_GAIN, _LEAST_LAYOUT_DEVIATION = 8, 0.5, 0.03
+_WIDTH, _PREDICTOR_WIDTH, _DECODER_WIDTH = 128, 96, 64
 _FAINTEST_SHARE, _CLEAR_SHARE, _EMPTY_MASS = 0.02, 0.1, 1e-5  # The first two are shares of a cell.
 _LEAST_DEVIATION_SHARE = 0.05
+_LIMIT = 100.0  # Deviations of a summary, which keeps it finite in float16.
 
 
 class Teacher(nn.Module):
-    """The moments leave out the colours that are always there, and so follow what moves to a fraction of a pixel.
+    """It reads a *summary* of each map: moments, which follow what moves to a fraction of a pixel, and a coarse layout,
+    which keeps things of one colour apart.
 
-    They can be cached, so this learns from many times the frames that a stage on pictures can afford. Only training
-    needs it, so the camera may still move afterwards.
+    Summaries can be cached, so this learns from many times the frames that a stage on pictures can afford. Only
+    training needs it, so the camera may still move afterwards.
     """
 
     background: Tensor
     peaks: Tensor
-    moment_mean: Tensor
-    moment_scale: Tensor
+    summary_mean: Tensor
+    summary_scale: Tensor
 
-    def __init__(self, maps: int, size: int, chunk_size: int) -> None:
+    def __init__(self, maps: int, size: int, object_size: int, chunk_size: int) -> None:
         super().__init__()
-        self.mlp = ResidualMlp(maps * FEATURES_PER_MAP, _WIDTH, 1, size)
+        inputs = maps * (FEATURES_PER_MAP + _LAYOUT_SIDE**2)
+        self.mlp = ResidualMlp(inputs, _WIDTH, 1, size)
+        self.objects = ResidualMlp(size, _WIDTH, 2, object_size)
         self.head = InverseHead(size, chunk_size, _WIDTH, 2)
         self.predictor = Predictor(size, chunk_size, _PREDICTOR_WIDTH, 2)
+        self.decoder = ResidualMlp(size, _DECODER_WIDTH, 1, inputs)
         self.register_buffer("background", torch.zeros(maps, *CELLS))
         self.register_buffer("peaks", torch.ones(maps))
-        self.register_buffer("moment_mean", torch.zeros(maps * FEATURES_PER_MAP))
-        self.register_buffer("moment_scale", torch.ones(maps * FEATURES_PER_MAP))
+        self.register_buffer("summary_mean", torch.zeros(inputs))
+        self.register_buffer("summary_scale", torch.ones(inputs))
 
     @torch.no_grad()
     def calibrate(self, colours: Tensor) -> None:
         """From some frames' colour maps (N, maps, h, w)."""
         self.background.copy_(colours.median(0).values + _FAINTEST_SHARE)
         self.peaks.copy_((colours - self.background).relu().amax((2, 3)).mean(0))
-        deviations, means = torch.std_mean(moments := self.moments(colours), 0)
-        self.moment_mean.copy_(means)
-        self.moment_scale.copy_(deviations + _LEAST_DEVIATION_SHARE * deviations.mean() + 1e-6)
-        spread_out(self(moments), self.mlp.last)
+        moments, layout = self._moments(colours), _layout(colours)
+        moment_scale = moments.std(0) + _LEAST_DEVIATION_SHARE * moments.std(0).mean() + 1e-6
+        self.summary_scale.copy_(torch.cat([moment_scale, (layout.std(0) + _LEAST_LAYOUT_DEVIATION) / _LAYOUT_GAIN]))
+        self.summary_mean.copy_(torch.cat([moments, layout], 1).mean(0))
+        spread_out(self.mlp(self.summaries(colours).float()), self.mlp.last)
 
-    def moments(self, colours: Tensor) -> Tensor:
-        """Colour maps (N, maps, h, w) to (N, M). A faint colour counts for little, since it is mostly aliasing."""
+    def summaries(self, colours: Tensor) -> Tensor:
+        """Colour maps (N, maps, h, w) to standardised summaries (N, M), in float16."""
         with torch.autocast(colours.device.type, enabled=False):  # Central moments are small differences.
-            places = torch.linspace(-1, 1, side := CELLS[0], device=colours.device)
-            powers = torch.stack([places**power for power in range(4)]) / side
-            moving = sharpened((colours - self.background).relu(), self.peaks[:, None, None])
-            sums = (powers @ moving @ powers.T).flatten(2)
-            mass = sums[..., :1] + _EMPTY_MASS
-            moments = torch.cat([shape_features(sums / mass, (2 / side) ** 2), side * mass.sqrt()], -1)
-            return (moments * (self.peaks[:, None] / _CLEAR_SHARE).clamp(max=1).square()).flatten(1)
+            summaries = torch.cat([self._moments(colours), _layout(colours)], 1)
+            return ((summaries - self.summary_mean) / self.summary_scale).clamp(-_LIMIT, _LIMIT).half()
 
-    def forward(self, moments: Tensor) -> Tensor:
-        """Moments (N, M) to latents (N, size)."""
-        return self.mlp((moments - self.moment_mean) / self.moment_scale)
+    def _moments(self, colours: Tensor) -> Tensor:
+        """They leave out the colours that are always there. A faint one counts for little, as it is mostly aliasing."""
+        places = torch.linspace(-1, 1, side := CELLS[0], device=colours.device)
+        powers = torch.stack([places**power for power in range(4)]) / side
+        moving = sharpened((colours - self.background).relu(), self.peaks[:, None, None])
+        sums = (powers @ moving @ powers.T).flatten(2)
+        mass = sums[..., :1] + _EMPTY_MASS
+        moments = torch.cat([shape_features(sums / mass, (2 / side) ** 2), side * mass.sqrt()], -1)
+        return (moments * (self.peaks[:, None] / _CLEAR_SHARE).clamp(max=1).square()).flatten(1)
+
+    def forward(self, summaries: Tensor) -> Tensor:
+        """Summaries (N, M) to the object states and then the latents that they are read from."""
+        latents = self.mlp(summaries.float())
+        return torch.cat([self.objects(latents), latents], 1)
+
+    def losses(
+        self, summaries: Tensor, goals: Tensor, chunks: Tensor, is_taught: Tensor, is_soon: Tensor, directions: Tensor
+    ) -> dict[str, Tensor]:
+        """The paper's losses less that of consistency, that of the object state, and a decoder's.
+
+        The 3n `summaries` are those of `Transitions`, and `chunks` (2n, C) lead toward `goals`.
+        """
+        summaries, count = summaries.float(), len(is_soon)
+        latents = spread(self.mlp, summaries)
+        now, after, later = latents.chunk(3)
+        errors = (spread(self.head, latents[: 2 * count], latents[goals]) - chunks).abs() * is_taught
+        return {
+            "inverse": errors.mean(),
+            "prediction": F.mse_loss(spread(self.predictor, now, chunks[:count]), after),
+            "sigreg": sigreg(later[:, None], directions, KNOTS) / count,
+            "objects": object_loss(spread(self.objects, latents), is_soon),
+            "decoding": F.smooth_l1_loss(spread(self.decoder, now), summaries[:count], beta=0.3),
+        }
+
+
+def _layout(colours: Tensor) -> Tensor:
+    return F.avg_pool2d(colours, CELLS[0] // _LAYOUT_SIDE).flatten(1)
 
 
 def sharpened(colours: Tensor, peaks: Tensor) -> Tensor:

@@ -54,15 +54,25 @@ class Transitions:
     jitter: Tensor  # (3n, n), added to the first n values of the latents
     goal_shares: Tensor  # (2n, 1): the goal lies this part of the way from the anchor's latent to its frame's
     directions: Tensor  # (D, M) random ones, for SIGReg
-    moments: Tensor | None = None  # (3n, M) of the undisturbed pictures, where the stage trains a projection
+    targets: Tensor | None = None  # (3n, n), the teacher's latents, where the stage trains a projection
 
 
-class MomentTransitions(Transitions):
-    """Transitions whose only view is the colour moments (3n, M) of the undisturbed pictures."""
+class SummarisedTransitions(Transitions):
+    """Transitions whose only view is a teacher's summaries (3n, M) of the undisturbed pictures."""
 
 
 class EncodedTransitions(Transitions):
     """Transitions whose only view is the frozen encoder's keypoints (3n, V, K)."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Object states (N, T): now, where they next come to rest, where they rest after that, and at a goal."""
+
+    objects: Tensor
+    next_rest: Tensor
+    rest_after: Tensor
+    goal: Tensor
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ class Approach:
     goals: Tensor
 
 
-Batch = Windows | LatentPairs | Transitions
+Batch = Windows | LatentPairs | Transitions | Moves
 
 
 def goal_frames(lengths: Tensor, window_frames: int, generator: torch.Generator, *, endpoint: bool = False) -> Tensor:

@@ -14,7 +14,7 @@ from hijp.methods.batches import Windows
 from hijp.methods.config import Blocks, Count, PixelConfig, Width
 from hijp.nets.mlp import Predictor
 from hijp.nets.ranks import spread
-from hijp.nets.sigreg import random_directions, sigreg
+from hijp.nets.sigreg import DIRECTIONS, KNOTS, sigreg
 from hijp.nets.transformer import ContextPredictor
 from hijp.planning.base import Dynamics, Planner
 from hijp.planning.cem import CemPlanner
@@ -49,14 +49,13 @@ class PredictorConfig(PixelConfig):
 @dataclass(frozen=True)
 class SigregConfig(PredictorConfig):
     sigreg_weight: float = 0.005  # The weight of the loss that keeps latents from collapsing.
-    sigreg_directions: Annotated[int, between(1, 65_536)] = 32  # Its random projections in each step.
-    sigreg_knots: Annotated[int, between(2, 256)] = 9  # The points of its integral.
+    sigreg_directions: Annotated[int, between(1, 65_536)] = DIRECTIONS  # Its random projections in each step.
+    sigreg_knots: Annotated[int, between(2, 256)] = KNOTS  # The points of its integral.
 
     def sigreg(self, latents: Tensor, generator: torch.Generator) -> Tensor:
         """SIGReg of latents (B, W, D), on newly drawn directions."""
-        return sigreg(
-            latents, random_directions(self.latent_size, self.sigreg_directions, generator), self.sigreg_knots
-        )
+        directions = torch.randn(self.latent_size, self.sigreg_directions, generator=generator)
+        return sigreg(latents, directions, self.sigreg_knots)
 
 
 class WorldModel(PixelMethod):

@@ -3,21 +3,18 @@
 import torch
 from torch import Tensor
 
-
-def random_directions(latent_size: int, count: int, generator: torch.Generator) -> Tensor:
-    """Unit vectors as the columns of (D, count)."""
-    directions = torch.randn(latent_size, count, generator=generator)
-    return directions / directions.norm(dim=0)
+DIRECTIONS, KNOTS = 32, 9
 
 
 def sigreg(latents: Tensor, directions: Tensor, knots: int) -> Tensor:
-    """The Epps-Pulley statistic of latents (B, W, D), averaged over time indices and `directions` (D, M).
+    """The Epps-Pulley statistic of latents (B, W, D), averaged over time indices and Gaussian `directions` (D, M).
 
     It is B·∫|φ̂(t) − e^(−t²/2)|²·e^(−t²/2) dt by the trapezoid rule on [0, 3], doubled, in float32.
     """
     with torch.autocast(latents.device.type, enabled=False):
         t = torch.linspace(0, 3, knots, device=latents.device)
         gaussian = torch.exp(-t.square() / 2)
-        phases = (latents.float() @ directions.to(latents.device))[..., None] * t  # (B, W, M, knots)
+        directions = (directions / directions.norm(dim=0)).to(latents.device)
+        phases = (latents.float() @ directions)[..., None] * t  # (B, W, M, knots)
         error = (phases.cos().mean(0) - gaussian).square() + phases.sin().mean(0).square()
         return 2 * len(latents) * torch.trapezoid(error * gaussian, t).mean()

@@ -4,7 +4,7 @@
 2. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
 
 Where the recipe plans far, `teach` first learns a short latent from clean pictures, and `represent` only distils that
-into the encoder. `objects` then learns the object state with which a latent begins.
+into the encoder. Such a latent begins with an object state, and `propose` learns waypoints among those.
 
 A *latent* (D,) is what the encoder makes of a frame. A *state* (D + R,) is a latent and then the robot's standardised
 readings, which a goal picture cannot fix.
@@ -12,6 +12,7 @@ readings, which a goal picture cannot fix.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,14 +24,15 @@ from hijp.core.settings import with_changes
 from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
 from hijp.encoders.keypoints import KeypointEncoder
-from hijp.encoders.objects import object_loss, objects_of, settled
+from hijp.encoders.objects import objects_of, settled
+from hijp.encoders.teacher import LOSS_WEIGHTS as TEACHING_WEIGHTS
+from hijp.encoders.teacher import Teacher
 from hijp.methods.base import Method, Stage
-from hijp.methods.batches import Approach, EncodedTransitions, MomentTransitions, Transitions
+from hijp.methods.batches import Approach, EncodedTransitions, Moves, SummarisedTransitions, Transitions
 from hijp.methods.config import Config
 from hijp.nets.body import Body
 from hijp.nets.mlp import Clock, Predictor
 from hijp.nets.ranks import spread
-from hijp.nets.sigreg import sigreg
 from hijp.planning.base import Dynamics, Planner
 from hijp.planning.cem import CemPlanner
 from hijp.planning.deciding import Decider
@@ -39,13 +41,13 @@ from hijp.planning.paced import PacedPlanner
 from hijp.recipe.config import HORIZON_CHUNKS, PRESETS, RecipeConfig, sized
 from hijp.recipe.planner import LookaheadPlanner
 from hijp.recipe.policy import Policy
+from hijp.recipe.waypoints import Waypoints
 
 _LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
-_LOSS_WEIGHTS |= {"distillation": 10.0, "objects": 1.0}
-_TEACHING_WEIGHTS = {"inverse": 1.0, "prediction": 1.0, "sigreg": 0.16}
-_TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.3, 8000  # These shares are of `control_steps`.
-_OBJECTS_SHARE, _MOST_OBJECT_STEPS, _SOON_CHUNKS = 0.15, 4000, 6
-_SIGREG_KNOTS = 9
+_LOSS_WEIGHTS |= {"distillation": 10.0}
+_TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.15, 8000  # These shares are of `control_steps`.
+_PROPOSING_SHARE, _MOST_PROPOSING_STEPS = 0.35, 6000
+_SOON_CHUNKS, _LEAST_SQUARED_ERROR = 6, 1e-4
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
@@ -71,6 +73,7 @@ class Agent(Method):
         self.predictor = Predictor(size + spec.reading_size, spec.actions.chunk_size, half_width, config.blocks)
         self.policy = Policy(spec, config, self.encoder.scene_size)
         self.distance = Clock(size, half_width, HORIZON_CHUNKS + 1)
+        self.waypoints = Waypoints(config.object_size) if config.object_size else None
         # A parked joint's jitter, once standardised, would look like motion.
         moves = [not parked for reading in spec.readings for parked in reading.parked]
         self.register_buffer("moving_readings", torch.tensor(moves, dtype=torch.float32), persistent=False)
@@ -130,47 +133,36 @@ class Agent(Method):
             watched=("inverse",),
             calibrate=self.limit_reached,
         )
-        return self._planning_far(represent, control) if self.encoder.teacher else [represent, control]
+        if self.encoder.teacher and self.waypoints:
+            return self._planning_far(represent, control, self.encoder.teacher, self.waypoints)
+        return [represent, control]
 
-    def _planning_far(self, represent: Stage, control: Stage) -> list[Stage]:
+    def _planning_far(self, represent: Stage, control: Stage, teacher: Teacher, waypoints: Waypoints) -> list[Stage]:
         """The two further stages work on cached numbers as `control` does, and take their steps from it."""
-        assert self.encoder.teacher
         teach = replace(
             control,
             name="teach",
-            batches=MomentTransitions,
+            batches=SummarisedTransitions,
             steps=min(int(_TEACHING_SHARE * control.steps), _MOST_TEACHING_STEPS),
-            trained=self.encoder.teacher,
-            losses=self.teaching_losses,
-            weights=_TEACHING_WEIGHTS,
+            trained=teacher,
+            losses=partial(_teaching_losses, teacher),
+            weights=TEACHING_WEIGHTS,
             calibrate=None,
         )
-        objects = replace(
+        propose = replace(
             control,
-            name="objects",
-            steps=min(int(_OBJECTS_SHARE * control.steps), _MOST_OBJECT_STEPS) if self.encoder.objects else 0,
-            trained=self.encoder.objects or nn.Identity(),
-            losses=self.object_losses,
-            watched=("objects",),
-            calibrate=None,
+            name="propose",
+            batches=Moves,
+            steps=min(int(_PROPOSING_SHARE * control.steps), _MOST_PROPOSING_STEPS),
+            trained=waypoints,
+            losses=waypoints.losses,
+            weights={"waypoint": 1.0},
+            watched=("waypoint",),
+            calibrate=waypoints.survey,
         )
         represent = replace(represent, trained=self.encoder, watched=("distillation",))
-        control = replace(control, steps=control.steps - teach.steps - objects.steps)
-        return [stage for stage in (teach, represent, objects, control) if stage.steps or stage in (represent, control)]
-
-    def teaching_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        """The paper's losses, less that of consistency."""
-        teacher = self.encoder.teacher
-        assert teacher
-        latents = spread(teacher, batch.views[0])
-        now, after, later = latents.chunk(3)
-        chunks = spread(teacher.head, torch.cat([now, after]), latents[batch.goals])
-        errors = (chunks - batch.actions[:, : chunks.shape[1]]).abs() * batch.is_taught[:, : chunks.shape[1]]
-        return {
-            "inverse": errors.mean(),
-            "prediction": F.mse_loss(spread(teacher.predictor, now, batch.chunk), after),
-            "sigreg": sigreg(later[:, None], F.normalize(batch.directions, dim=0), _SIGREG_KNOTS) / len(later),
-        }
+        control = replace(control, steps=control.steps - teach.steps - propose.steps)
+        return [teach, represent, propose, control]
 
     def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, or on the teacher's latents, and one that learns which pictures are strange."""
@@ -180,23 +172,17 @@ class Agent(Method):
         usual, spoilt = strangeness[:count], strangeness[count:]
         loss = ((usual + 1).sqrt() - 1).mean() - 0.3 * (1e-6 - torch.expm1(-spoilt)).log().mean()
         states = self._states(self.encoder.latents(keypoints[:count], batch.shown), batch)
-        if self.encoder.teacher:
-            with torch.no_grad():
-                targets = self.encoder.teacher(batch.moments)
-            distillation = F.smooth_l1_loss(self._projected(states), targets, beta=0.01)
-            return {"distillation": distillation, **self._readings_loss(states), "strangeness": loss}
+        if batch.targets is not None:
+            errors = (states[:, : self.encoder.scene_size] - batch.targets).square().mean(1)
+            return {
+                "distillation": (errors + _LEAST_SQUARED_ERROR).sqrt().mean(),
+                **self._readings_loss(states),
+                "strangeness": loss,
+            }
         losses = self._goal_losses(states, batch) | {"strangeness": loss}
         if self.config.prediction_weight:
             losses["prediction"] = self._prediction_loss(states, batch)
         return losses
-
-    def _projected(self, states: Tensor) -> Tensor:
-        return states[:, self.config.object_size : self.encoder.scene_size]
-
-    def object_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-        assert self.encoder.objects
-        is_soon = batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
-        return {"objects": object_loss(spread(self.encoder.objects, self._projected(batch.views[0])), is_soon)}
 
     def control_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, and the predictor's."""
@@ -231,7 +217,7 @@ class Agent(Method):
         before = latents[:count].repeat(2, 1)  # Half of the anchors seem to stand still, as a robot does at first.
         mixture = self.policy.mixture(spread(self.policy, anchors, shown_goals, horizons, before), anchors)
         weights = batch.is_taught * self.policy.error_weights * (2 * count / batch.is_taught.sum().clamp(min=1))
-        losses = {"inverse": mixture.loss(((mixture.actions - batch.actions[:, None]).abs() * weights[:, None]).sum(2))}
+        losses = {"inverse": mixture.loss(((mixture.values - batch.actions[:, None]).abs() * weights[:, None]).sum(2))}
 
         starts = torch.cat([latents[: 2 * count], latents[count : 2 * count]])
         ends = torch.cat([goals, latents[2 * count :].roll(1, 0)])
@@ -248,7 +234,7 @@ class Agent(Method):
         size = self.config.object_size
         if not size:
             return goals
-        return objects_of(goals, latents, size).where(objects_only[:, None], self._settled(goals, latents))
+        return objects_of(goals[:, :size], latents).where(objects_only[:, None], self._settled(goals, latents))
 
     def _settled(self, goal: Tensor, state: Tensor) -> Tensor:
         return settled(goal, state, size) if (size := self.config.object_size) else goal
@@ -321,11 +307,19 @@ class Agent(Method):
     def planners(self) -> dict[str, Planner]:
         networks = (self.act, self.predictor, self.bounds)
         planners, pace = dict[str, Planner](), self.config.pace or 0.0
-        if objects := self.config.object_size:
-            networks_and_sizes = (self.predictor, self.arrival, self.bounds, pace, self.encoder.latent_size, objects)
-            planners["lookahead"] = LookaheadPlanner(self.policy, *networks_and_sizes)
+        if self.waypoints:
+            sizes = self.encoder.latent_size, self.config.object_size or 0
+            planners["lookahead"] = LookaheadPlanner(
+                self.policy, self.predictor, self.arrival, self.waypoints, self.bounds, pace, *sizes
+            )
         return planners | {
             "paced": PacedPlanner(*networks, pace),
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.predictor, self.bounds),
         }
+
+
+def _teaching_losses(teacher: Teacher, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
+    size, is_soon = batch.chunk.shape[1], batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
+    chunks, is_taught = batch.actions[:, :size], batch.is_taught[:, :size]
+    return teacher.losses(batch.views[0], batch.goals, chunks, is_taught, is_soon, batch.directions)

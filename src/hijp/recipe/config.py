@@ -42,8 +42,8 @@ _USUAL |= {"batch": 16, "control_batch": 128, "optimiser": "adamw", "prediction_
 _USUAL |= {"encoder_width": 32, "keypoints": 8, "colours": 8, "width": 256}
 _FOR_MANY_TASKS: dict[str, object] = {"batch": 32, "control_batch": 256, "optimiser": "soap", "prediction_weight": 1.0}
 _FOR_MANY_TASKS |= {"encoder_width": 64, "keypoints": 24, "colours": 12, "width": 384}
-_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 16, "object_size": 8, "components": 8}
-_FOR_PLANNING_FAR |= {"batch": 32, "control_batch": 256, "optimiser": "soap", "pace": 0.25}
+_FOR_PLANNING_FAR: dict[str, object] = {"projected_size": 24, "object_size": 12, "components": 8}
+_FOR_PLANNING_FAR |= {"control_batch": 256, "optimiser": "soap", "pace": 0.25}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"trunk": SMALL, "steps": 150, "control_steps": 400, "batch": 8, "control_batch": 64}
@@ -89,8 +89,8 @@ class RecipeConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         look_up(ARCHITECTURES, self.architecture or SMALL, "architecture")
-        if self.object_size and self.projected_size == 0:
-            raise HijpError("An object state is learnt from a projected latent. Set projected_size, or object_size=0.")
+        if None not in (sizes := (self.object_size, self.projected_size)) and any(sizes) and not all(sizes):
+            raise HijpError("Planning far needs both projected_size and object_size. Set both to 0, or neither.")
 
     def stage_steps(self) -> dict[str, int]:
         """Until the data has sized them, the two stages count as equally long."""
@@ -125,8 +125,8 @@ def sized(config: RecipeConfig, dataset: Dataset) -> RecipeConfig:
             choose(
                 f"{chunks:,} chunks from fixed cameras are enough to plan far",
                 **_FOR_PLANNING_FAR,
-                steps=round(int(np.clip(55 * chunks ** (1 / 3), 1000, 6000)), -2),
-                control_steps=round(int(np.clip(chunks / 10, 5000, 60_000)), -2),
+                steps=round(int(np.clip(200 * chunks ** (1 / 3), 2000, 14_000)), -2),
+                control_steps=round(int(np.clip(60 * chunks**0.5, 5000, 50_000)), -2),
             )
     if has_many_tasks:
         choose(f"{tasks:,} tasks need larger networks", **_FOR_MANY_TASKS)

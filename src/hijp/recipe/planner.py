@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hijp.encoders.objects import IN_PLACE, gap, objects_of, settled
+from hijp.encoders.objects import IN_PLACE, MOVED, gap, objects_of, settled
 from hijp.planning.base import Bounds, Dynamics, GraphPlanner, Proposal, Query
 from hijp.planning.paced import quantile
 from hijp.recipe.config import HORIZON_CHUNKS
@@ -19,20 +19,24 @@ from hijp.recipe.policy import Mixture, Policy
 
 _LOOKAHEAD_CHUNKS = 3
 _FURTHER_CHUNKS = 25  # What a goal beyond the temporal distance's horizon counts as.
-_CHUNKS_A_NAT, _LEAST_LOG_CHANCE = 0.3, -3.5  # A component that is less likely than that has hardly been learnt.
+_CHUNKS_A_NAT = 0.3
 _DEADLINE_MARGIN, _SPARE_CHUNKS = 1.3, 3
 _FAR_OFF, _UNCHANGED = 0.5, 0.04  # In standard deviations of the latent.
+_DETOUR, _TRIES_A_WAYPOINT = 1.25, 2
 
 
 class Memory(NamedTuple):
     """What one plan leaves for the next, as columns (B, n). All is 0 at the start of an episode."""
 
-    heads_for_picture: Tensor  # 1 if the target is the whole goal picture, and 0 if it is only its object state
+    heads_for_picture: Tensor  # 1 if the target is the whole goal picture, and 0 if it is only the waypoint
     chunks_left: Tensor  # until that target is overdue
     misses: Tensor  # deadlines that have passed with the objects nearly in place
+    failures: Tensor  # deadlines that have passed since the objects last moved
     stalls: Tensor  # plans in a row that found the picture as it was one or two plans before
     latent: Tensor
     latent_before: Tensor
+    origin: Tensor  # the object state when the target was chosen
+    waypoint: Tensor  # an object state
 
     @property
     def tolerance(self) -> Tensor:
@@ -42,11 +46,15 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class LookaheadPlanner(GraphPlanner):
-    """`arrival` gives the chances (N, n) that a goal is 0, 1, … chunks away, and last that it is further."""
+    """`arrival` gives the chances (N, n) that a goal is 0, 1, … chunks away, and last that it is further.
+
+    `waypoints` is `Waypoints.forward`.
+    """
 
     policy: Policy
     predictor: Dynamics
     arrival: Callable[[Tensor, Tensor], Tensor]
+    waypoints: Callable[[Tensor, Tensor, Tensor], Tensor]
     bounds: Bounds
     pace: float
     latent_size: int
@@ -58,7 +66,7 @@ class LookaheadPlanner(GraphPlanner):
 
     @property
     def _columns(self) -> list[int]:
-        return [1, 1, 1, 1, self.latent_size, self.latent_size]
+        return [1] * 5 + [self.latent_size] * 2 + [self.object_size] * 2
 
     def __call__(self, query: Query) -> Proposal:
         assert query.arrival is not None
@@ -72,20 +80,17 @@ class LookaheadPlanner(GraphPlanner):
 
         def propose(before: Tensor, state: Tensor, chunks_taken: int) -> Mixture:
             mixture = self.policy.next_chunk(state, target(state), (horizon - chunks_taken).clamp(min=1), before)
-            return mixture._replace(actions=self.bounds.clip(mixture.actions))
+            return mixture._replace(values=self.bounds.clip(mixture.values))
 
         # Each component's chunk begins a rollout (K, B, S), which goes on as the policy likes best.
         proposed = propose(before, state, 0)
-        first_chunks = proposed.actions.transpose(0, 1)
+        first_chunks = proposed.values.transpose(0, 1)
         before, ends = state, self.predictor(state.expand(self.policy.components, -1, -1), first_chunks)
         for chunks_taken in range(1, _LOOKAHEAD_CHUNKS):
             before, ends = ends, self.predictor(ends, propose(before, ends, chunks_taken).likeliest())
         chunks_to_go = _expected_chunks(self.arrival(ends[..., : self.latent_size], target(ends))).transpose(0, 1)
-        is_unlearnt = proposed.log_chances < _LEAST_LOG_CHANCE
-        costs = chunks_to_go - _CHUNKS_A_NAT * proposed.log_chances + _FURTHER_CHUNKS * is_unlearnt
         # Where the best chunk has changed nothing, the others are tried in turn.
-        order = costs.topk(self.policy.components, largest=False).indices
-        chunks = [proposed.chosen(order.gather(1, memory.stalls.long() % self.policy.components))]
+        chunks = [proposed.cheapest(chunks_to_go - _CHUNKS_A_NAT * proposed.log_chances, memory.stalls)]
 
         transitions, remembered = self.policy.components * _LOOKAHEAD_CHUNKS, torch.cat(memory, 1)
         if query.wanted_chunks == 1:
@@ -102,22 +107,36 @@ class LookaheadPlanner(GraphPlanner):
         The whole picture is the quicker way to a goal like the log's. Otherwise the objects go first, since the log
         seldom shows the robot where a user's goal happens to.
         """
-        objects_gap = gap(latent[:, : self.object_size], goal[:, : self.object_size])
+        objects, wanted, before = (each[:, : self.object_size] for each in (latent, goal, memory.latent))
+        objects_gap, has_moved = gap(objects, wanted), gap(objects, memory.origin) > MOVED
         had_picture, is_overdue = memory.heads_for_picture > 0, memory.chunks_left <= 0
         is_in_place = objects_gap < memory.tolerance
-        chooses = is_overdue | (is_in_place & ~had_picture)
+        has_ended_move = has_moved & (gap(objects, before) < IN_PLACE) & (gap(memory.waypoint, wanted) > 0)
+        chooses = is_overdue | ((is_in_place | has_ended_move) & ~had_picture)
         takes_picture = is_in_place | ((arrival[:, -1:] < 0.5) & ~had_picture)
-        has_picture = (chooses & takes_picture) | (~chooses & had_picture)
-        memory = memory._replace(heads_for_picture=has_picture.float())
+        failures = torch.where(has_moved, 0.0, memory.failures + is_overdue)
+        memory = memory._replace(
+            heads_for_picture=takes_picture.to(latent).where(chooses, memory.heads_for_picture),
+            misses=torch.where(objects_gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0),
+            failures=failures,
+            origin=objects.where(chooses, memory.origin),
+            waypoint=self._waypoint(latent, wanted, failures).where(chooses, memory.waypoint),
+        )
         arrival = self.arrival(latent, self._target(memory, goal, latent))
         deadline = _DEADLINE_MARGIN * _expected_chunks(arrival)[:, None] + _SPARE_CHUNKS
-        misses = torch.where(objects_gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0)
-        chunks_left = torch.where(chooses, deadline, memory.chunks_left) - 1
-        return memory._replace(chunks_left=chunks_left, misses=misses), arrival
+        return memory._replace(chunks_left=deadline.where(chooses, memory.chunks_left) - 1), arrival
+
+    def _waypoint(self, latent: Tensor, wanted: Tensor, failures: Tensor) -> Tensor:
+        """The best proposal that has not failed, if the goal needs a detour, and else the goal's own object state."""
+        objects = latent[:, : self.object_size]
+        proposal = self.waypoints(objects, wanted, failures / _TRIES_A_WAYPOINT)
+        is_on_the_way = gap(objects, proposal) + gap(proposal, wanted) < _DETOUR * gap(objects, wanted)
+        is_near = self.arrival(latent, objects_of(wanted, latent))[:, -1:] < 0.5
+        return wanted.where(is_on_the_way | is_near, proposal)
 
     def _target(self, memory: Memory, goal: Tensor, state: Tensor) -> Tensor:
         picture = settled(goal, state, self.object_size, memory.tolerance)
-        return picture.where(memory.heads_for_picture > 0, objects_of(goal, state, self.object_size))
+        return picture.where(memory.heads_for_picture > 0, objects_of(memory.waypoint, state[..., : self.latent_size]))
 
 
 def _count_stalls(memory: Memory, latent: Tensor, arrival: Tensor) -> Memory:

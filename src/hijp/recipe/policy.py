@@ -14,21 +14,28 @@ from hijp.recipe.config import HORIZON_CHUNKS, RecipeConfig
 _LEAST_WEIGHT, _FIRST_OFFSET_SHARE = 0.05, 0.2
 _ABSOLUTE_SHARE, _POSE_GAIN, _MOTION_GAIN = 0.5, 3.0, 3.0
 _SOFTNESS = 0.05  # The error that halves a component's likelihood, roughly.
+_LEAST_LOG_CHANCE = -3.5  # A component that is less likely than that has hardly been learnt.
 
 
 class Mixture(NamedTuple):
     """K components, for choices whose mean is no choice at all: left or right, this cube or that."""
 
-    actions: Tensor  # (..., K, n)
+    values: Tensor  # (..., K, n)
     log_chances: Tensor  # (..., K)
 
     def chosen(self, components: Tensor) -> Tensor:
-        """The actions (..., n) of the components with these numbers (..., 1)."""
+        """The values (..., n) of the components with these numbers (..., 1)."""
         is_chosen = components == torch.arange(self.log_chances.shape[-1], device=components.device)
-        return (self.actions * is_chosen[..., None]).sum(-2)
+        return (self.values * is_chosen[..., None]).sum(-2)
 
     def likeliest(self) -> Tensor:
         return self.chosen(self.log_chances.argmax(-1, keepdim=True))
+
+    def cheapest(self, costs: Tensor, rank: Tensor) -> Tensor:
+        """The values (B, n) of the cheapest component where `rank` (B, 1) is 0, and of the next where it is 1."""
+        count = self.log_chances.shape[-1]
+        order = (costs + 1e4 * (self.log_chances < _LEAST_LOG_CHANCE)).topk(count, largest=False).indices
+        return self.chosen(order.gather(1, rank.long() % count))
 
     def loss(self, errors: Tensor) -> Tensor:
         """The negative log-likelihood, from each component's error (N, K). With one component it is the mean error."""
@@ -111,4 +118,4 @@ class Policy(nn.Module):
         self, state: Tensor, goal: Tensor, chunks_to_go: Tensor | None = None, before: Tensor | None = None
     ) -> Mixture:
         mixture = self.mixture(self(state, goal, chunks_to_go, before), state)
-        return mixture._replace(actions=mixture.actions[..., : self._chunk_size])
+        return mixture._replace(values=mixture.values[..., : self._chunk_size])

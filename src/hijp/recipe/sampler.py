@@ -7,19 +7,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hijp.core.specs import DataSpec
-from hijp.encoders.objects import IN_PLACE, gap
-from hijp.methods.batches import EncodedTransitions, MomentTransitions, Transitions
+from hijp.methods.batches import EncodedTransitions, SummarisedTransitions, Transitions
 from hijp.nets.chance import Chance
+from hijp.nets.sigreg import DIRECTIONS
 from hijp.recipe.config import EPISODES_A_TASK, HORIZON_CHUNKS, RecipeConfig
 from hijp.recipe.endings import ends_like
+from hijp.recipe.stretches import Stretches
 from hijp.recipe.timeline import Timeline
 
 MOST_DEVIATIONS = 10.0
 SETUPS = 720
 _ONE_CHUNK_SHARE, _REST_SHARE, _UNTIMED_SHARE, _FEWER_CAMERAS_SHARE = 0.25, 0.1, 0.15, 0.15
-_OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.4, 20
-_RETRACED_SHARE, _IDLE_CHUNKS = 0.12, 8
-_PART_WAY_SHARE, _SIGREG_DIRECTIONS = 0.5, 32
+_OBJECTS_ONLY_SHARE, _OBJECT_GOAL_CHUNKS = 0.3, 20
+_RETRACED_SHARE, _MOVE_SHARE, _PART_WAY_SHARE = 0.12, 0.35, 0.5
 _JITTER = 0.03  # A projection is cached for clean frames alone, and no new picture matches those exactly.
 _BORROWED_SHARE, _NAMING_SHARE, _SAME_SETUP_SHARE = 0.5, 0.8, 0.6
 _FOREIGN_SHARE, _FOREIGN_CANDIDATES = 0.1, 64
@@ -59,22 +59,11 @@ class Sampler:
         self._adds_up = bool(space.relative) or all(levels or not is_held for is_held, levels in kinds)
         self.keypoints: Tensor | None = None
         """(F, V·K) of the clean frames, once the encoder is frozen."""
-        self._idle_ways = actions.new_empty(0, 2, dtype=torch.long)
+        self.stretches: Stretches | None = None
+        """Once there are object states."""
 
-    def find_idle_ways(self, objects: Tensor) -> None:
-        """From every frame's object state (F, T), list the stretches in which only the robot moves, to retrace them.
-
-        A log shows how to come to an object from anywhere, but seldom how to leave it for anywhere.
-        """
-        timeline, frames = self.timeline, torch.arange(len(objects), device=objects.device)
-        if not self._adds_up:
-            return
-        is_idle, ways = torch.ones_like(frames, dtype=torch.bool), []
-        for chunks in range(1, _IDLE_CHUNKS + 1):
-            earlier = frames - chunks * timeline.frames_a_chunk
-            is_idle &= (earlier >= timeline.first) & (gap(objects, objects[earlier.clamp(min=0)])[:, 0] < IN_PLACE)
-            ways.append(torch.stack([frames, earlier], 1)[is_idle])
-        self._idle_ways = torch.cat(ways)
+    def draw_anchors(self, count: int, chance: Chance) -> Tensor:
+        return self.timeline.anchors[chance.below(len(self.timeline.anchors), count)]
 
     def draw(
         self,
@@ -82,21 +71,26 @@ class Sampler:
         view: Viewer,
         chance: Chance,
         kind: type[Transitions] = Transitions,
-        moments: Tensor | None = None,
+        targets: Tensor | None = None,
     ) -> Transitions:
         """`count` transitions. The frames that they start and end at are both anchors, and share a goal frame.
 
-        `moments` (F, M) are those of every frame.
+        `targets` (F, n) are those of every frame.
         """
         timeline, config = self.timeline, self._config
-        first = timeline.anchors[chance.below(len(timeline.anchors), count)]
+        first = self.draw_anchors(count, chance)
         second = first + timeline.frames_a_chunk
         goal, is_end = self._goals(second, chance)
-        if len(self._idle_ways):
-            starts, ends = self._idle_ways[chance.below(len(self._idle_ways), int(_RETRACED_SHARE * count))].unbind(1)
+        is_move = torch.zeros_like(is_end)
+        if stretches := self.stretches:
+            is_move = (chance(count) < _MOVE_SHARE) & (goal > second) & ~is_end
+            goal = stretches.next_rest[second].where(is_move, goal)
+        if stretches and len(stretches.idle) and self._adds_up:
+            # A log shows how to come to an object from anywhere, but seldom how to leave it for anywhere.
+            starts, ends = stretches.idle[chance.below(len(stretches.idle), int(_RETRACED_SHARE * count))].unbind(1)
             retraced = slice(len(starts))
             first[retraced], second[retraced], goal[retraced] = starts, starts - timeline.frames_a_chunk, ends
-            is_end[retraced] = False
+            is_end[retraced] = is_move[retraced] = False
         pictured_goal, is_foreign = self._or_foreign(self._pictured(goal, is_end, chance), first, is_end, chance)
         frames, rows = torch.cat([first, second, pictured_goal]), torch.arange(count, device=first.device)
         is_near = (chance(count) < _ONE_CHUNK_SHARE) & ~is_foreign
@@ -104,6 +98,7 @@ class Sampler:
         is_short = (pictured_goal != goal) & ~timeline.is_finished[goal]  # The episode stops short of its goal.
         stops_short = torch.cat([is_short & ~is_near, is_short])
         far = self._for_planning_far(is_near, chance, kind)
+        far["objects_only"] = far["objects_only"] | torch.cat([is_move & ~is_near, is_move])
         chunks_to_go = (goals - anchors).abs() / timeline.frames_a_chunk * far["goal_shares"][:, 0]
         chunks_to_go = chunks_to_go.round().long().clamp(max=HORIZON_CHUNKS + 1)
         chunks_to_go = chunks_to_go.masked_fill(stops_short | is_foreign.repeat(2), HORIZON_CHUNKS + 1)
@@ -116,6 +111,8 @@ class Sampler:
         setup, other_setup = chance.below(SETUPS, 2, count)
         is_same_setup = ~is_end & (chance(count) < _SAME_SETUP_SHARE)  # A picture of the task's end is of another day.
         setups = torch.cat([setup, setup, torch.where(is_same_setup, setup, other_setup)])
+        if targets is not None:
+            setups = chance.below(SETUPS, 3 * count)
         if kind is EncodedTransitions:
             setups = setups.masked_fill(setups < _CLEAN_SHARE * SETUPS, 0)
         actions, is_taught = self._actions_toward(anchors, goals, stops_short, far["goal_shares"])
@@ -134,7 +131,7 @@ class Sampler:
             is_taught=is_taught,
             strays=strays,
             **far,
-            moments=None if moments is None else moments[frames],
+            targets=None if targets is None else targets[frames],
         )
 
     def _for_planning_far(self, is_near: Tensor, chance: Chance, kind: type[Transitions]) -> dict[str, Tensor]:
@@ -147,8 +144,8 @@ class Sampler:
         nothing = torch.zeros(3 * count, 1, device=chance.device)
         fields = {"objects_only": nothing[: 2 * count, 0].bool(), "goal_shares": 1 + nothing[: 2 * count]}
         fields |= {"jitter": nothing, "directions": nothing[:0]}
-        if kind is MomentTransitions:
-            fields["directions"] = chance.normal(projected, _SIGREG_DIRECTIONS)
+        if kind is SummarisedTransitions:
+            fields["directions"] = chance.normal(projected, DIRECTIONS)
         elif kind is EncodedTransitions and projected:
             fields["objects_only"] = chance(2 * count) < (_OBJECTS_ONLY_SHARE if objects else 0)
             fields["jitter"] = _JITTER * chance(3 * count, 1) * chance.normal(3 * count, objects + projected)

@@ -17,13 +17,15 @@ from hijp.data.dataset import Dataset
 from hijp.data.numbering import spread
 from hijp.encoders.augmentation import augmented, camera_moves, miscoloured, spoilt
 from hijp.encoders.keypoints import as_pixels
+from hijp.encoders.teacher import Teacher
 from hijp.methods.base import Stage
-from hijp.methods.batches import Approach, EncodedTransitions, MomentTransitions, Transitions
+from hijp.methods.batches import Approach, Batch, Moves, SummarisedTransitions, Transitions
 from hijp.nets.chance import Chance, Draw
 from hijp.nets.ranks import made_in_turns, spread_rows
 from hijp.recipe.agent import Agent
 from hijp.recipe.endings import LATE_FRAMES, ends_like
 from hijp.recipe.sampler import SETUPS, Sampler, Viewer
+from hijp.recipe.stretches import Stretches
 from hijp.recipe.timeline import Timeline
 from hijp.training.stopping import Stopped
 from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_device
@@ -31,8 +33,9 @@ from hijp.training.transfer import DeviceRows, prefetched, spare_bytes, to_devic
 _USUAL_PIXELS = 96 * 96  # `cached_pictures` counts a larger picture as several of this size.
 _LEAST_VIEWS, _MOST_VIEWS = 3, 16
 _MOST_LOAD = 3  # With one view of each chunk, the cache may grow to this many times its size: 6 GB by default.
-_SPOILT_SHARE, _KEYPOINTS_AT_ONCE = 0.08, 4096
+_SPOILT_SHARE, _ROWS_AT_ONCE = 0.08, 4096
 _HELD_OUT_PICTURES, _CALIBRATION_BATCHES, _CALIBRATION_GOALS = 800, 32, 64
+_SURVEYED_MOVES = 40_000
 _CPU_PIXELS_AT_ONCE, _DEVICE_PIXELS_AT_ONCE = 16 * _USUAL_PIXELS, 512 * _USUAL_PIXELS
 
 
@@ -62,18 +65,18 @@ class _Split:
         self._rows, self._cameras = to_device(self.timeline.frame_rows, agent.device), agent.spec.camera_count
 
     def viewer(self, stage: Stage) -> Viewer:
-        if stage.batches is MomentTransitions:
-            return self.moments
-        if stage.batches is EncodedTransitions:
-            return self._latents(stage) if self._encoder.projection else self._keypoints
+        if stage.batches is SummarisedTransitions:
+            return self._summaries
+        if stage.is_on_latents:
+            return self._latents if self._encoder.projection else self._keypoints
         return partial(self._from_features, self._features) if self._encoder.trunk.is_frozen else self._fresh_pixels
 
+    @cached_property
     @torch.no_grad()
-    def _latents(self, stage: Stage) -> Viewer:
+    def _latents(self) -> _Cache:
         """A projection is the same for every view of a frame but for its errors, so the clean view is all it needs."""
-        latents = torch.cat([self._encoder.latents(part) for part in self.clean_keypoints.split(_KEYPOINTS_AT_ONCE)])
-        if (objects := self._encoder.objects) and stage.trained is not objects:
-            self.sampler.find_idle_ways(latents[:, : objects.size])
+        latents = torch.cat([self._encoder.latents(part) for part in self.clean_keypoints.split(_ROWS_AT_ONCE)])
+        self.sampler.stretches = Stretches.of(self.timeline, latents[:, : self._source.agent.config.object_size])
         return _Cache([latents], len(latents), 1)
 
     @property
@@ -81,10 +84,17 @@ class _Split:
         return self._keypoints.tensors[0][: len(self._rows)]
 
     @cached_property
-    def moments(self) -> _Cache:
+    def _summaries(self) -> _Cache:
         teacher = self._encoder.teacher
         assert teacher
-        return self._cache(lambda pixels: [teacher.moments(self._encoder.colour_maps(pixels))], [True], 0)
+        return self._cache(lambda pixels: [teacher.summaries(self._encoder.colour_maps(pixels))], [True], 0)
+
+    @torch.no_grad()
+    def taught(self, teacher: Teacher) -> Tensor:
+        """The teacher's latent of every frame. The summaries have then served their purpose."""
+        latents = torch.cat([teacher(part) for part in self._summaries.tensors[0].split(_ROWS_AT_ONCE)])
+        del self._summaries
+        return latents
 
     def _pixels(self, frames: Tensor) -> Tensor:
         return as_pixels(self._source.frames.at(self._rows[frames]), self._cameras)
@@ -241,15 +251,15 @@ class TransitionBatches:
     def __init__(self, stage: Stage, source: TransitionSource) -> None:
         self._stage, self._source, self.dataset = stage, source, source.dataset
         self._viewers = {split: split.viewer(stage) for split in (source.train, source.held_out)}
-        distils = source.agent.encoder.teacher and not stage.is_on_latents
-        self._moments = {split: split.moments.tensors[0] if distils else None for split in self._viewers}
+        teacher = None if stage.is_on_latents else source.agent.encoder.teacher
+        self._targets = {split: split.taught(teacher) if teacher else None for split in self._viewers}
 
-    def for_steps(self, seed: int, numbers: range) -> Iterator[Transitions | Draw[Transitions]]:
+    def for_steps(self, seed: int, numbers: range) -> Iterator[Batch | Draw[Batch]]:
         """The step draws its own batch, unless the frames must come from the host, which then works a step ahead."""
         source, chance = self._source, Chance(0, self._source.agent.device)
         draw = Draw(partial(self._sample, source.train, self._stage.batch_size), chance)
 
-        def seeded(number: int) -> Draw[Transitions]:
+        def seeded(number: int) -> Draw[Batch]:
             chance.restart(derive_seed(seed, self._stage.name, "batch", number))
             return draw
 
@@ -257,13 +267,15 @@ class TransitionBatches:
             return prefetched(lambda number: seeded(number)(), numbers)
         return map(seeded, numbers)
 
-    def draw(self, rng: np.random.Generator, *, held_out: bool = False, size: int | None = None) -> Transitions:
+    def draw(self, rng: np.random.Generator, *, held_out: bool = False, size: int | None = None) -> Batch:
         split = self._source.held_out if held_out else self._source.train
         return self._sample(split, size or self._stage.batch_size, self._chance(rng))
 
-    def _sample(self, split: _Split, count: int, chance: Chance) -> Transitions:
-        assert issubclass(self._stage.batches, Transitions)
-        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches, self._moments[split])
+    def _sample(self, split: _Split, count: int, chance: Chance) -> Batch:
+        if not issubclass(self._stage.batches, Transitions):
+            assert split.sampler.stretches
+            return split.sampler.stretches.moves(split.sampler.draw_anchors(count, chance), chance)
+        return split.sampler.draw(count, self._viewers[split], chance, self._stage.batches, self._targets[split])
 
     @torch.no_grad()
     def probed(self, rng: np.random.Generator, count: int, *, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -274,7 +286,7 @@ class TransitionBatches:
         parts = []
         for frames in to_device(numbers, agent.device).split(4 * self._source.frames_at_once):
             views = view(frames, chance.below(SETUPS, len(frames)), chance)
-            if agent.encoder.teacher and self._stage.batches is MomentTransitions:
+            if agent.encoder.teacher and self._stage.batches is SummarisedTransitions:
                 parts.append(agent.encoder.teacher(views[0]))
             elif self._stage.is_on_latents:
                 parts.append(agent.cached_latents(views[0]))
@@ -282,8 +294,10 @@ class TransitionBatches:
                 parts.append(agent.encoder.latents(agent.read(views)[0][: len(frames)]))
         return torch.cat(parts).cpu().numpy(), split.timeline.state_rows[numbers]
 
-    def for_calibration(self) -> Iterable[Transitions] | Iterable[Approach]:
+    def for_calibration(self) -> Iterable[Batch] | Iterable[Approach]:
         """What the stage's `calibrate` takes."""
+        if self._stage.batches is Moves:
+            return [self.draw(stream(0, "calibration"), size=_SURVEYED_MOVES)]
         if not self._stage.is_on_latents:
             return (
                 self.draw(stream(0, "calibration", number), held_out=True) for number in range(_CALIBRATION_BATCHES)
