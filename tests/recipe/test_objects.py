@@ -25,6 +25,12 @@ def test_it_follows_the_block_and_not_the_robot():
     assert min(gaps[2:]) > 5 * max(gaps[:2])
 
 
+def test_it_pays_to_keep_the_last_of_many_switches():
+    switches = torch.randint(2, (256, 9), generator=torch.Generator().manual_seed(0)).float().repeat(3, 1) * 2 - 1
+    kept, lost = (object_loss(switches[:, :count], torch.ones(256, dtype=torch.bool)) for count in (9, 8))
+    assert kept < lost - 0.3
+
+
 def test_a_goal_whose_objects_are_in_place_asks_only_for_the_rest():
     goals, states = torch.tensor([[0.0, 5], [0, 5]]), torch.tensor([[0.01, 1, 9], [1, 1, 9]])
     torch.testing.assert_close(settled(goals, states, 1), torch.tensor([[0.01, 5], [0, 5]]))

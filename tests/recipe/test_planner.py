@@ -1,5 +1,6 @@
 """The lookahead planner's choices, in a world whose networks are exact: a state is an object's place and a robot's."""
 
+import pytest
 import torch
 from torch.nn import functional as F
 
@@ -53,6 +54,19 @@ def aims(places, goal):
     return [memory.waypoint.item() for _, memory in memories(states, [goal, 30.0])]
 
 
+def recorded(monkeypatch, name):
+    """A list that gains this argument of the policy's first call in each plan."""
+    told, next_chunk = [], FixedPolicy.next_chunk
+
+    def recording(policy, state, goal, chunks_to_go, before):
+        if state.ndim == 2:
+            told.append({"chunks_to_go": chunks_to_go, "before": before}[name][0].tolist())
+        return next_chunk(policy, state, goal, chunks_to_go, before)
+
+    monkeypatch.setattr(FixedPolicy, "next_chunk", recording)
+    return told
+
+
 def test_it_keeps_a_waypoint_until_the_objects_rest_again_and_then_heads_for_a_near_goal_itself():
     assert aims([21, 22, 25, 25, 15, 15], 1) == [25, 25, 25, 29, 29, 1]
 
@@ -62,8 +76,20 @@ def test_a_proposal_on_the_straight_way_is_no_waypoint():
 
 
 def test_a_waypoint_that_has_failed_twice_gives_way_to_the_next_best():
-    found = aims([30] * 20, 1)
-    assert found == [34] * 18 + [35] * 2
+    assert aims([30] * 42, 1) == [34] * 40 + [35] * 2
+
+
+@pytest.mark.parametrize(("goal", "is_timed"), [(1, False), (60, True)])
+def test_the_policy_is_told_no_time_on_a_detour(monkeypatch, goal, is_timed):
+    told = recorded(monkeypatch, "chunks_to_go")
+    aims([30], goal)
+    assert (told[0] > 0) == is_timed
+
+
+@pytest.mark.parametrize(("place", "robot", "is_in_place"), [(1.08, 3, True), (1.08, 6, False), (1.12, 3, False)])
+def test_only_at_the_goal_do_objects_that_are_nearly_in_place_count_as_in_place(place, robot, is_in_place):
+    [(_, memory)] = memories([[place, robot]], [1.0, 3])
+    assert (place - 1 < memory.tolerance) == is_in_place
 
 
 def test_it_takes_the_component_that_leads_nearest_and_not_the_likeliest():
@@ -101,13 +127,6 @@ def test_a_mixture_loses_nothing_for_a_far_component_and_with_one_is_the_mean_er
 
 
 def test_the_policy_is_told_the_latent_of_the_plan_before(monkeypatch):
-    told, next_chunk = [], FixedPolicy.next_chunk
-
-    def recording(policy, state, goal, chunks_to_go, before):
-        if state.ndim == 2:
-            told.append(before[0].tolist())
-        return next_chunk(policy, state, goal, chunks_to_go, before)
-
-    monkeypatch.setattr(FixedPolicy, "next_chunk", recording)
+    told = recorded(monkeypatch, "before")
     plans([[4.0, 1], [3, 2], [2, 2]], [1.0, 3])
     assert told == [[4, 1], [4, 1], [3, 2]]

@@ -166,7 +166,7 @@ def test_only_a_large_log_from_a_fixed_camera_plans_far(tworoom_data, demonstrat
     monkeypatch.setattr("hijp.recipe.config._PLAY_CHUNKS", 50)
     methods = [agent(dataset) for dataset in (demonstrations, play, sweeping)]
     assert [next(iter(method.planners())) for method in methods] == ["paced", "lookahead", "paced"]
-    assert [stage.name for stage in methods[1].stages()] == ["teach", "represent", "propose", "control"]
+    assert [stage.name for stage in methods[1].stages()] == ["teach", "objects", "represent", "propose", "control"]
     assert sum(stage.steps for stage in methods[1].stages()) == sum(methods[1].config.stage_steps().values())
 
     monkeypatch.setattr("hijp.recipe.config._PLENTY_CHUNKS", 50)
@@ -248,3 +248,12 @@ def test_many_tasks_get_larger_networks_and_do_not_add_up_to_plenty(demonstratio
     assert many.keypoints > one.keypoints and many.width > one.width and many.end_share > one.end_share
     assert many.pace == one.pace == 0
     assert Agent.sized(Agent.configure("cpu", {"width": one.width}), tasks).width == one.width
+
+
+def test_the_predictor_learns_that_a_shortened_chunk_leads_only_part_of_the_way(tmp_path):
+    moves, sampler, space = random_moves(tmp_path, **FAR)
+    places = torch.tensor(np.r_[0, moves.cumsum()], dtype=torch.float32)[:, None].expand(-1, 5)
+    batch = sampler.draw(COUNT, lambda frames, *_: [places[frames]], Chance(0, CPU), EncodedTransitions)
+    method = agent(hijp.open_dataset(tmp_path), end_share=0, **FAR)
+    method.predictor.forward = lambda place, chunk: place + (chunk * space.scale[0] + space.mean[0]).sum(1, True)
+    assert (batch.goal_shares < 1).any() and method.control_losses(batch, torch.Generator())["prediction"] < 1e-4

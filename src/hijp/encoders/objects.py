@@ -13,7 +13,7 @@ IN_PLACE = 0.05
 """Object states with less than this `gap` between them are the same."""
 MOVED = 4 * IN_PLACE
 _LEAST_SQUARED_CHANGE, _LEAST_SQUARED_GAP = 3e-4, 1e-3
-_NEAR_SHARE = 0.01  # With nearer neighbours the state follows the robot too, since that alone tells them apart.
+_NEAR_SHARE = 0.01  # With fewer neighbours the state follows the robot too, since that alone tells them apart.
 _SMOOTH_WEIGHT, _SCALE_WEIGHT = 0.15, 0.05
 
 
@@ -21,7 +21,7 @@ def object_loss(states: Tensor, is_soon: Tensor) -> Tensor:
     """From the object states of 3n frames: n frames, n a chunk later, and n later ones, some of which are soon (n,).
 
     The logarithm of a change asks for no change at all where there is little, and forgives a real move. That of the
-    distance to a near scene keeps scenes apart.
+    distances to the nearest scenes keeps scenes apart, even those that differ in one switch.
     """
     mean, variance = states.mean(0), states.var(0).mean() + 1e-8
     states, off_scale = (states - mean) * variance.rsqrt(), variance.log().square() + mean.square().mean()
@@ -33,8 +33,8 @@ def object_loss(states: Tensor, is_soon: Tensor) -> Tensor:
     with torch.no_grad(), torch.autocast(states.device.type, enabled=False):
         is_own = torch.eye(len(first), dtype=torch.bool, device=states.device).repeat(1, 3)
         gaps = torch.cdist(first, states).masked_fill(is_own, torch.inf)
-        near = gaps.topk(1 + int(_NEAR_SHARE * len(states)), largest=False).indices[:, -1]
-    spread = log_distance(first - states[near], _LEAST_SQUARED_GAP).mean()
+        near = gaps.topk(1 + int(_NEAR_SHARE * len(states)), largest=False).indices
+    spread = log_distance(first[:, None] - states[near], _LEAST_SQUARED_GAP).mean()
     return unrest - spread + _SMOOTH_WEIGHT * roughness + _SCALE_WEIGHT * off_scale
 
 

@@ -4,15 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hijp.encoders.objects import object_loss
 from hijp.nets.base import spread_out
 from hijp.nets.mlp import InverseHead, Predictor, ResidualMlp
 from hijp.nets.moments import FEATURES_PER_MAP, shape_features
-from hijp.nets.ranks import spread
-from hijp.nets.sigreg import KNOTS, sigreg
 
 CELLS = (16, 16)
-LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 1.0, "sigreg": 0.16, "objects": 0.03, "decoding": 2.0}
 _LAYOUT_SIDE, _LAYOUT_GAIN, _LEAST_LAYOUT_DEVIATION = 8, 0.5, 0.03
 _WIDTH, _PREDICTOR_WIDTH, _DECODER_WIDTH = 128, 96, 64
 _FAINTEST_SHARE, _CLEAR_SHARE, _EMPTY_MASS = 0.02, 0.1, 1e-5  # The first two are shares of a cell.
@@ -77,25 +73,6 @@ class Teacher(nn.Module):
         """Summaries (N, M) to the object states and then the latents that they are read from."""
         latents = self.mlp(summaries.float())
         return torch.cat([self.objects(latents), latents], 1)
-
-    def losses(
-        self, summaries: Tensor, goals: Tensor, chunks: Tensor, is_taught: Tensor, is_soon: Tensor, directions: Tensor
-    ) -> dict[str, Tensor]:
-        """The paper's losses less that of consistency, that of the object state, and a decoder's.
-
-        The 3n `summaries` are those of `Transitions`, and `chunks` (2n, C) lead toward `goals`.
-        """
-        summaries, count = summaries.float(), len(is_soon)
-        latents = spread(self.mlp, summaries)
-        now, after, later = latents.chunk(3)
-        errors = (spread(self.head, latents[: 2 * count], latents[goals]) - chunks).abs() * is_taught
-        return {
-            "inverse": errors.mean(),
-            "prediction": F.mse_loss(spread(self.predictor, now, chunks[:count]), after),
-            "sigreg": sigreg(later[:, None], directions, KNOTS) / count,
-            "objects": object_loss(spread(self.objects, latents), is_soon),
-            "decoding": F.smooth_l1_loss(spread(self.decoder, now), summaries[:count], beta=0.3),
-        }
 
 
 def _layout(colours: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 1. `represent` trains the encoder, the policy and the temporal distance end to end, on augmented pictures.
 2. `control` freezes the keypoints, adds the predictor, and goes on with larger batches at a small share of the cost.
 
-Where the recipe plans far, `teach` first learns a short latent from clean pictures, and `represent` only distils that
-into the encoder. Such a latent begins with an object state, and `propose` learns waypoints among those.
+Where the recipe plans far, `teach` first learns a short latent from clean pictures, and `objects` puts an object state
+before it. `represent` only distils both into the encoder, and `propose` learns waypoints among the object states.
 
 A *latent* (D,) is what the encoder makes of a frame. A *state* (D + R,) is a latent and then the robot's standardised
 readings, which a goal picture cannot fix.
@@ -25,7 +25,6 @@ from hijp.core.specs import DataSpec
 from hijp.data.dataset import Dataset
 from hijp.encoders.keypoints import KeypointEncoder
 from hijp.encoders.objects import objects_of, settled
-from hijp.encoders.teacher import LOSS_WEIGHTS as TEACHING_WEIGHTS
 from hijp.encoders.teacher import Teacher
 from hijp.methods.base import Method, Stage
 from hijp.methods.batches import Approach, EncodedTransitions, Moves, SummarisedTransitions, Transitions
@@ -41,13 +40,15 @@ from hijp.planning.paced import PacedPlanner
 from hijp.recipe.config import HORIZON_CHUNKS, PRESETS, RecipeConfig, sized
 from hijp.recipe.planner import LookaheadPlanner
 from hijp.recipe.policy import Policy
+from hijp.recipe.teaching import LOSS_WEIGHTS as TEACHING_WEIGHTS
+from hijp.recipe.teaching import teaching_losses
 from hijp.recipe.waypoints import Waypoints
 
 _LOSS_WEIGHTS = {"inverse": 1.0, "prediction": 0.3, "distance": 0.05, "readings": 1.0, "strangeness": 0.05}
 _LOSS_WEIGHTS |= {"distillation": 10.0}
-_TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.15, 8000  # These shares are of `control_steps`.
+_TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.1, 4000  # These shares are of `control_steps`.
 _PROPOSING_SHARE, _MOST_PROPOSING_STEPS = 0.35, 6000
-_SOON_CHUNKS, _LEAST_SQUARED_ERROR = 6, 1e-4
+_LEAST_SQUARED_ERROR = 1e-4
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
 _SPOILT_LIMIT_SHARE = 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
@@ -138,17 +139,18 @@ class Agent(Method):
         return [represent, control]
 
     def _planning_far(self, represent: Stage, control: Stage, teacher: Teacher, waypoints: Waypoints) -> list[Stage]:
-        """The two further stages work on cached numbers as `control` does, and take their steps from it."""
+        """The three further stages work on cached numbers as `control` does, and take their steps from it."""
         teach = replace(
             control,
             name="teach",
             batches=SummarisedTransitions,
             steps=min(int(_TEACHING_SHARE * control.steps), _MOST_TEACHING_STEPS),
             trained=teacher,
-            losses=partial(_teaching_losses, teacher),
+            losses=partial(teaching_losses, teacher, with_objects=False),
             weights=TEACHING_WEIGHTS,
             calibrate=None,
         )
+        objects = replace(teach, name="objects", losses=partial(teaching_losses, teacher, with_objects=True))
         propose = replace(
             control,
             name="propose",
@@ -161,8 +163,8 @@ class Agent(Method):
             calibrate=waypoints.survey,
         )
         represent = replace(represent, trained=self.encoder, watched=("distillation",))
-        control = replace(control, steps=control.steps - teach.steps - propose.steps)
-        return [teach, represent, propose, control]
+        control = replace(control, steps=control.steps - teach.steps - objects.steps - propose.steps)
+        return [teach, objects, represent, propose, control]
 
     def represent_losses(self, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
         """The losses on goals, or on the teacher's latents, and one that learns which pictures are strange."""
@@ -194,7 +196,8 @@ class Agent(Method):
     def _prediction_loss(self, states: Tensor, batch: Transitions) -> Tensor:
         """The target has no gradient, or the loss would shrink the latents."""
         now, after, _ = states.chunk(3)
-        return F.l1_loss(spread(self.predictor, now, batch.chunk), after.detach())
+        reached = now.lerp(after, batch.goal_shares[: len(now)])  # Toward a goal part of the way, the chunk is shorter.
+        return F.l1_loss(spread(self.predictor, now, batch.chunk), reached.detach())
 
     def cached_latents(self, view: Tensor, shown: Tensor | None = None) -> Tensor:
         """After the first stage a view is latents (N, D) if there is a projection, and else keypoints (N, V, K)."""
@@ -317,9 +320,3 @@ class Agent(Method):
             "inverse": InversePlanner(*networks),
             "cem": CemPlanner(self.predictor, self.bounds),
         }
-
-
-def _teaching_losses(teacher: Teacher, batch: Transitions, generator: torch.Generator) -> dict[str, Tensor]:
-    size, is_soon = batch.chunk.shape[1], batch.chunks_to_go[len(batch.chunk) :] < _SOON_CHUNKS
-    chunks, is_taught = batch.actions[:, :size], batch.is_taught[:, :size]
-    return teacher.losses(batch.views[0], batch.goals, chunks, is_taught, is_soon, batch.directions)

@@ -19,8 +19,9 @@ from hijp.recipe.policy import Mixture, Policy
 
 _LOOKAHEAD_CHUNKS = 3
 _FURTHER_CHUNKS = 25  # What a goal beyond the temporal distance's horizon counts as.
-_CHUNKS_A_NAT = 0.3
-_DEADLINE_MARGIN, _SPARE_CHUNKS = 1.3, 3
+_CHUNKS_A_NAT = 0.5
+_DEADLINE_MARGIN, _SPARE_CHUNKS, _DETOUR_CHUNKS = 1.3, 3, 20
+_ARRIVED_CHANCE, _ARRIVED_MISSES = 0.01, 2
 _FAR_OFF, _UNCHANGED = 0.5, 0.04  # In standard deviations of the latent.
 _DETOUR, _TRIES_A_WAYPOINT = 1.25, 2
 
@@ -42,6 +43,16 @@ class Memory(NamedTuple):
     def tolerance(self) -> Tensor:
         """Each miss loosens what counts as in place, because a goal in other light never matches exactly."""
         return IN_PLACE * (1 + self.misses / 2)
+
+    def is_on_detour(self, goal: Tensor) -> Tensor:
+        """Whether the target is a proposed waypoint. None is exact, so the time to it cannot be trusted."""
+        return (gap(self.waypoint, goal[:, : self.waypoint.shape[1]]) > 0) & (self.heads_for_picture == 0)
+
+    def after_arrival(self, objects_gap: Tensor, arrival: Tensor) -> "Memory":
+        """At the goal, objects that are nearly in place count as in place, or the robot would leave to perfect them."""
+        lenient = self._replace(misses=self.misses.clamp(min=_ARRIVED_MISSES))
+        has_arrived = (arrival[:, :1] > _ARRIVED_CHANCE) & (objects_gap < lenient.tolerance)
+        return self._replace(misses=lenient.misses.where(has_arrived, self.misses))
 
 
 @dataclass(frozen=True)
@@ -77,9 +88,11 @@ class LookaheadPlanner(GraphPlanner):
         memory, arrival = self._choose_target(last, latent, query.goal, query.arrival)
         memory = _count_stalls(memory, latent, arrival)
         horizon, target = quantile(arrival[:, :-1], self.pace), partial(self._target, memory, query.goal)
+        is_timed = ~memory.is_on_detour(query.goal)[:, 0]
 
         def propose(before: Tensor, state: Tensor, chunks_taken: int) -> Mixture:
-            mixture = self.policy.next_chunk(state, target(state), (horizon - chunks_taken).clamp(min=1), before)
+            chunks_to_go = (horizon - chunks_taken).clamp(min=1).where(is_timed, 0)
+            mixture = self.policy.next_chunk(state, target(state), chunks_to_go, before)
             return mixture._replace(values=self.bounds.clip(mixture.values))
 
         # Each component's chunk begins a rollout (K, B, S), which goes on as the policy likes best.
@@ -109,10 +122,11 @@ class LookaheadPlanner(GraphPlanner):
         """
         objects, wanted, before = (each[:, : self.object_size] for each in (latent, goal, memory.latent))
         objects_gap, has_moved = gap(objects, wanted), gap(objects, memory.origin) > MOVED
+        memory = memory.after_arrival(objects_gap, arrival)
         had_picture, is_overdue = memory.heads_for_picture > 0, memory.chunks_left <= 0
         is_in_place = objects_gap < memory.tolerance
-        has_ended_move = has_moved & (gap(objects, before) < IN_PLACE) & (gap(memory.waypoint, wanted) > 0)
-        chooses = is_overdue | ((is_in_place | has_ended_move) & ~had_picture)
+        has_ended_move = has_moved & (gap(objects, before) < IN_PLACE) & memory.is_on_detour(goal)
+        chooses = is_overdue | has_ended_move | (is_in_place & ~had_picture)
         takes_picture = is_in_place | ((arrival[:, -1:] < 0.5) & ~had_picture)
         failures = torch.where(has_moved, 0.0, memory.failures + is_overdue)
         memory = memory._replace(
@@ -124,6 +138,7 @@ class LookaheadPlanner(GraphPlanner):
         )
         arrival = self.arrival(latent, self._target(memory, goal, latent))
         deadline = _DEADLINE_MARGIN * _expected_chunks(arrival)[:, None] + _SPARE_CHUNKS
+        deadline = deadline.clamp(min=_DETOUR_CHUNKS).where(memory.is_on_detour(goal), deadline)
         return memory._replace(chunks_left=deadline.where(chooses, memory.chunks_left) - 1), arrival
 
     def _waypoint(self, latent: Tensor, wanted: Tensor, failures: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class Stretches:
         return cls(objects, torch.cat(idle), next_rest)
 
     def moves(self, anchors: Tensor, chance: Chance) -> Moves:
-        """Each anchor's goal is a rest up to a few moves on, or for a few that of another anchor."""
+        """Each anchor's goal is a rest up to a few moves on, or half of the time that of another anchor."""
         rests = [self.next_rest[anchors]]
         for _ in range(1, _MOVES_TO_A_GOAL):
             rests.append(self.next_rest[rests[-1]])

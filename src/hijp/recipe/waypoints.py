@@ -14,8 +14,7 @@ from hijp.nets.mlp import ResidualMlp, goal_features
 from hijp.nets.ranks import spread
 from hijp.recipe.policy import Mixture
 
-PROPOSALS = 12
-_WIDTH, _LANDMARKS, _REFINEMENTS, _MOST_MOVES = 192, 768, 3, 12
+_PROPOSALS, _WIDTH, _LANDMARKS, _REFINEMENTS, _MOST_MOVES = 12, 192, 768, 3, 12
 _IDLE_WEIGHT = 0.01  # It draws a component that explains nothing back among the moves.
 _MOVES_A_GAP = 1.5
 _NOWHERE = 100.0  # Where a spare landmark lies. Two for one scene would split its moves between them.
@@ -32,7 +31,7 @@ class Waypoints(nn.Module):
 
     def __init__(self, object_size: int) -> None:
         super().__init__()
-        self.mlp = ResidualMlp(4 * object_size, _WIDTH, 2, PROPOSALS * (object_size + 1))
+        self.mlp = ResidualMlp(4 * object_size, _WIDTH, 2, _PROPOSALS * (object_size + 1))
         nn.init.normal_(self.mlp.last.bias, 0, 0.3)
         self.register_buffer("landmarks", torch.zeros(_LANDMARKS, object_size))
         self.register_buffer("moves", torch.zeros(_LANDMARKS, _LANDMARKS, dtype=torch.uint8))
@@ -67,7 +66,7 @@ class Waypoints(nn.Module):
             is_within = (is_within @ edges).clamp(max=1)
 
     def _proposals(self, outputs: Tensor, objects: Tensor) -> Mixture:
-        outputs = outputs.reshape(-1, PROPOSALS, objects.shape[1] + 1)
+        outputs = outputs.reshape(-1, _PROPOSALS, objects.shape[1] + 1)
         return Mixture(objects[:, None] + outputs[..., 1:], outputs[..., 0].log_softmax(-1))
 
     def _nearest(self, objects: Tensor) -> Tensor:
