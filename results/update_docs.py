@@ -154,6 +154,26 @@ def conditions(folder: str) -> str:
 
 
 @block
+def arrival(folder: str) -> str:
+    """What `benchmarks/arrival.py` wrote to FOLDER/TASK/arrival.json, but for its alarms."""
+    table = Table("arrival", "")
+    for task, label in TASK_NAMES.items():
+        if (RESULTS / folder / task / "arrival.json").exists():
+            for row, own in plain_record(f"{folder}/{task}/arrival")["shares"].items():
+                if not row.startswith("unfamiliar"):
+                    table.put(row, label, Estimate(own["count"] / own["of"], *own["interval"]).scaled(100), ".0f")
+    return text(table)
+
+
+@block
+def ogbench() -> str:
+    names = sorted(path.parent.name for path in RESULTS.glob("recipe/*/official.json"))
+    records = {name: record(f"recipe/{name}/official") for name in names}
+    scores = successes({name: pooled([own["tiers"]["official"]]) for name, own in records.items()})
+    return f"{scores}\n{training_time(own['model']['training'] for own in records.values())}\n"
+
+
+@block
 def comparison() -> str:
     return text(suite_table("summary"))
 
