@@ -49,6 +49,7 @@ class Proposal:
     miss: Tensor | None = None  # (B,), the cost at the end of the chosen rollout, where one was taken to the goal
     memory: Tensor | None = None  # (B, M), for a planner with a `memory_size`, to which zeros mean a new episode
     revised_steps: Tensor | None = None  # (B,), the chunk's last steps that are to be planned again when they are due
+    draws_nearer: Tensor | None = None  # (B,), whether the first chunk is imagined to bring the picture nearer its goal
 
 
 Planner = Callable[[Query], Proposal]

@@ -36,6 +36,8 @@ class Decider:
         fields = {"actions": self._decode(proposal.chunks.cpu(), position)[:, : proposal.steps]}
         if arrival is not None:
             fields["reached"] = arrival[:, 0] > self.reached_chance
+            if proposal.draws_nearer is not None:
+                fields["reached"] = fields["reached"] & ~proposal.draws_nearer
             chunks = torch.where(fields["reached"], 0, 1 + quantile(arrival[:, 1:], _QUICKER_SHARE))
             fields["steps_to_go"] = chunks * space.chunk_steps
         if proposal.latents is not None:

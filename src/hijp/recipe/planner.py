@@ -22,7 +22,7 @@ _FURTHER_CHUNKS = 25  # What a goal beyond the temporal distance's horizon count
 _CHUNKS_A_NAT = 0.5
 _DEADLINE_MARGIN, _SPARE_CHUNKS, _DETOUR_CHUNKS = 1.3, 3, 20
 _ARRIVED_CHANCE, _ARRIVED_MISSES = 0.01, 2
-_FAR_OFF, _UNCHANGED = 0.5, 0.04  # In standard deviations of the latent.
+_FAR_OFF, _UNCHANGED, _NO_PROGRESS = 0.5, 0.04, 0.005  # In standard deviations of the latent.
 _DETOUR, _TRIES_A_WAYPOINT = 1.25, 2
 
 
@@ -105,14 +105,19 @@ class LookaheadPlanner(GraphPlanner):
         # Where the best chunk has changed nothing, the others are tried in turn.
         chunks = [proposed.cheapest(chunks_to_go - _CHUNKS_A_NAT * proposed.log_chances, memory.stalls)]
 
-        transitions, remembered = self.policy.components * _LOOKAHEAD_CHUNKS, torch.cat(memory, 1)
-        if query.wanted_chunks == 1:
-            return Proposal(chunks[0][:, None], 1, transitions, memory=remembered)
         states = [state, self.predictor(state, chunks[0])]
+        progress = gap(latent, query.goal) - gap(states[1][:, : self.latent_size], query.goal)
         for chunks_taken in range(1, query.wanted_chunks):
             chunks.append(propose(states[-2], states[-1], chunks_taken).likeliest())
             states.append(self.predictor(states[-1], chunks[-1]))
-        return Proposal(torch.stack(chunks, 1), 1, transitions + len(chunks), torch.stack(states, 1), memory=remembered)
+        return Proposal(
+            torch.stack(chunks, 1),
+            execute_chunks=1,
+            transitions=self.policy.components * _LOOKAHEAD_CHUNKS + len(chunks),
+            latents=torch.stack(states, 1),
+            memory=torch.cat(memory, 1),
+            draws_nearer=progress[:, 0] > _NO_PROGRESS,
+        )
 
     def _choose_target(self, memory: Memory, latent: Tensor, goal: Tensor, arrival: Tensor) -> tuple[Memory, Tensor]:
         """Keep a target until it is reached or overdue. The tensor is the arrival at the target that it now has.
