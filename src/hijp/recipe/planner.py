@@ -19,8 +19,9 @@ from hijp.recipe.policy import Mixture, Policy
 
 _LOOKAHEAD_CHUNKS = 3
 _FURTHER_CHUNKS = 25  # What a goal beyond the temporal distance's horizon counts as.
+_SURELY_FURTHER = 0.99  # Unrelated goals taught "further", so even a small chance of a way is worth a try.
 _CHUNKS_A_NAT = 0.5
-_DEADLINE_MARGIN, _SPARE_CHUNKS, _DETOUR_CHUNKS = 1.3, 3, 20
+_DEADLINE_MARGIN, _SPARE_CHUNKS, _LONGEST_CHUNKS = 1.3, 3, 20
 _ARRIVED_CHANCE, _ARRIVED_MISSES = 0.01, 2
 _FAR_OFF, _UNCHANGED, _NO_PROGRESS = 0.5, 0.04, 0.005  # In standard deviations of the latent.
 _DETOUR, _TRIES_A_WAYPOINT = 1.25, 2
@@ -132,18 +133,20 @@ class LookaheadPlanner(GraphPlanner):
         is_in_place = objects_gap < memory.tolerance
         has_ended_move = has_moved & (gap(objects, before) < IN_PLACE) & memory.is_on_detour(goal)
         chooses = is_overdue | has_ended_move | (is_in_place & ~had_picture)
-        takes_picture = is_in_place | ((arrival[:, -1:] < 0.5) & ~had_picture)
         failures = torch.where(has_moved, 0.0, memory.failures + is_overdue)
+        waypoint = self._waypoint(latent, wanted, failures)
+        may_be_near = (arrival[:, -1:] < _SURELY_FURTHER) & (gap(waypoint, wanted) == 0)
+        takes_picture = is_in_place | (may_be_near & ~had_picture)
         memory = memory._replace(
             heads_for_picture=takes_picture.to(latent).where(chooses, memory.heads_for_picture),
             misses=torch.where(objects_gap < _FAR_OFF, memory.misses + (is_overdue & ~is_in_place), 0.0),
             failures=failures,
             origin=objects.where(chooses, memory.origin),
-            waypoint=self._waypoint(latent, wanted, failures).where(chooses, memory.waypoint),
+            waypoint=waypoint.where(chooses, memory.waypoint),
         )
         arrival = self.arrival(latent, self._target(memory, goal, latent))
         deadline = _DEADLINE_MARGIN * _expected_chunks(arrival)[:, None] + _SPARE_CHUNKS
-        deadline = deadline.clamp(min=_DETOUR_CHUNKS).where(memory.is_on_detour(goal), deadline)
+        deadline = deadline.clamp(max=_LONGEST_CHUNKS).masked_fill(memory.is_on_detour(goal), _LONGEST_CHUNKS)
         return memory._replace(chunks_left=deadline.where(chooses, memory.chunks_left) - 1), arrival
 
     def _waypoint(self, latent: Tensor, wanted: Tensor, failures: Tensor) -> Tensor:
