@@ -1,11 +1,15 @@
 """The lookahead planner's choices, in a world whose networks are exact: a state is an object's place and a robot's."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch.nn import functional as F
 
+from hijp.core.specs import ActionSpace
 from hijp.encoders.objects import objects_of
 from hijp.planning.base import Bounds, Query
+from hijp.planning.deciding import Decider
 from hijp.recipe.config import HORIZON_CHUNKS
 from hijp.recipe.planner import LookaheadPlanner, Memory
 from hijp.recipe.policy import Mixture
@@ -33,10 +37,14 @@ def waypoints(objects, wanted, rank):
     return objects + 4 + rank.floor()
 
 
-def memories(states, goal):
+def lookahead(arrival=arrival):
+    bounds = Bounds(-torch.ones(2), torch.ones(2))
+    return LookaheadPlanner(FixedPolicy(), torch.add, arrival, waypoints, bounds, 0.25, 2, 1)
+
+
+def memories(states, goal, arrival=arrival):
     """For each state in turn, the move and the planner's memory."""
-    bounds, goal = Bounds(-torch.ones(2), torch.ones(2)), torch.tensor([goal])
-    planner, memory = LookaheadPlanner(FixedPolicy(), torch.add, arrival, waypoints, bounds, 0.25, 2, 1), None
+    planner, goal, memory = lookahead(arrival), torch.tensor([goal]), None
     for state in torch.tensor(states)[:, None]:
         proposal = planner(Query(state, goal, (), arrival=arrival(state, goal), wanted_chunks=1, memory=memory))
         memory = proposal.memory
@@ -103,6 +111,28 @@ def test_it_never_takes_a_component_that_has_hardly_been_learnt():
 def test_toward_a_far_picture_the_objects_go_first_until_they_are_in_place():
     found = plans([[4.0, 0], [3, 25], [1, 30]], [1.0, 30])
     assert found[:2] == [([-1, 0], False)] * 2 and found[2][1]
+
+
+@pytest.mark.parametrize(
+    ("place", "chance", "takes_picture"), [(4.0, 0.05, True), (4.0, 0.001, False), (21.0, 0.05, False)]
+)
+def test_a_small_chance_of_a_way_to_the_picture_is_tried_unless_the_objects_need_a_detour(place, chance, takes_picture):
+    def hopeful(latent, goal):
+        return arrival(latent, goal).lerp(arrival(latent, latent + 7), chance)
+
+    [(_, memory)] = memories([[place, 0]], [1.0, 30], hopeful)
+    assert memory.heads_for_picture == takes_picture and memory.chunks_left < 20
+
+
+@pytest.mark.parametrize(("robot", "is_reached"), [(2.0, False), (3.0, True)])
+def test_a_goal_that_seems_to_be_here_is_not_reached_while_the_plan_draws_nearer(robot, is_reached):
+    def hasty(latent, goal):
+        return arrival(latent, goal).lerp(arrival(goal, goal), 0.9)
+
+    actions = ActionSpace(low=(-1, -1), high=(1, 1), mean=(0, 0), scale=(1, 1), chunk_steps=1)
+    decider = Decider(lookahead(hasty), SimpleNamespace(actions=actions), arrival=hasty)
+    fields, _ = decider(Query(torch.tensor([[1, robot]]), torch.tensor([[1.0, 3]]), ()), None, None, None)
+    assert fields["reached"] == is_reached and (fields["steps_to_go"] == 0) == is_reached
 
 
 def test_a_picture_that_is_overdue_gives_way_to_the_objects_and_then_gets_another_turn():
