@@ -30,6 +30,7 @@ METAWORLD_TASKS = ("pick-place", "assembly", "shelf-place", "peg-insert-side", "
 METAWORLD_RUNS = {"50": "50 demonstrations", "50-all": "50 demonstrations, disturbed camera", "10": "10 demonstrations"}
 MENDED_TASKS = ("pick-place", "shelf-place", "peg-insert-side")
 MENDINGS = {"before": "before", "corrections": "with corrections", "new-demonstrations": "with new demonstrations"}
+VARIANTS = {"seed-1": "seed 1", "seed-2": "seed 2", "8000-episodes": "8,000 episodes"}
 CONDITIONS = {"all": "--disturb all", "lens": "--disturb lens", "any": "--goals any", "classic": "--goals classic"}
 
 
@@ -129,8 +130,10 @@ def logs() -> str:
 
 @block
 def tiers(folder: str) -> str:
-    """Held-out success on the four tasks, from FOLDER/TASK/default.json."""
+    """Held-out success, from FOLDER/TASK/default.json and from the records that `VARIANTS` names."""
     table, records = Table("tiers", ""), task_records(folder, "default")
+    for name, variant in VARIANTS.items():
+        records |= {f"{task}, {variant}": own for task, own in task_records(folder, name).items()}
     for task, own in records.items():
         for tier in own["tiers"].values():
             table.put(task, f"K = {tier['goal_offset_steps']}", tier_success(tier))

@@ -12,7 +12,8 @@ from hijp.runtime import hijp_runtime
 
 pytestmark = pytest.mark.slow
 
-TASKS = ["tworoom", "pusht", "reacher", "cube"]
+RECORDS = {"tworoom": "recipe", "pusht": "models", "reacher": "models", "cube": "recipe"}
+TASKS = list(RECORDS)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -28,19 +29,20 @@ def test_it_is_small_and_has_its_records(task):
     model = hijp.load(task)
     weights = model.folder / "weights.safetensors"
     assert weights.stat().st_size < 10e6
-    assert load_file(weights)["final_head.mlp.first.weight"].dtype == torch.float16
-    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / task / "default.json")
+    assert max(load_file(weights).values(), key=torch.numel).dtype in (torch.float16, torch.uint8)
+    record = hijp.load_record(Path(__file__).parents[2] / "results" / RECORDS[task] / task / "default.json")
     assert record["model"]["training"] == model.training
 
 
-def test_the_default_planner_ignores_a_budget_and_its_runtime_acts_as_torch_does(tmp_path):
+@pytest.mark.parametrize(("name", "planner"), [("pusht", "stitched"), ("tworoom", "lookahead")])
+def test_the_default_planner_ignores_a_budget_and_its_runtime_acts_as_torch_does(name, planner, tmp_path):
     pytest.importorskip("onnxruntime")
-    task, plain = hijp.make_task("pusht"), hijp.load("pusht")
+    task, plain = hijp.make_task(name), hijp.load(name)
     plain.use_graphs(False)
     *frames, goal = task.render(task.rollout(np.random.default_rng(0))[0][:81])
-    exported = hijp_runtime.load(hijp.export("pusht", tmp_path / "runtime", runtime=True))
+    exported = hijp_runtime.load(hijp.export(name, tmp_path / "runtime", runtime=True))
     controllers = plain.controller(goal), plain.controller(goal, budget_steps=5), exported.controller(goal)
     first, *others = (np.array(list(map(each, frames))) for each in controllers)
-    assert plain.default_planner == "stitched"
+    assert plain.default_planner == planner
     for actions in others:
         np.testing.assert_allclose(actions, first, atol=1e-3)

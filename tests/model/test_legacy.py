@@ -98,13 +98,12 @@ def test_things_thrown_far_off_get_the_movers_full_care_again(pusht):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("task", "direct", "least"), [("tworoom", "paced", 39), ("pusht", "checked", 33)])
-def test_shipped_models_reach_goals_that_their_direct_planners_miss(task, direct, least):
+def test_stitching_reaches_goals_that_the_direct_planner_misses():
     stitched, alone = (
-        hijp.evaluate(task, goals="any", planner=each, episodes=40, split="validation")["tiers"]["any"]["successes"]
-        for each in (None, direct)
+        hijp.evaluate("pusht", goals="any", planner=each, episodes=40, split="validation")["tiers"]["any"]["successes"]
+        for each in (None, "checked")
     )
-    assert alone < stitched >= least
+    assert alone < stitched >= 33
 
 
 @pytest.mark.parametrize(

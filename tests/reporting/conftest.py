@@ -42,10 +42,11 @@ def suite_page(smoke_bench, markup, tmp_path_factory):
 @pytest.fixture(scope="module")
 def shipped_page(tmp_path_factory):
     """Of records alone: two shipped models beside an empty suite, other models' records, and LeRobot's scores."""
+    pytest.importorskip("dm_control")
     folder = tmp_path_factory.mktemp("records")
     (folder / "bench.json").write_text(json.dumps({"format": "hijp-bench", "version": 1, "suites": {}}))
     models, clean, disturbed = {}, {"tiers": ["easy", "default"]}, {"tiers": ["default"], "disturb": "all"}
-    for task, runs in {"tworoom": [clean, {"goals": "any"}], "pusht": [clean, disturbed, {"goals": "any"}]}.items():
+    for task, runs in {"reacher": [clean, {"goals": "any"}], "pusht": [clean, disturbed, {"goals": "any"}]}.items():
         model = models[task] = hijp.load(task)
         model.use_graphs(False)
         for i, options in enumerate(runs):
@@ -54,7 +55,7 @@ def shipped_page(tmp_path_factory):
         twin["model"]["config"]["choose_every"] += 1
         (folder / "models" / task).mkdir()
         (folder / "models" / task / "variant.json").write_text(json.dumps(twin))
-    other = hijp.evaluate(models["tworoom"], episodes=5, planner="still", **clean) | {"planner": model.default_planner}
+    other = hijp.evaluate(models["reacher"], episodes=5, planner="still", **clean) | {"planner": model.default_planner}
     (folder / "earlier").mkdir()
     for part, key in (("training", "seconds"), ("config", "choose_every")):
         changed = other["model"] | {part: other["model"][part] | {key: other["model"][part][key] + 1}}

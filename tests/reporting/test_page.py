@@ -43,7 +43,7 @@ def test_the_figures_are_svg(shipped_page):
 
 
 def test_records_alone_take_their_rollouts_from_the_shipped_model(shipped_page):
-    assert "TwoRoom: the shipped HIJP+ model" in shipped_page.read_text("utf-8")
+    assert "Reacher: the shipped HIJP+ model" in shipped_page.read_text("utf-8")
 
 
 @SCREENS
@@ -53,7 +53,7 @@ def test_the_first_screen_says_what_and_how_well_with_a_clip(visit, shipped_page
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
     wait_until(page, "video => video.currentTime > 0.2", page.locator(".opening video"))
     own = {path.stem: hijp.load_record(path) for path in shipped_page.parent.glob("models/*.json")}
-    clean = mean_success([own["pusht-0"], own["tworoom-0"]]).value
+    clean = mean_success([own["pusht-0"], own["reacher-0"]]).value
     expect(page.locator("#headline")).to_contain_text(f"{clean:.1f}% of 12 new problems")
     rates = [f"{mean_success([own[name]]).value:.1f}%" for name in sorted(own)]
     assert page.locator("#headline td").all_inner_texts() == [*rates[:4], "not run", rates[4]]
@@ -70,8 +70,8 @@ def test_no_term_comes_before_its_explanation(visit, shipped_page):
 def test_each_task_has_two_planners_in_one_clip_that_seeks(visit, shipped_page):
     page = visit(shipped_page)
     select, player = page.locator("#planners select"), page.locator("#planners .player:visible")
-    assert select.locator("option").all_inner_texts() == ["PushT", "TwoRoom"]
-    for task in ("TwoRoom", "PushT"):
+    assert select.locator("option").all_inner_texts() == ["PushT", "Reacher"]
+    for task in ("Reacher", "PushT"):
         select.select_option(task)
         expect(player.locator("video")).to_have_count(1)
         labels = ["HIJP+", "HIJP+ under CEM", "Goal picture"]
@@ -223,8 +223,8 @@ def test_a_task_keeps_its_colour(visit, shipped_page):
             "fill"
         )
 
-    choose(page.locator("#panel-timing"), "Chart", label="Time an action on TwoRoom")
-    assert colour("success", "TwoRoom") == colour("timing", "TwoRoom") != colour("success", "PushT")
+    choose(page.locator("#panel-timing"), "Chart", label="Time an action on Reacher")
+    assert colour("success", "Reacher") == colour("timing", "Reacher") != colour("success", "PushT")
     assert colour("success", "PushT") == colour("disturbed", "PushT") == colour("goals", "PushT")
 
 
@@ -251,7 +251,7 @@ def test_disturbed_cameras_drawn_goals_and_lerobot_have_panels_of_their_own(visi
 def test_records_with_one_label_keep_one_row_each_across_tasks_and_say_how_they_differ(visit, shipped_page):
     rows = table_of(panel := visit(shipped_page).locator("#panel-success"))
     usual, variant = rows
-    assert variant == f"{usual} (variant)" and rows[variant]["PushT"][:3] == rows[variant]["TwoRoom"][:3] == "0.0"
+    assert variant == f"{usual} (variant)" and rows[variant]["PushT"][:3] == rows[variant]["Reacher"][:3] == "0.0"
     expect(panel.locator("li:visible")).to_have_text(
         [re.compile(r"\(variant\) is not that of .* setting choose_every = \d")]
     )

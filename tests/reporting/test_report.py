@@ -31,7 +31,7 @@ FIXTURES = Path(__file__).parents[1] / "formats" / "v1"
 
 
 def test_goals_of_tasks_without_weights_get_a_chart_with_each_tasks_budget(tmp_path):
-    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / "tworoom" / "any.json")
+    record = hijp.load_record(Path(__file__).parents[2] / "results" / "models" / "reacher" / "any.json")
     for task, budget in {"first": 200, "second": 750}.items():
         own = record | {"task": task, "goals": "official"}
         own["tiers"] = {"official": record["tiers"]["any"] | {"budget_steps": budget}}
