@@ -3,6 +3,7 @@
 import { count, figure, find, make, write } from "./dom.js";
 
 const PLANNERS = {
+  lookahead: "Imagines where each of a few likely moves would lead, and takes the one that ends nearest.",
   stitched: "Heads straight for a near goal. For a far one it first moves the objects, and then the robot.",
   checked: "Imagines arriving after several lengths of time, every few chunks, and counts the best one down.",
   paced: "Judges how far the goal is, and acts to arrive that soon. No search.",
