@@ -1,6 +1,6 @@
 """Check a controller's `reached` and `unfamiliar` against the simulator, and whether it stays at its goal.
 
-python benchmarks/arrival.py MODEL DATA
+python benchmarks/arrival.py MODEL DATA [--out FILE.json]
 
 Episodes are held-out problems with the goal 25 steps away. They run for 100 steps, and do not stop at a success.
 """
@@ -76,10 +76,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--out", type=Path)
     given = parser.parse_args()
     model = hijp.load(given.model)
     found = arrivals(model, given.data, given.split, given.episodes) | alarms(model, given.data, given.split)
-    print(json.dumps({"split": given.split, "hardware": describe_machine(), "shares": found}, indent=1))
+    record = json.dumps({"split": given.split, "hardware": describe_machine(), "shares": found}, indent=1)
+    print(record)
+    if given.out:
+        given.out.write_text(record + "\n")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,5 @@ record all --data "$data" --disturb all
 record any --goals any --episodes 250
 record lens --data "$data" --disturb lens
 [ "$task" != pusht ] || record classic --goals classic --episodes 250
-if [ ! -e "$folder/arrival.json" ]; then
-  shares=$(python "$(dirname "$0")/../benchmarks/arrival.py" "$model" "$data")
-  echo "$shares" > "$folder/arrival.json"
-fi
+arrival=$folder/arrival.json
+[ -e "$arrival" ] || python "$(dirname "$0")/../benchmarks/arrival.py" "$model" "$data" --out "$arrival"
