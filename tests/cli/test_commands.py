@@ -59,7 +59,8 @@ def test_plan_reads_pictures_however_they_were_saved(run, model, model_folder, t
         run("plan", model_folder, "--observation", tmp_path / "a.png", "--goal", tmp_path / "b.png", "--json")
     )
     assert plan["execute_steps"] == 25
-    np.testing.assert_allclose(plan["actions"], model.plan(*frames).actions, atol=1e-4)
+    # The command runs in torch and the model in onnxruntime, and five imagined chunks add up their rounding.
+    np.testing.assert_allclose(plan["actions"], model.plan(*frames).actions, atol=1e-3)
 
 
 def test_inspect_tells_datasets_from_models(run, model_folder, tworoom_data):

@@ -96,7 +96,8 @@ def test_with_stamps_that_disagree_a_reading_is_never_from_after_its_picture_arr
     frames_s, readings_s, _ = join_a_rig(rng, *((bad, bags.at) if is_camera else (bags.at, bad)), delay_s)
     ages_s = frames_s[:, None] + delay_s - readings_s
     assert ages_s.min() > -1e-5
-    assert ages_s[frames_s < 0.9].max() < delay_s + 0.036
+    # Messages arrive up to 15 ms late, so the last to arrive may be two such delays and a 15 ms period old.
+    assert ages_s[frames_s < 0.9].max() < delay_s + 0.045
 
 
 @given(SEEDS, st.floats(0.06, 0.45))
