@@ -88,6 +88,14 @@ if __name__ == "__main__":
 
 
 @on_linux
+def test_triton_loads_before_the_llvm_of_mesa_would_crash_it(run, tmp_path):
+    (tmp_path / "triton.py").write_text("is_too_late = 'libLLVM' in open('/proc/self/maps').read()")
+    printed = run(f"{DRAW}\ndraw('cube')\nimport triton\nprint(triton.is_too_late)")
+    assert "drew" in printed
+    assert printed.endswith("False\n")
+
+
+@on_linux
 def test_it_draws_when_the_caller_imported_mujoco_first(run):
     assert "drew" in run(f"import mujoco\n{DRAW}\ndraw('reacher')")
 

@@ -1,7 +1,7 @@
 """Importing MuJoCo and opening an OpenGL context, with or without a display."""
 
 import ctypes
-import importlib
+import importlib.util
 import os
 import sys
 import warnings
@@ -29,6 +29,9 @@ def import_simulator(module: str) -> ModuleType:
 
     These packages read MUJOCO_GL once, as they are imported, and fail if its library is missing.
     """
+    if importlib.util.find_spec("triton"):
+        # torch's CUDA builds import it late, and its own LLVM crashes the process if Mesa's has been loaded by then.
+        importlib.import_module("triton")
     backend = _backend()
     chosen = {"MUJOCO_GL": backend if _installed(backend) else "off"} if backend else {}
     with _starting_gl(chosen):
