@@ -55,6 +55,7 @@ def test_the_first_screen_says_what_and_how_well_with_a_clip(visit, shipped_page
     own = {path.stem: hijp.load_record(path) for path in shipped_page.parent.glob("models/*.json")}
     clean = mean_success([own["pusht-0"], own["reacher-0"]]).value
     expect(page.locator("#headline")).to_contain_text(f"{clean:.1f}% of 12 new problems")
+    expect(page.locator("#headline")).to_contain_text("On PushT and Reacher, training was tuned for the task.")
     rates = [f"{mean_success([own[name]]).value:.1f}%" for name in sorted(own)]
     assert page.locator("#headline td").all_inner_texts() == [*rates[:4], "not run", rates[4]]
 
@@ -251,7 +252,10 @@ def test_disturbed_cameras_drawn_goals_and_lerobot_have_panels_of_their_own(visi
 def test_records_with_one_label_keep_one_row_each_across_tasks_and_say_how_they_differ(visit, shipped_page):
     rows = table_of(panel := visit(shipped_page).locator("#panel-success"))
     usual, variant = rows
-    assert variant == f"{usual} (variant)" and rows[variant]["PushT"][:3] == rows[variant]["Reacher"][:3] == "0.0"
+    assert variant == f"{usual} (variant)"
+    for task in ("PushT", "Reacher"):
+        record = hijp.load_record(shipped_page.parent / "models" / task.lower() / "variant.json")
+        assert rows[variant][task].startswith(f"{mean_success([record]).value:.1f}")
     expect(panel.locator("li:visible")).to_have_text(
         [re.compile(r"\(variant\) is not that of .* setting choose_every = \d")]
     )

@@ -11,11 +11,11 @@ from hijp.reporting.headline import fullest_record
 from hijp.reporting.sources import SUITE, is_plain, only
 from hijp.reporting.subjects import Subject
 from hijp.results.cells import Cell, Record, Results
-from hijp.results.labels import FLOORS, method_label
+from hijp.results.labels import FLOORS, TUNED_METHOD, method_label
 from hijp.results.record import is_same_model
 from hijp.results.success_tables import grids, summary_tables, task_name, tasks_of
 
-_KINDS = {DEFAULT_METHOD: "the default recipe", "hijp-plus": "tuned for each task", Hijp.name: "the paper’s method"}
+_KINDS = {DEFAULT_METHOD: "the default recipe", TUNED_METHOD: "tuned for each task", Hijp.name: "the paper’s method"}
 _OTHER, _FLOOR = "baselines", "no model"
 
 

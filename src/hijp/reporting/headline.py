@@ -8,7 +8,7 @@ from hijp.evaluation.tiers import TIERS
 from hijp.reporting.subjects import Subject
 from hijp.results.cells import Record, Results
 from hijp.results.comparison import mean_success
-from hijp.results.labels import method_label, row_label
+from hijp.results.labels import TUNED_METHOD, method_label, row_label
 
 _COLUMNS = {"Clean camera": (None, None), "Disturbed camera": ("all", None), "Any goal": (None, "any")}
 """Each one's disturbance and goals."""
@@ -25,6 +25,7 @@ def headline(subjects: list[Subject], groups: dict[str, Results], logs: dict[str
             columns.append(column | {"tasks": {task: mean_success([record]) for task, record in records.items()}})
     return {
         "shipped": all(subject.is_shipped for subject in subjects),
+        "tuned": [subject.label for subject in subjects if subject.model.method.name == TUNED_METHOD],
         "tasks": list(dict.fromkeys(task for column in columns for task in column["tasks"])),
         "columns": columns,
         "logs": [_standing(name, log) for name, log in logs.items() if not (log["task"] or log.get("disturb"))][:2],

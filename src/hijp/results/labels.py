@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-_METHODS = {"hijp-plus": "HIJP+", "recipe": "Default recipe", "lewm": "LeWM"}
+TUNED_METHOD = "hijp-plus"
+_METHODS = {TUNED_METHOD: "HIJP+", "recipe": "Default recipe", "lewm": "LeWM"}
 """The names that are not simply written in capitals."""
 FLOORS = ("random", "still", "replay")
 """The planners that use none of a model's networks."""
@@ -48,6 +49,6 @@ def _default_planner(record: Mapping[str, Any]) -> str | None:
     config = record["model"]["config"]
     if config.get("thing_size"):
         return "stitched"
-    if record["method"] == "hijp-plus":
+    if record["method"] == TUNED_METHOD:
         return config.get("planner") if "clock" in record["model"]["training"].get("stages", ()) else "horizon"
     return "inverse" if record["method"] == "hijp" else None
