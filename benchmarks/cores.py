@@ -3,8 +3,8 @@
 python benchmarks/cores.py threads    # the default threads against one, beside a program that keeps one core busy
 python benchmarks/cores.py ranks      # two ranks against one, on a core each
 
-A run is TwoRoom's default one with a share of its episodes and steps. Its time has the caching, the validations and
-the checkpoints in it, but not Python's start.
+A run is `hijp train` with the defaults, on `--episodes` of TwoRoom. From about 700 on, it plans far. Its time has the
+caching, the validations and the checkpoints in it, but not Python's start.
 """
 
 import argparse
@@ -23,7 +23,6 @@ import hijp
 from hijp.core.hardware import describe_machine
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
-EPISODES, STEPS, CONTROL_STEPS = 3000, 8000, 3800
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
@@ -39,12 +38,10 @@ def start(arguments: Sequence[object], cores: Sequence[int], variables: dict[str
     )
 
 
-def train(data: Path, share: float, label: str, *processes: tuple[Sequence[int], dict[str, str]]) -> float:
+def train(data: Path, label: str, *processes: tuple[Sequence[int], dict[str, str]]) -> float:
     """The seconds of one run. Each of its processes has its cores and its environment variables."""
-    settings = f"steps={round(share * STEPS)}", f"control_steps={round(share * CONTROL_STEPS)}", "pace=0.25"
     with tempfile.TemporaryDirectory() as out:
-        command = ["-m", "hijp", "train", data, "--out", out, "--device", "cpu", "--set", *settings]
-        command += [f"cached_pictures={max(100, round(share * 30_000))}"]
+        command = ["-m", "hijp", "train", data, "--out", out, "--device", "cpu"]
         for process in [start(command, *own) for own in processes]:
             errors = process.communicate()[1]
             if process.returncode:
@@ -73,12 +70,12 @@ def two_ranks() -> list[tuple[Sequence[int], dict[str, str]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("compared", choices=["threads", "ranks"])
-    parser.add_argument("--share", type=float, default=0.025)
+    parser.add_argument("--episodes", type=int, default=12)
     given = parser.parse_args()
     print(describe_machine())
     with tempfile.TemporaryDirectory() as folder:
-        data = hijp.collect("tworoom", folder, episodes=round(given.share * EPISODES), workers=1).folder
-        run = partial(train, data, given.share)
+        data = hijp.collect("tworoom", folder, episodes=given.episodes, workers=1).folder
+        run = partial(train, data)
         if given.compared == "ranks":
             one, two = run("One rank", (CORES[:1], ONE_THREAD)), run("The first of two ranks", *two_ranks())
             print(f"Two ranks are {one / two:.2f} times as fast as one.")
