@@ -82,8 +82,7 @@ def main() -> None:
             return
         with one_core_busy():
             one, busy = run("One thread", (CORES, ONE_THREAD)), run("The default, beside a busy core", (CORES, {}))
-        idle = run("The default, alone", (CORES, {}))
-        print(f"The default takes {busy / one:.2f} times one thread's time beside a busy core, {idle / one:.2f} alone.")
+        print(f"Beside a busy core, the default takes {busy / one:.2f} times one thread's time.")
 
 
 if __name__ == "__main__":

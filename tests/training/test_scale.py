@@ -16,6 +16,7 @@ import torch
 from support import TINY, command, same_files
 
 import hijp
+from hijp.training.stepper import Stepper
 from hijp.training.transfer import DeviceRows, prefetched
 
 pytestmark = pytest.mark.slow
@@ -89,6 +90,21 @@ def test_max_minutes_saves_and_returns(tworoom_data, tmp_path, unbroken):
     assert hijp.train(tworoom_data, tmp_path, max_minutes=0, device="cpu", **OPTIONS).training["steps_done"] == 1
     hijp.train(tworoom_data, tmp_path, device="cpu", **OPTIONS)
     assert same_files(unbroken, tmp_path, "weights.safetensors")
+
+
+@pytest.mark.parametrize(("cores", "is_asked", "used"), [(1, False, 1), (2, False, 1), (3, False, 2), (2, True, 2)])
+def test_steps_leave_a_core_to_other_programs(tworoom_data, tmp_path, monkeypatch, cores, is_asked, used):
+    monkeypatch.setattr("hijp.nets.device.usable_cores", lambda: cores)
+    if not is_asked:
+        monkeypatch.delenv("OMP_NUM_THREADS")
+    seen, step = set(), Stepper.step
+    monkeypatch.setattr(Stepper, "step", lambda *own: (seen.add(torch.get_num_threads()), step(*own)))
+    torch.set_num_threads(2)
+    try:
+        hijp.train(tworoom_data, tmp_path, device="cpu", **OPTIONS | {"steps": 2})
+        assert (seen, torch.get_num_threads()) == ({used}, 2)
+    finally:
+        torch.set_num_threads(1)
 
 
 def test_rows_are_the_same_held_on_the_device_or_read_as_needed():

@@ -1,11 +1,15 @@
-"""Choosing the device and the precision."""
+"""Choosing the device, the precision and the number of threads."""
 
 import ctypes
+import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from hijp.core.errors import HijpError
+from hijp.core.hardware import usable_cores
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -22,6 +26,21 @@ def is_fast_at_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+@contextmanager
+def sparing_a_core() -> Iterator[None]:
+    """Leave a core to other programs, unless `OMP_NUM_THREADS` says how many to take.
+
+    A convolution's backward pass spins until all its threads arrive, so one that must share a core stalls the others.
+    """
+    threads = torch.get_num_threads()
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(1, min(threads, usable_cores() - 1)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def keep_freed_memory() -> None:

@@ -19,6 +19,7 @@ from hijp.methods.batches import LatentPairs, Windows
 from hijp.model.facts import with_picture_errors
 from hijp.model.store import save_model
 from hijp.model.tensors import require_fit
+from hijp.nets.device import sparing_a_core
 from hijp.recipe.agent import Agent
 from hijp.training.batches import Batches, episodes_used
 from hijp.training.checkpoint import CHECKPOINT, Tally, load_checkpoint, save_checkpoint
@@ -105,7 +106,7 @@ class Run:
             keeper.judge(_score(stage, held_out_losses(stage, batches), 0), 0)
         validate_every = max(_MIN_STEPS_BETWEEN_VALIDATIONS, -(-stage.steps // _VALIDATIONS))
         label, note = f"training {stage.name} (stage {self.stages.index(stage) + 1} of {len(self.stages)})", ""
-        with progress(label, stage.steps, first) as update:
+        with progress(label, stage.steps, first) as update, sparing_a_core():
             for number, batch in enumerate(batches.for_steps(seed, range(first, stage.steps)), first):
                 stepper.step(number, batch)
                 tally.add(stage.name, steps_done=1, frames_encoded=stage.frames_a_step)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -63,9 +64,10 @@ def join_team(device: torch.device) -> Iterator[Team]:
         if (local_rank := int(os.environ["LOCAL_RANK"])) >= (present := torch.cuda.device_count()):
             raise HijpError(f"Each process needs a GPU, and this machine has {present}. Lower --nproc-per-node.")
         torch.cuda.set_device(local_rank)
-    if is_first := not distributed.is_initialized():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    patient_group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+    with _starting_polite_threads():
+        if is_first := not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        patient_group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
     team, level = Team(distributed.get_rank(), distributed.get_world_size(), device, patient_group), log.level
     log.setLevel(level if team.writes else logging.ERROR)
     try:
@@ -79,3 +81,19 @@ def join_team(device: torch.device) -> Iterator[Team]:
         log.setLevel(level)
         if is_first:
             distributed.destroy_process_group()
+
+
+@contextmanager
+def _starting_polite_threads() -> Iterator[None]:
+    """Threads that start within this block do not interrupt others when they wake.
+
+    Where no core is spare, gloo's would interrupt the very thread that they wait for, and so lose a time slice.
+    """
+    if sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
