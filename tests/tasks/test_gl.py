@@ -147,7 +147,8 @@ def test_threads_take_turns_on_a_camera():
 
 
 @on_linux
-def test_the_callers_own_renderer_keeps_working(run):
+def test_the_callers_own_renderer_keeps_working(run, tmp_path):
+    (tmp_path / "triton.py").write_text("raise SystemExit('Loaded after Mesa, the real one crashes.')")
     printed = run(
         f"""{DRAW}
 from dm_control import suite

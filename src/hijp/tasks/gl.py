@@ -1,12 +1,13 @@
 """Importing MuJoCo and opening an OpenGL context, with or without a display."""
 
 import ctypes
-import importlib.util
+import importlib
 import os
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -29,9 +30,7 @@ def import_simulator(module: str) -> ModuleType:
 
     These packages read MUJOCO_GL once, as they are imported, and fail if its library is missing.
     """
-    if importlib.util.find_spec("triton"):
-        # torch's CUDA builds import it late, and its own LLVM crashes the process if Mesa's has been loaded by then.
-        importlib.import_module("triton")
+    _import_triton_before_mesa()
     backend = _backend()
     chosen = {"MUJOCO_GL": backend if _installed(backend) else "off"} if backend else {}
     with _starting_gl(chosen):
@@ -58,6 +57,12 @@ def open_context(model: Any) -> tuple[Any, Any]:
                 return context, mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except Exception as error:  # Each backend and each version of PyOpenGL raises a different kind.
             raise _no_gl(f"it did not start ({error})") from error
+
+
+def _import_triton_before_mesa() -> None:
+    """torch's CUDA builds import it late, and it crashes the process if Mesa has loaded another LLVM by then."""
+    if sys.platform == "linux" and not hasattr(ctypes.CDLL(None), "LLVMContextCreate") and find_spec("triton"):
+        importlib.import_module("triton")
 
 
 def _new_context(mujoco: ModuleType, backend: str) -> Any:
