@@ -1,6 +1,6 @@
 """Train the default recipe briefly with SOAP and with AdamW, and score both on validation problems, in one run.
 
-python benchmarks/optimisers.py DATA [--steps 4000] [--longer 1.6]
+python benchmarks/optimisers.py DATA [--steps 4000] [--longer 1.2]
 
 DATA is a simulated task's. A step of AdamW is quicker, so it gets `--longer` times as many.
 """
@@ -18,7 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--longer", type=float, default=1.6)
+    parser.add_argument("--longer", type=float, default=1.2)
     given = parser.parse_args()
     print(describe_machine())
     print("| Optimiser | Steps | Processor seconds | Success, % | Problems |\n|---|--:|--:|--:|--:|")
