@@ -46,3 +46,16 @@ def test_the_default_planner_ignores_a_budget_and_its_runtime_acts_as_torch_does
     assert plain.default_planner == planner
     for actions in others:
         np.testing.assert_allclose(actions, first, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["tworoom", "pusht"])
+def test_it_holds_on_bgr_though_the_scene_has_little_colour(name):
+    task, model, rng = hijp.make_task(name), hijp.load(name), np.random.default_rng(0)
+    model.use_graphs(False)
+    frames = np.concatenate([task.render(task.rollout(rng)[0][::10]) for _ in range(10)])
+    held = {}
+    for order, pictures in {"rgb": frames, "bgr": frames[..., ::-1]}.items():
+        controller = model.controller(frames)
+        controller(pictures)
+        held[order] = controller.unfamiliar.mean()
+    assert held["rgb"] == 0 and held["bgr"] > 0.9

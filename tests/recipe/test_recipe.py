@@ -1,6 +1,7 @@
 """The default method, trained as a user would."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -69,6 +70,13 @@ def test_it_holds_on_a_dead_camera(trained, tworoom_data):
     controller(frames[0])
     assert controller.hold_reason is None and not controller.reached
     assert not controller(np.zeros_like(frames[0])).any() and "unfamiliar" in controller.hold_reason
+
+
+def test_glaring_faults_do_not_raise_the_limit_above_subtle_ones(trained, monkeypatch):
+    agent, sound, subtle, glaring = hijp.load(trained.folder).method, [0.1] * 100, [7.0] * 20, [200.0] * 80
+    monkeypatch.setattr(agent, "read", lambda views: (None, torch.tensor(sound + subtle + glaring)))
+    agent.limit_strangeness([SimpleNamespace(views=None, shown=sound)])
+    assert 0.1 < agent.encoder.strangeness_limit < 7
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(rig_data, tmp_path):

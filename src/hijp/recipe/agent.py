@@ -50,7 +50,7 @@ _TEACHING_SHARE, _MOST_TEACHING_STEPS = 0.1, 4000  # These shares are of `contro
 _PROPOSING_SHARE, _MOST_PROPOSING_STEPS = 0.35, 6000
 _LEAST_SQUARED_ERROR = 1e-4
 _FAMILIAR_SHARE, _STRANGENESS_LIMITS = 0.998, (2.0, 5.0)
-_SPOILT_LIMIT_SHARE = 0.35
+_SUBTLE_SHARE, _SPOILT_LIMIT_SHARE = 0.1, 0.35
 _ARRIVING_SHARE, _REACHED_CHANCES = 0.95, (0.02, 0.5)
 _LEAST_CHANCE_OF_ONE_EPISODE = 0.3
 _REACHED_CHANCE_IN_PLAY = 0.01  # Play has no ends to calibrate on, and plenty of it makes the temporal distance sharp.
@@ -259,15 +259,16 @@ class Agent(Method):
         return found[..., :-1], found[..., -1]
 
     def limit_strangeness(self, batches: Iterable[Transitions]) -> None:
-        """Let nearly all held-out pictures pass, and whatever is far less strange than a spoilt one usually is.
+        """Let nearly all held-out pictures pass, and whatever is far less strange than even a subtly spoilt one.
 
-        A few held-out episodes show only some of the sound pictures that a robot will meet.
+        A few held-out episodes show only some of the sound pictures that a robot will meet. The usual spoilt picture is
+        no guide, since a covered lens can be ten times as strange as BGR in a scene with little colour.
         """
         found = [(self.read(batch.views)[1], len(batch.shown)) for batch in batches]
         usual = torch.cat([strangeness[:count] for strangeness, count in found])
         spoilt = torch.cat([strangeness[count:] for strangeness, count in found])
         limit = usual.quantile(_FAMILIAR_SHARE).clamp(*_STRANGENESS_LIMITS)
-        self.encoder.strangeness_limit.copy_(limit.maximum(_SPOILT_LIMIT_SHARE * spoilt.median()))
+        self.encoder.strangeness_limit.copy_(limit.maximum(_SPOILT_LIMIT_SHARE * spoilt.quantile(_SUBTLE_SHARE)))
 
     def limit_reached(self, approaches: Iterable[Approach]) -> None:
         """Set `reached_chance` as high as lets nearly all held-out episodes arrive at other episodes' ends."""
